@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from hpc_abc.models import atrial
-from hpc_abc.sampling.batch import generator
+from hpc_abc.problem.batch import generator
 
 FOLDER = Path(__file__).parents[1] / "jobs" / "atrial" / "data"
 PLANTED = {"s_to": 0.5, "s_CaL": 0.5}

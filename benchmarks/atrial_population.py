@@ -13,15 +13,15 @@ from typing import ClassVar
 import numpy as np
 
 from benchmarks.atrial_cohorts import PLANTED, known_cells
-from hpc_abc.files.jobs.population import PopulationSettings
-from hpc_abc.files.tables.biomarkers import Biomarkers
 from hpc_abc.models import atrial
 from hpc_abc.parallel import launch
-from hpc_abc.report import population_tables
-from hpc_abc.sampling.batch import generator
-from hpc_abc.workflows.population.inputs import make_inputs
-from hpc_abc.workflows.population.job import AtrialCell
-from hpc_abc.workflows.population.run import run_populations
+from hpc_abc.populations import tables as population_tables
+from hpc_abc.populations.biomarkers import Biomarkers
+from hpc_abc.populations.inputs import make_inputs
+from hpc_abc.populations.job import AtrialCell
+from hpc_abc.populations.run import run_populations
+from hpc_abc.populations.settings import PopulationSettings
+from hpc_abc.problem.batch import generator
 
 
 class TimedCell(AtrialCell):

@@ -17,8 +17,8 @@ import numpy as np
 from hpc_abc.files.tables.donors import Cohort, Donor
 from hpc_abc.parallel import launch
 from hpc_abc.parallel.pool import Pool
-from hpc_abc.sampling.batch import Batch, simulation_keys
-from hpc_abc.workflows.running.resumable import Session
+from hpc_abc.problem.batch import Batch, simulation_keys
+from hpc_abc.running.resumable import Session
 
 MPIRUN = str(wheel) if (wheel := Path(sys.executable).with_name("mpirun")).exists() else "mpirun"
 

@@ -24,12 +24,12 @@ from hpc_abc.files.stores.study import Study
 from hpc_abc.files.tables.export import to_text
 from hpc_abc.parallel import launch
 from hpc_abc.parallel.pool import Pool
+from hpc_abc.problem.batch import generator
 from hpc_abc.report.findings.calibration import calibrate_study
 from hpc_abc.report.findings.diagnosis import diagnosis_notes, held_out_table
 from hpc_abc.report.findings.fit import fit_table, shared_residuals
 from hpc_abc.report.findings.groups import group_tests
 from hpc_abc.report.findings.posteriors import Posteriors
-from hpc_abc.sampling.batch import generator
 from hpc_abc.workflows.study.diagnosis import diagnose
 from hpc_abc.workflows.study.run import run_study
 

@@ -13,7 +13,7 @@ from hpc_abc.files.tables.cohort import read_cohort
 from hpc_abc.files.tables.donors import MEASURED, Cohort, Donor
 from hpc_abc.models import platelet
 from hpc_abc.parallel.pool import Pool
-from hpc_abc.sampling.batch import generator
+from hpc_abc.problem.batch import generator
 from hpc_abc.workflows.study.job import measurement_noise
 from hpc_abc.workflows.study.run import run_study
 from hpc_abc.workflows.study.validation import run_validation

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import stats
 
 from hpc_abc.analysis.groups import LEVEL
-from hpc_abc.sampling.priors import student_log_density
+from hpc_abc.problem.priors import student_log_density
 
 MISFIT_LEVEL = 0.02
 WILD_LEVEL = 0.01  # for all of a donor's values together

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from hpc_abc.errors import HpcAbcError, SimulationError
-from hpc_abc.sampling.batch import Batch
+from hpc_abc.problem.batch import Batch
 
 State = Any  # a tree of NamedTuples with a field `batch`, which is None once the run is finished
 

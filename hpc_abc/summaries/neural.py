@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from hpc_abc.errors import InputError, SimulationError
-from hpc_abc.sampling.batch import generator
+from hpc_abc.problem.batch import generator
 from hpc_abc.summaries.features import fit_features, shared_columns, varying_columns
 from hpc_abc.summaries.summary import Summary, Trained, standardised
 

@@ -13,7 +13,7 @@ from hpc_abc.report.blocks import Page
 # For each kind of store, the module whose `page(store)` describes it.
 PAGES = {
     "study": "hpc_abc.report.study.page",
-    "population": "hpc_abc.report.population",
+    "population": "hpc_abc.populations.page",
     "inference": "hpc_abc.report.inference",
 }
 

@@ -63,7 +63,7 @@ def test_a_job_file_is_run_reported_and_validated(job):
 
 
 def test_submit_checks_the_job_before_it_queues(job):
-    from hpc_abc.workflows.cluster.submit import make_scripts
+    from hpc_abc.cluster.submit import make_scripts
 
     job.write_text(JOB + '[slurm]\ntime = "1:00:00"\nntasks = 4\n')
     assert f"run {job}" in make_scripts(job)[0]

@@ -8,7 +8,7 @@ import pytest
 from support import processes
 from support.populations import toy, toy_job
 
-from hpc_abc.files.stores.population import read_populations
+from hpc_abc.populations.store import read_populations
 
 POPULATE = [*processes.PROGRAM, "populate"]
 

@@ -104,7 +104,7 @@ from threadpoolctl import threadpool_info
 from hpc_abc.errors import SimulationError
 from hpc_abc.parallel import is_master, launch
 from hpc_abc.parallel.scheduler import complete
-from hpc_abc.sampling.batch import Batch
+from hpc_abc.problem.batch import Batch
 
 ARGUMENTS = list(sys.argv)
 

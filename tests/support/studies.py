@@ -7,7 +7,7 @@ from hpc_abc.files.stores.samples import Sample, Samples
 from hpc_abc.files.stores.study import Study
 from hpc_abc.files.tables.donors import Cohort, Donor
 from hpc_abc.models import platelet
-from hpc_abc.sampling.state import Failures, History
+from hpc_abc.samplers.state import Failures, History
 
 TIMES = np.array([20.0, 120, 300])
 CURVES = np.array([[1600, 27, 155e3, 3000], [1300, 60, 130e3, 900], [1400, 90, 100e3, 100]])

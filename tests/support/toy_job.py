@@ -16,7 +16,7 @@ import numpy as np
 
 from hpc_abc.errors import HpcAbcError, InputError
 from hpc_abc.parallel import launch
-from hpc_abc.sampling.batch import Batch, generator, simulation_keys
+from hpc_abc.problem.batch import Batch, generator, simulation_keys
 
 
 class Walk(NamedTuple):
@@ -102,7 +102,7 @@ def expected(runs=3, rows=20, steps=4, **_):
 
 def main(runs=3, workers=None, out=None, route_only=False, save_every=None, **settings):
     def driver(pool):
-        from hpc_abc.workflows.running import resumable, saving
+        from hpc_abc.running import resumable, saving
         from support.toy_job import ToyJob, Walk  # by name, as an installed job travels
 
         os.environ["TOY_MASTER"] = str(os.getpid())

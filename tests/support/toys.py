@@ -3,12 +3,12 @@
 import numpy as np
 from scipy import special, stats
 
-from hpc_abc.sampling.annealer import Annealer
-from hpc_abc.sampling.energies import Noise, NoiseEnergy, RankEnergy
-from hpc_abc.sampling.moves import DifferentialEvolution, GaussianMove, MixtureMove
-from hpc_abc.sampling.priors import NormalisedPrior, Prior
-from hpc_abc.sampling.schedules import Annealing, Tempering
-from hpc_abc.sampling.screening import ScreenedMove
+from hpc_abc.problem.priors import NormalisedPrior, Prior
+from hpc_abc.samplers.annealer import Annealer
+from hpc_abc.samplers.energies import Noise, NoiseEnergy, RankEnergy
+from hpc_abc.samplers.moves import DifferentialEvolution, GaussianMove, MixtureMove
+from hpc_abc.samplers.schedules import Annealing, Tempering
+from hpc_abc.samplers.screening import ScreenedMove
 
 EXACT_MOVES = ("screened", "mixture", "differential", "gaussian")
 

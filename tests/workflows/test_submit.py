@@ -7,10 +7,10 @@ from support.populations import toy_job
 from support.processes import PROGRAM, mpirun, output_of, result_of, run
 from support.small_study import write_job
 
+from hpc_abc.cluster.status import status_table
+from hpc_abc.cluster.submit import make_scripts
 from hpc_abc.errors import InputError
 from hpc_abc.files.checkpoints.checkpoint import checkpoint_folder
-from hpc_abc.workflows.cluster.status import status_table
-from hpc_abc.workflows.cluster.submit import make_scripts
 
 AWKWARD = """it's a "$(touch oops)" `job` 100%;*"""
 

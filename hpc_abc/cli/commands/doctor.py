@@ -16,8 +16,8 @@ def command(
 
     Run it alone, and then under the launcher that your jobs use. The exit status is 1 if a check fails.
     """
+    from hpc_abc.cluster.doctor import examine
     from hpc_abc.parallel import launch
-    from hpc_abc.workflows.cluster.doctor import examine
 
     findings = launch(lambda pool: examine(pool, out), workers=1)
     import pandas as pd

@@ -11,8 +11,8 @@ from hpc_abc.cli.options import (
 from hpc_abc.cli.output import Format, FormatOption, note, print_table
 
 if TYPE_CHECKING:
-    from hpc_abc.files.stores.population import Populations
     from hpc_abc.parallel.pool import Pool
+    from hpc_abc.populations.store import Populations
 
 Table = StrEnum("Table", ["methods", "summary", "members", "shifts", "block", "correlations"])
 
@@ -50,7 +50,7 @@ def command(
     elif given := [name for name, value in options.items() if value is not None]:
         raise InputError(f"{job} is a finished store, so --{given[0]} does not apply")
     else:
-        from hpc_abc.files.stores.population import read_populations
+        from hpc_abc.populations.store import read_populations
 
         _show(read_populations(job), table, format)
 
@@ -64,9 +64,9 @@ def _is_store(path: Path) -> bool:
 
 
 def _calibrate(pool: "Pool", path: Path | None, options: dict[str, Any], table: str) -> "Populations":
-    from hpc_abc.files.jobs.population import read_population_file
-    from hpc_abc.report.population_tables import check_available
-    from hpc_abc.workflows.population.run import run_job
+    from hpc_abc.populations.run import run_job
+    from hpc_abc.populations.settings import read_population_file
+    from hpc_abc.populations.tables import check_available
 
     job = read_population_file(path, **options)
     check_available(table, job.settings, len(job.data))
@@ -77,7 +77,7 @@ def _calibrate(pool: "Pool", path: Path | None, options: dict[str, Any], table: 
 
 def _show(populations: "Populations", table: str, format: Format) -> None:
     from hpc_abc.files.tables.export import printable
-    from hpc_abc.report import population_tables
+    from hpc_abc.populations import tables as population_tables
 
     population_tables.check_available(table, populations.settings, len(populations.cohorts))
     if populations.synthetic:

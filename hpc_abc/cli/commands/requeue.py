@@ -13,6 +13,6 @@ def command(
     The script needs `#SBATCH --signal=B:USR1@30` and `--requeue`, and must start this with `exec`.
     A job that saved no work, or was cancelled, is not requeued.
     """
-    from hpc_abc.workflows.cluster.requeue import run_and_requeue
+    from hpc_abc.cluster.requeue import run_and_requeue
 
     raise typer.Exit(run_and_requeue(words))

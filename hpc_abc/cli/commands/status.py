@@ -11,6 +11,6 @@ def command(
     format: FormatOption = Format.table,
 ) -> None:
     """Show a run's progress, throughput and time remaining, without disturbing it."""
-    from hpc_abc.workflows.cluster.status import status_table
+    from hpc_abc.cluster.status import status_table
 
     print_table(status_table(study), format)

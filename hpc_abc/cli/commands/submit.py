@@ -11,7 +11,7 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the script, and submit nothing.")] = False,
 ) -> None:
     """Queue a job with Slurm. It requeues itself at each time limit until it is finished."""
-    from hpc_abc.workflows.cluster.submit import make_scripts, submit
+    from hpc_abc.cluster.submit import make_scripts, submit
 
     scripts = make_scripts(job)
     if dry_run:

@@ -19,7 +19,7 @@ from hpc_abc.files.stores.samples import (
     write_rows,
     write_samples,
 )
-from hpc_abc.sampling.state import Failures
+from hpc_abc.samplers.state import Failures
 from hpc_abc.summaries.summary import Trained
 from hpc_abc.wording import listed
 

@@ -13,9 +13,9 @@ from hpc_abc.files.stores import hdf5, inference
 from hpc_abc.files.stores import study as store
 from hpc_abc.files.stores.inference import LEVELS, ONLY, Calls, Inference, Posterior, check_storable
 from hpc_abc.files.stores.samples import Sample, read_samples
-from hpc_abc.sampling.batch import generator
-from hpc_abc.sampling.resampling import systematic
-from hpc_abc.sampling.state import Failures, History
+from hpc_abc.problem.batch import generator
+from hpc_abc.samplers.resampling import systematic
+from hpc_abc.samplers.state import Failures, History
 from hpc_abc.wording import unknown
 
 _ARRAY_MAKERS = ("array", "ndarray", "dtype", "_reconstruct", "scalar", "_frombuffer")

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from hpc_abc.files.stores.hdf5 import read_array, write_group
-from hpc_abc.sampling.state import STOP_REASONS, UNRELIABLE_STOPS, Failures, History, State
+from hpc_abc.samplers.state import STOP_REASONS, UNRELIABLE_STOPS, Failures, History, State
 from hpc_abc.wording import listed
 
 

@@ -10,8 +10,8 @@ from hpc_abc.analysis import calibration
 from hpc_abc.analysis.modes import to_coordinates
 from hpc_abc.files.stores.study import Study
 from hpc_abc.models.platelet import PARAMETERS
+from hpc_abc.problem.batch import generator
 from hpc_abc.report.findings.posteriors import Posteriors, logarithmic_parameters
-from hpc_abc.sampling.batch import generator
 
 JOINT = "joint (TARP)"
 

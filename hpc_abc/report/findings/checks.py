@@ -14,7 +14,7 @@ from hpc_abc.files.tables.export import printable
 from hpc_abc.models.platelet import PARAMETERS
 from hpc_abc.report.findings.fit import fit_table, for_each_donor, shared_residuals
 from hpc_abc.report.findings.posteriors import Posteriors, marked, prior_quantiles
-from hpc_abc.sampling.state import UNRELIABLE_STOPS
+from hpc_abc.samplers.state import UNRELIABLE_STOPS
 from hpc_abc.wording import listed
 
 MEASURED_VALUES = "which values were measured"

@@ -11,9 +11,9 @@ from hpc_abc.analysis import classifiers, held_out
 from hpc_abc.errors import InputError
 from hpc_abc.files.stores.study import Study
 from hpc_abc.files.tables.names import likeness
+from hpc_abc.problem.batch import generator
 from hpc_abc.report.findings.checks import cautions
 from hpc_abc.report.findings.posteriors import Posteriors
-from hpc_abc.sampling.batch import generator
 
 DISCLAIMER = "This is a research tool, not a medical device."
 # A value that only some donors have would reveal the group by its absence.

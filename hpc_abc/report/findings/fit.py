@@ -10,7 +10,7 @@ from hpc_abc.files.jobs.study import LOG_FLOOR
 from hpc_abc.files.stores.study import Study
 from hpc_abc.files.tables.donors import MEASURED, Donor
 from hpc_abc.models import platelet
-from hpc_abc.sampling.batch import generator
+from hpc_abc.problem.batch import generator
 
 REPLICATES = 2000  # at least; few particles are reused, so that a small p-value can still be seen
 SEVERAL = 10  # donors; fewer cannot show a shared error

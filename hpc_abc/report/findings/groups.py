@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from hpc_abc.analysis import groups as statistics
+from hpc_abc.problem.batch import generator
 from hpc_abc.report.findings.posteriors import Posteriors
-from hpc_abc.sampling.batch import generator
 
 
 def group_tests(posteriors: Posteriors) -> pd.DataFrame:

@@ -8,11 +8,11 @@ from hpc_abc.analysis.information import monte_carlo_error
 from hpc_abc.files.stores.study import Study
 from hpc_abc.files.tables.donors import Donor
 from hpc_abc.models.platelet import PARAMETERS
+from hpc_abc.problem.batch import generator
 from hpc_abc.report.findings.diagnosis import COMMON, scored_groups
 from hpc_abc.report.findings.fit import fit_table
 from hpc_abc.report.findings.posteriors import Posteriors, marked
-from hpc_abc.sampling.batch import generator
-from hpc_abc.sampling.state import UNRELIABLE_STOPS
+from hpc_abc.samplers.state import UNRELIABLE_STOPS
 
 DRIVERS = 3  # parameters named behind a verdict, at most
 NOTABLE = 0.2  # log odds that one of them must add

@@ -20,7 +20,7 @@ from hpc_abc.report.predictions import finite_band
 from hpc_abc.report.study.groups import maps_table
 from hpc_abc.report.study.results import MARK, MARK_MEANING, Results, with_unit
 from hpc_abc.report.words import number
-from hpc_abc.sampling.state import STOP_REASONS
+from hpc_abc.samplers.state import STOP_REASONS
 
 HEIGHT = 4.05  # inches: two donors to a printed page
 MAX_TIMES = 50  # at which a band is drawn

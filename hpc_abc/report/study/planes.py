@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from hpc_abc import summaries
 from hpc_abc.errors import InputError
 from hpc_abc.files.stores.learned import Learned
+from hpc_abc.problem.batch import generator
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Block, Plot, Section
 from hpc_abc.report.study.results import Group, Results
-from hpc_abc.sampling.batch import generator
 from hpc_abc.summaries import dssl
 from hpc_abc.wording import listed
 

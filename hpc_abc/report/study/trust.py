@@ -8,7 +8,7 @@ from hpc_abc.models.platelet import PARAMETERS
 from hpc_abc.report.blocks import Note, Section
 from hpc_abc.report.findings.checks import NAMED, is_rough, systematic_errors
 from hpc_abc.report.study.results import MARK, Results
-from hpc_abc.sampling.state import STOP_REASONS
+from hpc_abc.samplers.state import STOP_REASONS
 from hpc_abc.wording import counted, listed
 
 SMALL_GROUP = 50  # donors; the 95% interval of a sensitivity is then still wider than ±0.1

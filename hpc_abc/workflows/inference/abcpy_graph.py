@@ -10,7 +10,7 @@ from scipy import special, stats
 
 from hpc_abc.errors import InputError
 from hpc_abc.files.stores.journals import component_names
-from hpc_abc.sampling.priors import NormalisedPrior
+from hpc_abc.problem.priors import NormalisedPrior
 
 
 def _multivariate_normal(z: np.ndarray, inputs: np.ndarray) -> np.ndarray:

@@ -9,11 +9,11 @@ import numpy as np
 
 from hpc_abc import summaries
 from hpc_abc.errors import SimulationError
-from hpc_abc.models.user import Simulator, from_blocks, own_traceback, to_blocks
-from hpc_abc.sampling.annealer import Annealer
-from hpc_abc.sampling.batch import Batch, simulation_keys
-from hpc_abc.sampling.moments import table_layout
-from hpc_abc.sampling.state import State
+from hpc_abc.problem.batch import Batch, simulation_keys
+from hpc_abc.running.users.simulator import Simulator, from_blocks, own_traceback, to_blocks
+from hpc_abc.samplers.annealer import Annealer
+from hpc_abc.samplers.moments import table_layout
+from hpc_abc.samplers.state import State
 
 HELD_NUMBERS = 1 << 22  # of results at a time, before they are reduced
 STORED_CALLS = 20  # of a batched simulator, among those with a failure

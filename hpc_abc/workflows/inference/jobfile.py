@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from hpc_abc.errors import InputError
 from hpc_abc.files.jobs.inference import read_inference_file
 from hpc_abc.files.stores.inference import check_storable
-from hpc_abc.models.user import load_function
+from hpc_abc.running.users.simulator import load_function
 from hpc_abc.workflows.inference.problem import Problem
 
 

@@ -5,13 +5,13 @@ from functools import partial
 import numpy as np
 
 from hpc_abc.files.jobs.inference import NoiseModel
-from hpc_abc.sampling.annealer import Annealer
-from hpc_abc.sampling.energies import Energy, Noise, NoiseEnergy, RankEnergy
-from hpc_abc.sampling.moves import DifferentialEvolution, MixtureMove, Move
-from hpc_abc.sampling.narrowing import Narrowing
-from hpc_abc.sampling.schedules import Annealing, Schedule, Tempering
-from hpc_abc.sampling.screening import ScreenedMove
-from hpc_abc.sampling.tolerance import Tolerance
+from hpc_abc.samplers.annealer import Annealer
+from hpc_abc.samplers.energies import Energy, Noise, NoiseEnergy, RankEnergy
+from hpc_abc.samplers.moves import DifferentialEvolution, MixtureMove, Move
+from hpc_abc.samplers.narrowing import Narrowing
+from hpc_abc.samplers.schedules import Annealing, Schedule, Tempering
+from hpc_abc.samplers.screening import ScreenedMove
+from hpc_abc.samplers.tolerance import Tolerance
 from hpc_abc.summaries import Summary
 from hpc_abc.workflows.inference.job import Comparison, InferenceJob
 from hpc_abc.workflows.inference.problem import Problem

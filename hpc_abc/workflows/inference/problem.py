@@ -14,12 +14,12 @@ from hpc_abc.files.jobs.inference import InferenceSettings
 from hpc_abc.files.jobs.jobfile import flat
 from hpc_abc.files.stores import hdf5
 from hpc_abc.files.stores.inference import LEVELS, ONLY
-from hpc_abc.models.fingerprint import fingerprint
-from hpc_abc.models.user import Simulator, in_order, labels_of, own_traceback
-from hpc_abc.sampling.annealer import check_population
-from hpc_abc.sampling.batch import generator
-from hpc_abc.sampling.priors import NormalisedPrior
-from hpc_abc.sampling.scipy_prior import ScipyPrior
+from hpc_abc.problem.batch import generator
+from hpc_abc.problem.priors import NormalisedPrior
+from hpc_abc.problem.scipy_prior import ScipyPrior
+from hpc_abc.running.users.fingerprint import fingerprint
+from hpc_abc.running.users.simulator import Simulator, in_order, labels_of, own_traceback
+from hpc_abc.samplers.annealer import check_population
 from hpc_abc.summaries import neural
 from hpc_abc.workflows.inference.job import Caller
 

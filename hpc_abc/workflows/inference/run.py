@@ -19,18 +19,18 @@ from hpc_abc.files.stores.inference import (
 )
 from hpc_abc.files.stores.samples import Sample
 from hpc_abc.parallel.pool import Pool
-from hpc_abc.sampling.annealer import STORED_FAILURES
-from hpc_abc.sampling.batch import Batch, generator, simulation_keys
-from hpc_abc.sampling.priors import Prior
-from hpc_abc.sampling.state import STOP_REASONS, UNRELIABLE_STOPS, Failures
+from hpc_abc.problem.batch import Batch, generator, simulation_keys
+from hpc_abc.problem.priors import Prior
+from hpc_abc.running.resumable import Session
+from hpc_abc.running.stored import compute_once
+from hpc_abc.running.table import simulate_all
+from hpc_abc.running.truths import simulate_truths
+from hpc_abc.samplers.annealer import STORED_FAILURES
+from hpc_abc.samplers.state import STOP_REASONS, UNRELIABLE_STOPS, Failures
 from hpc_abc.summaries import neural
 from hpc_abc.workflows.inference.job import Comparison, DatasetState, InferenceJob
 from hpc_abc.workflows.inference.methods import WIDEST, make_job, measurement_noise
 from hpc_abc.workflows.inference.problem import Problem
-from hpc_abc.workflows.running.resumable import Session
-from hpc_abc.workflows.running.stored import compute_once
-from hpc_abc.workflows.running.table import simulate_all
-from hpc_abc.workflows.running.truths import simulate_truths
 
 FEWEST_SWEEPS = 20  # of classic SABC, which has no other sign that it is unfinished
 LEAST_DISTINCT = 0.25  # of the particles

@@ -8,7 +8,7 @@ from hpc_abc.parallel.pool import Pool
 from hpc_abc.report.findings.diagnosis import scored_groups
 from hpc_abc.report.findings.posteriors import Posteriors
 from hpc_abc.report.findings.verdicts import verdict_table
-from hpc_abc.workflows.running.resumable import Session
+from hpc_abc.running.resumable import Session
 from hpc_abc.workflows.study.run import check_size, infer_donors
 
 

@@ -11,14 +11,14 @@ from hpc_abc.files.jobs.study import LOG_FLOOR, Range, SamplerSettings, Settings
 from hpc_abc.files.stores.learned import Learned
 from hpc_abc.files.tables.donors import MEASURED, Donor
 from hpc_abc.models import platelet
-from hpc_abc.sampling.annealer import Annealer
-from hpc_abc.sampling.batch import Batch, simulation_keys
-from hpc_abc.sampling.energies import Energy, Noise, NoiseEnergy, RankEnergy
-from hpc_abc.sampling.moves import DifferentialEvolution, GaussianMove, MixtureMove, Move
-from hpc_abc.sampling.priors import Marginal, NormalisedPrior, Prior
-from hpc_abc.sampling.schedules import Annealing, Schedule, Tempering
-from hpc_abc.sampling.screening import ScreenedMove
-from hpc_abc.sampling.state import State
+from hpc_abc.problem.batch import Batch, simulation_keys
+from hpc_abc.problem.priors import Marginal, NormalisedPrior, Prior
+from hpc_abc.samplers.annealer import Annealer
+from hpc_abc.samplers.energies import Energy, Noise, NoiseEnergy, RankEnergy
+from hpc_abc.samplers.moves import DifferentialEvolution, GaussianMove, MixtureMove, Move
+from hpc_abc.samplers.schedules import Annealing, Schedule, Tempering
+from hpc_abc.samplers.screening import ScreenedMove
+from hpc_abc.samplers.state import State
 from hpc_abc.workflows.study.starting_counts import (
     Doubt,
     count_priors,

@@ -8,11 +8,11 @@ from hpc_abc.errors import InputError
 from hpc_abc.files.jobs.study import Settings
 from hpc_abc.files.stores.learned import Learned, input_names, inputs
 from hpc_abc.files.tables.donors import Cohort
-from hpc_abc.sampling.batch import Batch, generator, simulation_keys
-from hpc_abc.sampling.priors import Prior
+from hpc_abc.problem.batch import Batch, generator, simulation_keys
+from hpc_abc.problem.priors import Prior
+from hpc_abc.running.resumable import Session
+from hpc_abc.running.table import simulate_all
 from hpc_abc.summaries import dssl, neural
-from hpc_abc.workflows.running.resumable import Session
-from hpc_abc.workflows.running.table import simulate_all
 from hpc_abc.workflows.study.job import PlateSimulator, parameter_priors
 from hpc_abc.workflows.study.starting_counts import starting_counts
 

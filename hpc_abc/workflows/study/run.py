@@ -22,11 +22,11 @@ from hpc_abc.files.stores.study import KIND, Study, read_study, write_study
 from hpc_abc.files.tables.donors import Cohort, Donor
 from hpc_abc.files.tables.names import likeness
 from hpc_abc.parallel.pool import Pool
-from hpc_abc.sampling.annealer import check_population
-from hpc_abc.sampling.batch import generator
+from hpc_abc.problem.batch import generator
+from hpc_abc.running.resumable import Session
+from hpc_abc.running.stored import compute_once
+from hpc_abc.samplers.annealer import check_population
 from hpc_abc.wording import unknown
-from hpc_abc.workflows.running.resumable import Session
-from hpc_abc.workflows.running.stored import compute_once
 from hpc_abc.workflows.study.changes import cohort_changes, with_labels_of
 from hpc_abc.workflows.study.job import DonorState, StudyJob, measurement_noise
 from hpc_abc.workflows.study.learning import check_learnable, check_summarisable, learn

@@ -8,8 +8,8 @@ from scipy import stats
 from hpc_abc.files.jobs.study import Settings
 from hpc_abc.files.tables.donors import MEASURED, Donor
 from hpc_abc.models import platelet
-from hpc_abc.sampling.energies import Noise, NoiseEnergy
-from hpc_abc.sampling.priors import LogStudent, Marginal
+from hpc_abc.problem.priors import LogStudent, Marginal
+from hpc_abc.samplers.energies import Noise, NoiseEnergy
 
 # The centre and log scale of a starting count that was not measured, and the limits of any.
 UNMEASURED = {"nap0": (170_000.0, 0.3), "ap0": (4_800.0, 0.7)}

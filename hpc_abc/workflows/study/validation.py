@@ -18,12 +18,12 @@ from hpc_abc.files.stores.study import Study, read_study, write_study
 from hpc_abc.files.tables.donors import Cohort, Donor
 from hpc_abc.models import platelet
 from hpc_abc.parallel.pool import Pool
-from hpc_abc.sampling.batch import generator
-from hpc_abc.sampling.priors import Marginal, Prior
-from hpc_abc.sampling.state import Failures
-from hpc_abc.workflows.running.resumable import Session
-from hpc_abc.workflows.running.stored import compute_once
-from hpc_abc.workflows.running.truths import Truth, simulate_truths
+from hpc_abc.problem.batch import generator
+from hpc_abc.problem.priors import Marginal, Prior
+from hpc_abc.running.resumable import Session
+from hpc_abc.running.stored import compute_once
+from hpc_abc.running.truths import Truth, simulate_truths
+from hpc_abc.samplers.state import Failures
 from hpc_abc.workflows.study.job import PlateSimulator, measurement_noise, parameter_priors
 from hpc_abc.workflows.study.learning import check_learnable, learn
 from hpc_abc.workflows.study.run import check_size, infer_donors, study_identity

@@ -1,1 +1,0 @@
-"""How closely a population of models matches the data, and how populations differ (Lawson et al. 2018)."""

@@ -1,0 +1,96 @@
+"""The model and the tables of a calibration, with every check that needs no simulation."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from hpc_abc.errors import InputError
+from hpc_abc.files.identity import Identity
+from hpc_abc.files.jobs.jobfile import flat
+from hpc_abc.models import atrial
+from hpc_abc.populations.biomarkers import Biomarkers, read_biomarkers
+from hpc_abc.populations.job import AtrialCell, BatchFunction, UserFunction
+from hpc_abc.populations.settings import PopulationJob, PopulationSettings
+from hpc_abc.running.users.fingerprint import fingerprint
+from hpc_abc.running.users.simulator import load_function
+from hpc_abc.samplers.annealer import check_population
+
+Tables = Mapping[str, Biomarkers]  # by cohort
+
+
+class Inputs(NamedTuple):
+    settings: PopulationSettings
+    function: BatchFunction
+    fingerprint: str  # of a user's function
+    cohorts: Tables
+    held_out: Tables
+
+    @property
+    def biomarkers(self) -> tuple[str, ...]:
+        return next(iter(self.cohorts.values())).names
+
+    @property
+    def scored(self) -> list[int]:
+        """The columns whose divergence the choice of members minimises."""
+        ignored = self.settings.rho_hat_without if self.settings.minimise == "rho_hat" else ()
+        return [k for k, name in enumerate(self.biomarkers) if name not in ignored]
+
+
+def _check_tables(inputs: Inputs) -> None:
+    for name, table in (*inputs.cohorts.items(), *inputs.held_out.items()):
+        if table.names != inputs.biomarkers:
+            odd = ", ".join(sorted({*table.names} ^ {*inputs.biomarkers}))
+            raise InputError(f"all tables need the same biomarkers, but a table of {name!r} differs in {odd}")
+        # Volts are told by their size: the model can reach a V20 near 0, so the pilot would let that pass.
+        sizes = zip(table.names, abs(table.values).max(axis=0), strict=True)
+        if volts := [key for key, size in sizes if inputs.settings.units[key] == "mV" and size < 0.5]:
+            raise InputError(
+                f"{', '.join(volts)} in a table of {name!r}: every value is below 0.5 mV, so these look like "
+                f"volts. Convert them to mV, or put the unit in the header: '{volts[0]} (V)'"
+            )
+    if not inputs.scored:
+        raise InputError('minimise = "rho_hat" leaves out every biomarker of the data')
+
+
+def make_inputs(
+    settings: PopulationSettings,
+    function: Callable[..., Any] | None,
+    cohorts: Tables,
+    held_out: Tables,
+    *,
+    named: bool = True,
+) -> Inputs:
+    """With no `function`, the model is the atrial cell. `named` is whether the user named the outputs."""
+    check_population(settings.particles, len(settings.box))
+    if function is None:
+        cell = settings.atrial
+        bath = atrial.Bath(cell.T, cell.Nao, cell.Ko, cell.Cao)
+        inputs = Inputs(settings, AtrialCell(cell.beats, cell.accuracy, bath), "", cohorts, held_out)
+    else:
+        labels = settings.outputs if named else ()
+        own = UserFunction(function, tuple(settings.box), len(settings.outputs), labels, settings.vectorised)
+        inputs = Inputs(settings, own, fingerprint(function), cohorts, held_out)
+    _check_tables(inputs)
+    return inputs
+
+
+def read_inputs(job: PopulationJob) -> Inputs:
+    settings = job.settings
+    function = None if settings.is_atrial else load_function(settings.model, job.folder)
+    cohorts, held_out = (
+        {name: read_biomarkers(path, settings.units) for name, path in tables.items()}
+        for tables in (job.data, job.held_out)
+    )
+    return make_inputs(settings, function, cohorts, held_out)
+
+
+def identity_of(inputs: Inputs) -> Identity:
+    identity = flat(inputs.settings.model_dump(mode="json"))
+    identity |= {
+        "order of parameters": list(inputs.settings.box),
+        "checksum of the model": inputs.fingerprint,
+    }
+    identity |= {"list of cohorts": list(inputs.cohorts), "list of biomarkers": inputs.biomarkers}
+    for kind, tables in (("data", inputs.cohorts), ("held-out data", inputs.held_out)):
+        for name, table in tables.items():
+            identity[f"checksum of the {kind} {name!r}"] = fingerprint((table.values, table.synthetic))
+    return identity

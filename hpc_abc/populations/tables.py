@@ -1,0 +1,145 @@
+"""The tables of a population store, for the terminal, for export and for the page."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hpc_abc.errors import InputError
+from hpc_abc.populations import comparisons
+from hpc_abc.populations.comparisons import rho
+from hpc_abc.populations.settings import PopulationSettings
+from hpc_abc.populations.store import METHODS, Calibration, Populations
+from hpc_abc.samplers.state import STOP_REASONS
+
+POOR_FIT = 0.33  # Jensen-Shannon distance; about that of two normals one standard deviation apart
+Rows = Iterator[dict[str, Any]]
+
+
+def _table(populations: Populations, rows_fn: Callable[[Calibration], Rows], start: int = 0) -> pd.DataFrame:
+    """Rows of every cohort, labelled. Whatever comes from synthetic data says so in each row."""
+    mark = {"synthetic": "yes"} if populations.synthetic else {}
+    cohorts = populations.cohorts[start:]
+    return pd.DataFrame([{"cohort": c.name} | row | mark for c in cohorts for row in rows_fn(c)])
+
+
+def methods(populations: Populations) -> pd.DataFrame:
+    """ρ and ρ̂ of each method, and ρ on rows that it never saw."""
+    kept = [name not in populations.settings.rho_hat_without for name in populations.biomarkers]
+
+    def rows(c: Calibration) -> Rows:
+        sizes = len(c.range_theta), len(c.theta), c.is_member.sum(), len(c.data)
+        is_absent = {"ranges": not populations.settings.hypercube_size, "data": not len(c.held_out)}
+        for method, size in zip(METHODS, sizes, strict=True):
+            fitted = c.distance("fitted", method)
+            row = {"method": method, "members": size, "rho": rho(fitted)}
+            row |= {} if all(kept) else {"rho_hat": rho(fitted[np.ix_(kept, kept)])}
+            row |= {"rho_half": rho(c.distance("half", method))} if c.check_stop else {}
+            if not is_absent.get(method):
+                yield row | {"rho_held_out": rho(c.distance("held_out", method))}
+
+    return _table(populations, rows)
+
+
+def summary(populations: Populations) -> pd.DataFrame:
+    """Each biomarker in the data and in the population."""
+
+    def rows(c: Calibration) -> Rows:
+        for k, name in enumerate(populations.biomarkers):
+            row = {"biomarker": name, "unit": populations.settings.units[name]}
+            for source, values in (("data", c.data[:, k]), ("population", c.member_outputs[:, k])):
+                row |= {f"{source}_mean": values.mean(), f"{source}_sd": values.std(ddof=1)}
+            yield row | {"jsd": c.distance("fitted", "population")[k, k]}
+
+    return _table(populations, rows)
+
+
+def members(populations: Populations) -> pd.DataFrame:
+    """Every member's parameters and outputs, for use in another simulator."""
+    names = [*populations.parameters, *populations.biomarkers]
+
+    def rows(c: Calibration) -> Rows:
+        return (dict(zip(names, row, strict=True)) for row in np.hstack([c.member_theta, c.member_outputs]))
+
+    return _table(populations, rows)
+
+
+def shifts(populations: Populations) -> pd.DataFrame:
+    """Each parameter, from the first cohort to each later one."""
+    first = populations.cohorts[0]
+
+    def rows(c: Calibration) -> Rows:
+        pairs = {
+            "population": (first.member_theta, c.member_theta),
+            "ranges": (first.range_theta, c.range_theta),
+        }
+        for method, pair in pairs.items():
+            if min(map(len, pair)) < 2:
+                continue
+            for name, *values in zip(populations.parameters, *comparisons.shifts(*pair), strict=True):
+                before, after, effect, p = values
+                row = {"against": first.name, "method": method, "parameter": name}
+                row |= {"median_against": before, "median": after, "shift": after - before}
+                yield row | {"rank_biserial": effect, "p": p, "significant": p < comparisons.SIGNIFICANT}
+
+    return _table(populations, rows, start=1)
+
+
+def block_changes(populations: Populations, cohort: Calibration) -> np.ndarray:
+    """(members, biomarkers); NaN for a member that the block gets rejected."""
+    is_accepted = np.isfinite(cohort.blocked).all(axis=1, keepdims=True)
+    return np.where(is_accepted, cohort.blocked - cohort.member_outputs, np.nan)
+
+
+def block(populations: Populations) -> pd.DataFrame:
+    """What the block does to each biomarker, over the members that stay accepted."""
+
+    def rows(c: Calibration) -> Rows:
+        for name, change in zip(populations.biomarkers, block_changes(populations, c).T, strict=True):
+            quantiles = pd.Series(change).quantile([0.05, 0.5, 0.95])
+            row = dict(zip(("change_5%", "change_median", "change_95%"), quantiles, strict=True))
+            yield {"biomarker": name} | row | {"newly_rejected": np.isnan(change).mean()}
+
+    return _table(populations, rows)
+
+
+def correlations(populations: Populations) -> pd.DataFrame:
+    """The rank correlation of each parameter with each biomarker's change under the block."""
+
+    def rows(c: Calibration) -> Rows:
+        columns = [comparisons.rank_correlations(c.member_theta, x) for x in block_changes(populations, c).T]
+        for name, values in zip(populations.parameters, np.transpose(columns), strict=True):
+            changes = (f"change in {biomarker}" for biomarker in populations.biomarkers)
+            yield {"parameter": name} | dict(zip(changes, values, strict=True))
+
+    return _table(populations, rows)
+
+
+TABLES = {table.__name__: table for table in (methods, summary, members, shifts, block, correlations)}
+
+
+def check_available(table: str, settings: PopulationSettings, cohorts: int) -> None:
+    if table == "shifts" and cohorts < 2:
+        raise InputError(
+            "the table of shifts compares cohorts, but there is only one. Name several under [data]"
+        )
+    if table in ("block", "correlations") and not settings.block:
+        raise InputError(f"the table {table!r} needs a job with a [block], such as s_Kr = 0.5")
+
+
+def warnings(populations: Populations) -> list[str]:
+    """Why some part of the result should not be taken at face value."""
+    found = []
+    for c in populations.cohorts:
+        for run, stop in ((c.name, c.stop), (f"The check calibration of {c.name}", c.check_stop)):
+            if stop not in ("", "converged"):
+                found.append(f"{run} stopped early: {STOP_REASONS[stop]}.")
+        marginals = np.diag(c.distance("fitted", "population"))
+        if poor := [
+            name for name, jsd in zip(populations.biomarkers, marginals, strict=True) if jsd > POOR_FIT
+        ]:
+            found.append(f"{c.name}: the population fits {', '.join(poor)} poorly (JSD above {POOR_FIT}).")
+        if not len(c.held_out) and populations.settings.check:
+            found.append(f"{c.name} has too few rows, or too few distinct values, for a held-out score.")
+    return found

@@ -1,0 +1,1 @@
+"""What is inferred: models, cases, priors, noise, and results."""

@@ -1,0 +1,1 @@
+"""Loading, calling and recognising users' own code."""
