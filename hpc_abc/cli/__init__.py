@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hpc_abc import __version__
+from hpc_abc import __version__, registry
 from hpc_abc.errors import HpcAbcError
 from hpc_abc.parallel import is_master
 
@@ -39,6 +39,8 @@ app = typer.Typer(
 )
 for name, summary in COMMANDS.items():
     app.command(name, short_help=summary)(importlib.import_module(f"hpc_abc.cli.commands.{name}").command)
+for name, (reference, summary) in registry.COMMANDS.items():
+    app.command(name, short_help=summary)(registry.resolve(reference))
 
 
 def _print_version(asked: bool) -> None:

@@ -1,0 +1,14 @@
+"""The one place that names what is built in. Each entry is "module:name", imported when it is first used."""
+
+import importlib
+from typing import Any
+
+POPULATION_MODELS: dict[str, str] = {}
+
+# The commands that belong to one model, each with its line in `--help`.
+COMMANDS: dict[str, tuple[str, str]] = {}
+
+
+def resolve(reference: str) -> Any:
+    module, _, name = reference.partition(":")
+    return getattr(importlib.import_module(module), name)
