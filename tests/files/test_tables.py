@@ -3,7 +3,7 @@ import zipfile
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from hpc_abc.errors import InputError
@@ -122,7 +122,7 @@ def test_what_is_wrong_or_ambiguous_is_named(path, text, message):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        ("name,time\nZoë,1\n".encode("cp1252"), "row 2: this is not UTF-8"),
+        (b"name,time\n\x81\x8d,1\n", "not text in UTF-8, UTF-16 or Windows-1252"),
         (b"PK\x03\x04 cut short", "damaged"),
         (b"\xd0\xcf\x11\xe0", "old or password-protected"),
     ],
@@ -131,6 +131,18 @@ def test_other_kinds_of_file_are_named(path, data, message):
     path.write_bytes(data)
     with pytest.raises(InputError, match=message):
         read(path)
+
+
+@given(
+    st.lists(st.text("ZoëÑ€Çà×³µ–ß#?<5", min_size=1, max_size=4), min_size=1, max_size=4),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from(sheets.SEPARATORS),
+)
+@example(["Ñ", "Ñ"], "utf-8", "|")
+def test_text_comes_back_as_typed_in_each_encoding(path, names, encoding, separator):
+    text = "time,count (1/µl),name\r\n" + "".join(f"20,#NV,a{name}{',' * 20}\r\n" for name in names)
+    path.write_bytes(text.replace(",", separator).encode(encoding))
+    assert read(path)[0] == [f"a{name}" for name in names]
 
 
 def test_a_missing_file_or_a_folder_is_bad_input(tmp_path):

@@ -6,12 +6,12 @@ from hpc_abc.errors import InputError
 from hpc_abc.files.tables import numerals
 from hpc_abc.files.tables.sheets import Row, margin
 
-_MARKED = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)", re.IGNORECASE)  # a spreadsheet's errors start with one too
+_MARKED = re.compile(r"#(?![A-Z/0]+[!?]$)", re.IGNORECASE)  # a spreadsheet's errors start with one too
 _NUMBERED = re.compile(r"# ?[0-9]+")
 
 
 def is_marked(cell: str) -> bool:
-    return bool(_MARKED.match(cell))
+    return bool(_MARKED.match(cell)) and not numerals.is_missing(cell)
 
 
 def is_remark(row: Row) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from hpc_abc.files.tables.sheets import StoredNumber
 
-MISSING = frozenset(["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "-", "--", "–", "—", "."])
+_NOT_AVAILABLE = "#n/a #nv #n/b #n/d #n/d! #i/t #saknas! #puuttuu!"  # as Excel writes it across Europe
+MISSING = frozenset(["", *f"na n/a n.a. <na> nan null - -- – — . {_NOT_AVAILABLE}".split()])
 MARKS = ".,"
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import warnings
 import zipfile
@@ -16,13 +17,22 @@ MAX_CELLS = 10_000_000
 MAX_COLUMNS = 1_000
 MAX_ROWS = 2**20  # as in Excel, empty rows included
 MAX_SHEETS = 100
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that decodes a file is taken
 SEPARATORS = ",;\t|"
 _LONGEST_LINE = 100_000
+# Programs that cannot calculate store 0 or an old value for each formula, and ask Excel to redo them all.
+_STALE = re.compile(rb"""fullCalcOnLoad=["'](?:1|true)""")
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 class StoredNumber(str):
     """A workbook's own number, whose point is a decimal point in any language."""
+
+    __slots__ = ()
+
+
+class Uncalculated(str):
+    """A formula whose value the workbook does not hold, with the address of its cell."""
 
     __slots__ = ()
 
@@ -53,14 +63,20 @@ def read_sheets(path: Path) -> list[Sheet]:
         return _worksheets(path, data)
     if data.startswith(_OLD_EXCEL):
         raise InputError(f"{path} is an old or password-protected workbook: save it as plain .xlsx or CSV")
-    try:
-        data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        row = error.object.count(b"\n", 0, error.start) + 1
+    text = _decoded(path, data)
+    return [Sheet(str(path), mark, _bounded(path, _split(path, text, mark))) for mark in SEPARATORS]
+
+
+def _decoded(path: Path, data: bytes) -> str:
+    import charset_normalizer
+
+    # Its scores are made for prose: by them, a table of units and signs is noise, or UTF-8 is Windows-1252.
+    matches = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+    if not matches:
         raise InputError(
-            f"{path}, row {row}: this is not UTF-8 text. Save it as CSV UTF-8 or .xlsx"
-        ) from None
-    return [Sheet(str(path), mark, _bounded(path, _split(path, data, mark))) for mark in SEPARATORS]
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252: save it as CSV UTF-8 or .xlsx"
+        )
+    return str(min(matches, key=lambda match: ENCODINGS.index(match.encoding)))
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -90,15 +106,15 @@ def _bounded(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
             yield Row(row.number, row.cells[:MAX_COLUMNS])
 
 
-def _lines(data: bytes) -> Iterator[str]:
-    for line in io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig"):
+def _lines(text: str) -> Iterator[str]:
+    for line in io.StringIO(text, newline=None):
         if len(line) > _LONGEST_LINE:
             raise csv.Error(f"the row is longer than the limit of {_LONGEST_LINE:,} characters")
         yield line
 
 
-def _split(path: Path, data: bytes, separator: str) -> Iterator[Row]:
-    reader = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True)
+def _split(path: Path, text: str, separator: str) -> Iterator[Row]:
+    reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True)
     number = 1
     try:
         for cells in reader:
@@ -121,7 +137,10 @@ def _worksheets(path: Path, data: bytes) -> list[Sheet]:
     # openpyxl has no exception of its own for a damaged file, and warns of styles that we never read.
     warnings.filterwarnings("ignore", module="openpyxl")
     try:
-        _check_size(path, sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()))
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        _check_size(path, sum(part.file_size for part in archive.infolist()))
+        # Not asked of openpyxl, which reports this flag as set wherever it is absent.
+        stale = any(_STALE.search(archive.read(n)) for n in archive.namelist() if n.endswith("workbook.xml"))
         values, formulas = (
             openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=computed, keep_links=False)
             for computed in (True, False)
@@ -132,12 +151,13 @@ def _worksheets(path: Path, data: bytes) -> list[Sheet]:
         raise _damaged(path) from None
     if len(values.worksheets) > MAX_SHEETS:
         raise InputError(f"{path} has more than the limit of {MAX_SHEETS} sheets")
-    return [_worksheet(path, *pair) for pair in zip(values.worksheets, formulas.worksheets, strict=True)]
+    pairs = zip(values.worksheets, formulas.worksheets, strict=True)
+    return [_worksheet(path, *pair, stale=stale) for pair in pairs]
 
 
-def _worksheet(path: Path, values: Any, formulas: Any) -> Sheet:
+def _worksheet(path: Path, values: Any, formulas: Any, *, stale: bool) -> Sheet:
     hidden = values.sheet_state != "visible"
-    rows = iter(()) if hidden else _bounded(path, _worksheet_rows(path, values, formulas))
+    rows = iter(()) if hidden else _bounded(path, _worksheet_rows(path, values, formulas, stale))
     return Sheet(f"{path}, sheet {values.title!r}", "", rows, values.title, hidden)
 
 
@@ -145,21 +165,23 @@ def _damaged(path: Path) -> InputError:
     return InputError(f"{path} is damaged or is not an Excel workbook: save it again as .xlsx or CSV")
 
 
-def _worksheet_rows(path: Path, values: Any, formulas: Any) -> Iterator[Row]:
+def _worksheet_rows(path: Path, values: Any, formulas: Any, stale: bool) -> Iterator[Row]:
     try:
         for sheet in (values, formulas):
             sheet.reset_dimensions()  # the stated size can be wrong, and would cut rows off
-        for number, pair in enumerate(zip(values.rows, formulas.values, strict=True), start=1):
-            yield Row(number, [_cell_text(*cell) for cell in zip(*pair, strict=True)])
+        for number, pair in enumerate(zip(values.rows, formulas.rows, strict=True), start=1):
+            yield Row(number, [_cell_text(cell, source, stale) for cell, source in zip(*pair, strict=True)])
     except Exception:
         raise _damaged(path) from None
 
 
-def _cell_text(cell: Any, formula: object) -> str:
+def _cell_text(cell: Any, source: Any, stale: bool) -> str:
     value = cell.value
+    if source.data_type == "f" and (stale or (value is None and cell.data_type == "n")):
+        formula = getattr(source.value, "text", source.value)  # an array formula is an object
+        return Uncalculated(f"{str(formula)[:60]!r} (cell {source.coordinate})")
     if value is None:
-        # A formula that was never calculated must not pass for an empty cell.
-        return str(formula) if formula is not None and cell.data_type == "n" else ""
+        return ""
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(value).strip()
     text = repr(value).removesuffix(".0")

@@ -10,8 +10,8 @@ import numpy as np
 
 from hpc_abc.errors import InputError
 from hpc_abc.files.tables import comments, export, numerals, units, unread
-from hpc_abc.files.tables.headers import Column, Headings, Layout, find_table
-from hpc_abc.files.tables.sheets import MAX_CELLS, MAX_ROWS, Row, margin
+from hpc_abc.files.tables.headers import Column, Headings, Layout, find_table, letters
+from hpc_abc.files.tables.sheets import MAX_CELLS, MAX_ROWS, Row, Uncalculated, margin
 from hpc_abc.wording import listed
 
 __all__ = ["Column", "Table", "read_table"]
@@ -156,7 +156,7 @@ class Table:
     @property
     def synthetic(self) -> bool:
         """Whether the title says so, or a column `synthetic` does."""
-        marked = any(cell.casefold() in ("yes", "true", "1") for cell in self._cells.get("synthetic", ()))
+        marked = any(cell.casefold() in ("yes", "true", "1") for cell in self.text("synthetic"))
         return marked or bool(_SYNTHETIC.search(self._title))
 
     def sample(self, count: int) -> Iterator[tuple[str, ...]]:
@@ -182,6 +182,15 @@ class Table:
                 rest = f" Columns not understood: {unknown}." if unknown else ""
                 raise InputError(f"{self.source} has no column {name!r}.{found}{rest}")
 
+    def find(self, heading: str) -> str:
+        """The name of the column that a user means by this heading, whatever its case and punctuation."""
+        match = Headings(list(self._columns.values())).match(heading)
+        spellings = {letters(other): other for other in self.others}
+        name = match[0].name if match else heading
+        name = name if name in self else spellings.get(letters(name), name)
+        self.require(name)
+        return name
+
     def lookalike(self, name: str) -> str | None:
         """The unknown heading that may have been meant as `name`."""
         others = {other.casefold()[:60]: other for other in self.others}
@@ -194,7 +203,18 @@ class Table:
 
     def text(self, name: str) -> list[str]:
         """The cells as they were typed; all empty if there is no such column."""
-        return [export.unguard(str(cell)) for cell in self._cells.get(name, [""] * len(self))]
+        return [export.unguard(str(cell)) for cell in self._calculated(name)]
+
+    def _calculated(self, name: str) -> Sequence[str]:
+        cells = self._cells.get(name, [""] * len(self))
+        for row, cell in enumerate(cells):
+            if isinstance(cell, Uncalculated):
+                raise self.error(
+                    row,
+                    f"{name} is {cell}, a formula that was not calculated. "
+                    "Open the workbook, recalculate it and save it",
+                )
+        return cells
 
     def numbers(self, name: str) -> np.ndarray:
         """The column in our unit, with NaN where a value is missing or there is no such column."""
@@ -203,7 +223,7 @@ class Table:
         if name not in self.written_units:
             self._check_title(name)
         factor = self.conversion(name)
-        cells, mark = self._cells[name], self._decimal_mark(name)
+        cells, mark = self._calculated(name), self._decimal_mark(name)
         values = _plain_numbers(cells) if mark == "." else None
         if values is None:
             values = np.array([self._number(name, row, mark) for row in range(len(self))])
