@@ -1,6 +1,7 @@
 """Reads a cohort in the tidy layout or in that of Dutta et al. 2022, and refuses what no donor could give."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from hpc_abc.errors import InputError
 from hpc_abc.files.tables import names
+from hpc_abc.files.tables.covariates import read_covariates
 from hpc_abc.files.tables.donors import MEASURED, Cohort, Donor
 from hpc_abc.files.tables.headers import letters
 from hpc_abc.files.tables.table import Column, Table, read_table
@@ -18,6 +20,7 @@ __all__ = ["MEASURED", "Cohort", "Donor", "read_cohort"]
 
 MAX_TIMES = 200  # distinct, over the whole cohort
 MAX_GRID = 100_000  # donors × distinct times: a store keeps predictive draws for each pair
+_COUNTED = ("platelet", "platelets", "plt", "cluster", "clusters")
 _MAX_RISE = 100  # of nap: far past any error of measurement, and well short of the 1,000 between its units
 _WIDE = r"(clusters|size|nap)(at|t)?[1-9]"  # as in `size_20` or `NAP at 300 s`
 _NOT_ZERO = "Leave a cell empty if it was not measured"
@@ -51,19 +54,23 @@ _AUTHORS = (
 )
 
 
-def read_cohort(path: str | Path) -> Cohort:
-    """Donors come in the natural order of their names, so the order of rows changes nothing."""
+def read_cohort(path: str | Path, keep: Sequence[str] = ()) -> Cohort:
+    """Donors come in the natural order of their names, so the order of rows changes nothing.
+
+    Further columns that may point to a person are coded or left out, unless `keep` has their headings.
+    """
     table = read_table(path, _TIDY, headerless=_AUTHORS, max_rows=MAX_GRID + names.MAX_DONORS)
     table.require("donor")
     rows = names.rows_by_donor(table)
-    recorded = _recorded(table, rows)
+    known = [column.name for column in _RECORDED]
+    recorded, notes = read_covariates(table, "donor", rows, keep=keep, known=known, quantities=_COUNTED)
     donors = (_tidy_donors if table.has_header else _authors_donors)(table, rows, recorded)
     for donor in donors:
         _check_donor(table, rows[donor.name][0], donor)
         _check_rise(table, rows[donor.name], donor)
         _check_units(table, rows[donor.name], donor)
         _check_zero_counts(table, rows[donor.name], donor)
-    cohort = Cohort(tuple(donors), table.synthetic, _notes(table, donors))
+    cohort = Cohort(tuple(donors), table.synthetic, _notes(table, donors, notes))
     _check_minutes(table, rows, donors)
     _check_times(table, cohort)
     _check_zeros(table, cohort)
@@ -159,22 +166,6 @@ def _check_repeats(table: Table, rows: Rows, times: np.ndarray) -> None:
                 min(own, rows[other], key=len)[0],
                 f"donors {name!r} and {other!r} differ only in case or spaces. Spell one donor in one way",
             )
-
-
-def _further_columns(table: Table) -> list[str]:
-    return sorted([*table.others, *(column.name for column in _RECORDED)], key=str.lower)
-
-
-def _recorded(table: Table, rows: Rows) -> Recorded:
-    """The further columns that hold at most one value for each donor."""
-    recorded: Recorded = {name: {} for name in rows}
-    for heading in _further_columns(table):
-        cells = names.labels(table, heading)
-        found = {name: {cells[row] for row in own} - {""} for name, own in rows.items()}
-        if all(len(texts) <= 1 for texts in found.values()):
-            for name, texts in found.items():
-                recorded[name].update((heading.lower(), text) for text in texts)
-    return recorded
 
 
 def _suspect_values(donor: Donor) -> dict[str, float]:
@@ -282,20 +273,13 @@ def _check_zeros(table: Table, cohort: Cohort) -> None:
             raise InputError(f"{table.source}: {name} is 0 for every donor after time 0. {_NOT_ZERO}")
 
 
-def _notes(table: Table, donors: list[Donor]) -> tuple[str, ...]:
+def _notes(table: Table, donors: list[Donor], on_columns: list[str]) -> tuple[str, ...]:
     converted = [
         f"Converted {name} from {table.written_units[name]} to {quantity.column.unit}."
         for name, quantity in QUANTITIES.items()
         if table.conversion(name) != 1
     ]
-    kept = {heading for donor in donors for heading in donor.recorded}
-    unused = [
-        f"The column {heading!r} is not used: it has several values for one donor."
-        for heading in _further_columns(table)
-        if heading.lower() not in kept and any(names.labels(table, heading))
-    ]
-    if aside := [repr(heading) for heading in table.others if heading.lower() in kept]:
-        unused.append(f"Recorded, but not read as a measurement or a group: {listed(aside)}.")
+    notes = [*table.notes, *converted, *on_columns]
     if unknown := [donor.name for donor in donors if np.isnan(donor.nap0)]:
-        unused.append(f"No nap at time 0, so a typical count is assumed: {listed(unknown)}.")
-    return (*table.notes, *converted, *unused)
+        notes.append(f"No nap at time 0, so a typical count is assumed: {listed(unknown)}.")
+    return tuple(notes)
