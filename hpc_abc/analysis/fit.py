@@ -1,9 +1,4 @@
-"""Does the model fit a donor? That is two questions, as one statistic cannot answer both.
-
-Under heavy-tailed noise a sum of squares is ruled by its largest term, so it mistakes a rare error for a
-wrong model and misses many moderate errors. The energy, which grows only with the logarithm of each error,
-judges the whole. The largest error is judged apart.
-"""
+"""Does the model fit the data? `check_fit` answers for any model and any method."""
 
 from typing import NamedTuple
 
@@ -11,22 +6,117 @@ import numpy as np
 from scipy import stats
 
 from hpc_abc.analysis.groups import LEVEL
+from hpc_abc.analysis.outlying import extremeness, outlyingness
 from hpc_abc.problem.priors import student_log_density
+from hpc_abc.samplers.energies import Noise
 
 MISFIT_LEVEL = 0.02
 WILD_LEVEL = 0.01  # for all of a donor's values together
 LEANS = 0.5  # noise scales, in the median donor
 STANDS_OUT = 3.0  # times the next largest error
+FEWEST = 10  # simulations that a check needs
+REPLICATES = 2_000  # with known errors few draws are reused, so that a small p-value can still be seen
+MOST_COMPARED = (1_000, 2_000)  # replicates and values; more values are averaged with their neighbours
+SAME = 1e-6  # the relative difference that is put down to rounding
+
+MISFIT = (
+    "the model does not fit the data: no simulation came close to them, or next to none. The model or the "
+    "prior may be wrong, or the data may have more noise than it allows. The draws show the best fit, not "
+    "the uncertainty."
+)
+UNCHECKED = "there were too few fresh simulations to check the model against the data."
 
 
 class Fit(NamedTuple):
-    p: float  # posterior predictive p-value of the energy
+    p: float  # posterior predictive p-value; NaN if too few simulations succeeded
     misfit: bool
-    wild: int | None  # the one value that looks mistyped
+    wild: int | None  # the one value that looks mistyped, as an index into the flattened data
+
+    @property
+    def doubtful(self) -> bool:
+        return self.misfit or self.wild is not None
+
+
+def check_fit(
+    observed: np.ndarray,
+    simulated: np.ndarray,
+    noise: Noise | None = None,
+    rng: np.random.Generator | None = None,
+    *,
+    matched: bool = False,
+    any_order: bool = False,
+) -> Fit:
+    """Could the data, with NaN for gaps, be one of the posterior's fresh simulations (draws, *data's shape)?
+
+    Args:
+        noise: The measurement errors that the simulations lack, to be drawn from `rng`. Their scale
+            broadcasts against `simulated`, so it may differ from draw to draw.
+        matched: Each draw was fitted to the data under this noise, and the simulator's own scatter is small
+            beside it. Then data less simulation is the error itself, which makes for a sharper test.
+        any_order: The fit may have ignored the order of the values, so that sorted data are no misfit.
+    """
+    measured = np.flatnonzero(~np.isnan(observed))
+    succeeded = np.isfinite(simulated.reshape(len(simulated), observed.size)[:, measured]).all(axis=1)
+    if succeeded.sum() < (1 if matched else FEWEST):
+        return Fit(np.nan, False, None)
+
+    def usable(draws: np.ndarray) -> np.ndarray:
+        return draws.reshape(len(draws), -1)[np.ix_(succeeded, measured)]
+
+    if noise is None:
+        fit = _compare(observed.ravel()[measured], usable(simulated), any_order)
+    elif matched:
+        assert rng is not None
+        errors = usable(noise.transform(observed) - noise.transform(simulated))
+        errors = np.tile(errors, (-(-REPLICATES // len(errors)), 1))
+        fit = assess_fit(errors, Noise(1.0, noise.dof).measure(np.zeros_like(errors), rng), noise.dof)
+    else:
+        assert rng is not None
+        fit = _compare(observed.ravel()[measured], usable(noise.measure(simulated, rng)), any_order)
+    return fit if fit.wild is None else fit._replace(wild=int(measured[fit.wild]))
+
+
+def fit_warnings(fit: Fit, reached: bool = True) -> tuple[str, ...]:
+    """What to tell the user. The sampler may know that its simulations never `reached` the data."""
+    if fit.doubtful or not reached:
+        return (MISFIT,)
+    return (UNCHECKED,) if np.isnan(fit.p) else ()
+
+
+def _compare(observed: np.ndarray, replicates: np.ndarray, any_order: bool) -> Fit:
+    """A value is named if it lies beyond all its replicates, and the others fit."""
+    pool = np.clip(np.vstack([observed, replicates[: MOST_COMPARED[0]]]), -1e300, 1e300)
+    if any_order and ((np.diff(observed) >= 0).all() or (np.diff(observed) <= 0).all()):
+        return _rank(np.sort(pool, axis=1))
+    fit = _rank(pool)
+    if fit.misfit and 2 < len(observed) <= MOST_COMPARED[1]:
+        extreme = extremeness(pool)[0]
+        worst = int(extreme.argmax())
+        if extreme[worst] > np.log(len(pool)) and not _rank(np.delete(pool, worst, axis=1)).misfit:
+            return Fit(fit.p, False, worst)
+    return fit
+
+
+def _rank(pool: np.ndarray) -> Fit:
+    """Judges the first row by the others."""
+    pool = pool[:, ~np.isclose(pool, pool[0], rtol=SAME, atol=0).all(axis=0)]
+    if not pool.size:
+        return Fit(1.0, False, None)
+    if (values := pool.shape[1]) > MOST_COMPARED[1]:
+        pool = np.add.reduceat(pool, np.arange(MOST_COMPARED[1]) * values // MOST_COMPARED[1], axis=1)
+    scores = outlyingness(pool)
+    p = float(np.mean(scores >= scores[0]))
+    # Few replicates allow no small p-value, but the data can still be far beyond all of them.
+    far_beyond = scores[0] == scores.max() and scores[0] > -np.log(MISFIT_LEVEL)
+    return Fit(p, bool(p < MISFIT_LEVEL or far_beyond), None)
 
 
 def assess_fit(errors: np.ndarray, replicated: np.ndarray, freedom: float) -> Fit:
     """Compares errors (draws, values), data less model in noise scales, with those of replicated data.
+
+    Under heavy-tailed noise a sum of squares is ruled by its largest term, so it mistakes a rare error for a
+    wrong model and misses many moderate errors. The energy, which grows only with the logarithm of each
+    error, judges the whole. The largest error is judged apart.
 
     `freedom` is that of the Student-t noise. A value is named only if it is to blame alone: where the
     others fail as well, the model is the likelier culprit.
@@ -38,22 +128,9 @@ def assess_fit(errors: np.ndarray, replicated: np.ndarray, freedom: float) -> Fi
     if 2 * stats.t.sf(sizes[worst], freedom) * len(sizes) >= WILD_LEVEL:
         return Fit(p, p < MISFIT_LEVEL, None)
     others_fit = _p_value(np.delete(excess, worst, axis=1)) >= MISFIT_LEVEL
-    if others_fit or sizes[worst] > STANDS_OUT * np.delete(sizes, worst).max():
+    if others_fit or sizes[worst] > STANDS_OUT * np.delete(sizes, worst).max(initial=0):
         return Fit(p, not others_fit, worst)
     return Fit(p, True, None)
-
-
-def decorrelate(observed: np.ndarray, replicates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Errors for `assess_fit` when the data (values,) can only be compared with replicates (draws, values).
-
-    The symmetric whitening keeps each error as close as it can to its own value.
-    """
-    centre = replicates.mean(axis=0)
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(replicates, rowvar=False)))
-    whitening = axes / np.sqrt(np.maximum(variances, 1e-12 * variances[-1])) @ axes.T
-    return np.broadcast_to((observed - centre) @ whitening, replicates.shape), (
-        replicates - centre
-    ) @ whitening
 
 
 def _p_value(excess: np.ndarray) -> float:

@@ -1,5 +1,6 @@
 """The page of a store from a user's own simulator."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from hpc_abc.analysis.fit import MISFIT, check_fit
 from hpc_abc.files.stores.inference import Inference, Posterior, read_inference
 from hpc_abc.report import pairs, style
 from hpc_abc.report.blocks import Block, Note, Page, Plot, Section, Table
@@ -78,6 +80,18 @@ def _data_set(name: str, posterior: Posterior) -> Section:
     return Section(name, blocks)
 
 
+def _rechecked(inference: Inference) -> Inference:
+    """With a warning for each misfit, which a store need not have recorded."""
+    posteriors, any_order = dict(inference.posteriors), bool(inference.settings.get("distance"))
+    for name, one in inference.posteriors.items():
+        if (
+            MISFIT not in one.warnings
+            and check_fit(one.observed, one.predictive, any_order=any_order).doubtful
+        ):
+            posteriors[name] = replace(one, warnings=(MISFIT, *one.warnings))
+    return replace(inference, posteriors=posteriors)
+
+
 def _findings(inference: Inference) -> list[Block]:
     blocks: list[Block] = [Note("Caution:", text, "caution") for text in inference.warnings()]
     if not blocks:
@@ -88,6 +102,8 @@ def _findings(inference: Inference) -> list[Block]:
 
 def page(store: Path) -> Page:
     inference = read_inference(store)
+    if inference.truth is None:
+        inference = _rechecked(inference)
     samples, findings = inference.samples, _findings(inference)
     if inference.truth is None:
         caption = "“width” is that of the 90% interval over the prior's: near 1, the data say little."

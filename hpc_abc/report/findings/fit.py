@@ -5,18 +5,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hpc_abc.analysis.fit import assess_fit, decorrelate, shared_error
+from hpc_abc.analysis.fit import Fit, check_fit, shared_error
 from hpc_abc.files.jobs.study import LOG_FLOOR
 from hpc_abc.files.stores.study import Study
 from hpc_abc.files.tables.donors import MEASURED, Donor
 from hpc_abc.models import platelet
 from hpc_abc.problem.batch import generator
+from hpc_abc.samplers.energies import Noise
 
-REPLICATES = 2000  # at least; few particles are reused, so that a small p-value can still be seen
 SEVERAL = 10  # donors; fewer cannot show a shared error
-STARTING = {"nap": platelet.TYPICAL_NAP, "ap": platelet.TYPICAL_AP}
 # The data barely pin down the true AP count, so no residual would show a slip in it. Only its size does.
 IMPLAUSIBLE = 5.0  # times the typical starting count, either way
+IN_PROPORTION = 2.5  # times the typical AP count for each NAP, either way
+BORNE_OUT = (0.25, 1.3)  # the median later NAP count, over a starting count that it confirms
 
 
 class _Values(NamedTuple):
@@ -58,33 +59,50 @@ def _scales(study: Study, values: _Values) -> np.ndarray:
     return np.array([getattr(study.settings.noise, name) for name in names])
 
 
-def _errors(study: Study, donor: Donor, values: _Values) -> tuple[np.ndarray, np.ndarray]:
-    """The errors of the data and of replicated data, each (replicates, values), in units of their scale."""
-    draws = _log(np.tile(values.draws, (-(-REPLICATES // len(values.draws)), 1)))
-    scales = _scales(study, values)
-    noise = generator(study.settings.seed, donor.name, "check").standard_t(
-        study.settings.noise.dof, draws.shape
-    )
-    if study.settings.has_noise:
-        return (_log(values.observed) - draws) / scales, noise
-    # Such a posterior does not try to match each value, so ask only if the data could be one of its draws.
-    return decorrelate(_log(values.observed) / scales, draws / scales + noise)
+def _within(ratio: float, factor: float) -> bool:
+    return 1 / factor < ratio < factor
 
 
-def _implausible_start(values: _Values) -> int | None:
-    for index in np.flatnonzero(values.times == 0):
-        if not 1 / IMPLAUSIBLE < values.observed[index] / STARTING[values.outputs[index]] < IMPLAUSIBLE:
-            return int(index)
-    return None
+def _later_nap(donor: Donor) -> float:
+    """NaN if there is none."""
+    return float(pd.Series(donor.values[:, MEASURED.index("nap")]).median())
+
+
+def _borne_out(donor: Donor) -> bool:
+    return BORNE_OUT[0] * donor.nap0 <= _later_nap(donor) <= BORNE_OUT[1] * donor.nap0
+
+
+def _plausible_starts(donor: Donor) -> dict[str, bool]:
+    """A count is so if it is typical, or if the donor's other counts bear it out."""
+    nap, ap = donor.nap0 / platelet.TYPICAL_NAP, donor.ap0 / platelet.TYPICAL_AP
+    confirmed = nap if _borne_out(donor) else _later_nap(donor) / platelet.TYPICAL_NAP
+    in_proportion = confirmed > 0 and _within(ap / confirmed, IN_PROPORTION)
+    return {
+        "nap": _within(nap, IMPLAUSIBLE) or _borne_out(donor),
+        "ap": _within(ap, IMPLAUSIBLE) or in_proportion,
+    }
+
+
+def _with_starts(fit: Fit, donor: Donor, values: _Values) -> Fit:
+    """The fit, with the starting counts judged by their sizes too."""
+    plausible = _plausible_starts(donor)
+    starts = {int(index): values.outputs[index] for index in np.flatnonzero(values.times == 0)}
+    for index, output in starts.items():
+        if not plausible[output]:
+            return fit._replace(wild=index)
+    if fit.wild in starts and (starts[fit.wild] == "ap" or _borne_out(donor)):
+        return Fit(fit.p, True, None)  # the count is sound, and the fit had to bend it to reach the rest
+    return fit
 
 
 def _judge(study: Study, index: int) -> dict[str, object]:
-    donor, values = study.cohort.donors[index], _values(study, index)
-    if not len(values.draws):
+    donor, values, settings = study.cohort.donors[index], _values(study, index), study.settings
+    noise = Noise(_scales(study, values), settings.noise.dof)
+    rng = generator(settings.seed, donor.name, "check")
+    fit = check_fit(_log(values.observed), _log(values.draws), noise, rng, matched=settings.has_noise)
+    if np.isnan(fit.p):
         return {"fit": "failed", "p_value": np.nan, "rms_residual": np.nan, "suspect": ""}
-    p, misfit, wild = assess_fit(*_errors(study, donor, values), study.settings.noise.dof)
-    if (start := _implausible_start(values)) is not None:
-        wild = start
+    p, misfit, wild = _with_starts(fit, donor, values)
     return {
         "fit": "misfit" if misfit else "ok" if wild is None else "suspect value",
         "p_value": p,
@@ -104,7 +122,7 @@ def for_each_donor(study: Study, columns: pd.DataFrame) -> pd.DataFrame:
 def fit_table(study: Study) -> pd.DataFrame:
     """donor, group, fit, p_value, rms_residual (of the logs), suspect (such as `size at 20 s`).
 
-    `fit` is `ok`, `misfit`, `suspect value` if one value alone is off, or `failed` if every simulation did.
+    `fit` is `ok`, `misfit`, `suspect value` if one value alone is off, or `failed` if the simulations did.
     """
     return for_each_donor(study, pd.DataFrame([_judge(study, i) for i in range(len(study.cohort.donors))]))
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpc_abc import summaries
+from hpc_abc.analysis.fit import MISFIT, UNCHECKED, check_fit, fit_warnings
 from hpc_abc.files.identity import Identity
 from hpc_abc.files.stores.inference import (
     Calls,
@@ -38,10 +39,6 @@ UNFINISHED = (
     "the budget was too small to converge, so the draws may be too wide or off centre. Raise `simulations`"
 )
 NOISELESS = ", or if the simulator has no noise of its own, give a noise model."
-UNREACHED = (
-    "no simulation came close to the data. The model or the prior may be wrong, or the simulator may lack "
-    "the noise that the data have. The draws show the best fit, not the uncertainty."
-)
 
 
 class Pilot(NamedTuple):
@@ -70,7 +67,7 @@ def _with_failures(record: Sample, more: Batch) -> Sample:
     return record._replace(failures=Failures(theta, key, record.failures.total + len(more.keys)))
 
 
-def _warnings(problem: Problem, record: Sample, reached: bool) -> tuple[str, ...]:
+def _warnings(problem: Problem, record: Sample) -> tuple[str, ...]:
     settings, found = problem.settings, []
     if record.stop == "unfinished":
         found.append(UNFINISHED + ("." if settings.noise else NOISELESS))
@@ -81,8 +78,6 @@ def _warnings(problem: Problem, record: Sample, reached: bool) -> tuple[str, ...
     if settings.noise and settings.particles < (ample := len(problem.parameters) ** 2) / 2:
         # The moves rest on a covariance that is estimated from half of the particles.
         found.append(f"with so many parameters the draws may be too narrow. Use particles = {ample}.")
-    if not reached:
-        found.append(UNREACHED)
     if record.failures.total:
         late = ", or ran past the time limit" * bool(settings.time_limit)
         found.append(f"some simulations gave NaN or infinity{late}. They were rejected and recorded.")
@@ -101,7 +96,8 @@ def _record(problem: Problem, job: InferenceJob, state: DatasetState, name: str)
         spent[-1] += len(state.predictive)
         failed = ~job.comparisons[name].succeeded(state.predictive)
         # The regression may have moved a draw to where the simulator fails. Then it goes back.
-        theta = np.where(failed[:, None], state.annealing.table.get("unadjusted", record.theta), record.theta)
+        theta, rows = record.theta.copy(), np.flatnonzero(failed)
+        theta[rows] = state.annealing.table.get("unadjusted", record.theta)[rows]
         record = _with_failures(record, job.predictive_batch(name, state.annealing).rows(failed))
         record = record._replace(theta=theta)
     return record._replace(history=record.history._replace(simulations=spent))
@@ -116,7 +112,13 @@ def _posterior(
         calls = Calls(*map(np.concatenate, zip(calls, pilot.failed_calls[:2], strict=True)))
     predictive = np.empty((0, *problem.shape)) if state.predictive is None else state.predictive
     predictive = _measured(problem, predictive, name, "noise")
-    warnings = _warnings(problem, record, bool(state.annealing.table.get("reached", True)))
+    fit = check_fit(problem.observed[name], predictive, any_order=problem.distance is not None)
+    warnings = (
+        *fit_warnings(fit, bool(state.annealing.table.get("reached", True))),
+        *_warnings(problem, record),
+    )
+    if len(predictive) < len(record.theta):  # a store holds one for each draw, or none
+        predictive = predictive[:0]
     return Posterior(problem.parameters, record, problem.observed[name], predictive, calls, warnings)
 
 
@@ -147,7 +149,10 @@ def _simulate_alone(problem: Problem, batch: Batch) -> np.ndarray:
 
 
 def _validate(session: Session, problem: Problem, datasets: int) -> Inference:
-    """Infer data sets that are simulated from the prior, with the gaps of the first real one."""
+    """Infer data sets that are simulated from the prior, with the gaps of the first real one.
+
+    They are the model's own, so any doubt of its fit would be a false alarm.
+    """
     gaps = np.isnan(problem.stacked[0]).reshape(problem.shape)
     priors = {f"synthetic {i + 1}": Prior(problem.prior.marginals) for i in range(datasets)}
     truths = simulate_truths(session, partial(_simulate_alone, problem), priors, problem.settings.seed)
@@ -157,7 +162,11 @@ def _validate(session: Session, problem: Problem, datasets: int) -> Inference:
     }
     inference = _infer(session, replace(problem, observed=observed, named=True))
     posteriors = {
-        name: replace(one, record=_with_failures(one.record, Batch(*truths[name].failures[:2])))
+        name: replace(
+            one,
+            record=_with_failures(one.record, Batch(*truths[name].failures[:2])),
+            warnings=tuple(text for text in one.warnings if text not in (MISFIT, UNCHECKED)),
+        )
         for name, one in inference.posteriors.items()
     }
     return replace(inference, posteriors=posteriors, truth=np.array([one.theta for one in truths.values()]))
