@@ -15,8 +15,6 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from hpc_abc.models.jit import bare_inline
-
 WIDTH = 16  # two AVX2 registers: the second hides the latency of the first
 
 Lanes = Any  # in annotations; the type exists in compiled code only
@@ -94,10 +92,6 @@ _binary(max, lambda b, x, y: b.select(b.fcmp_ordered(">", y, x), y, x))
 
 sqrt = _unary(lambda b, x: _call(b, f"llvm.sqrt.v{WIDTH}f32", x))
 fabs = _unary(lambda b, x: _call(b, f"llvm.fabs.v{WIDTH}f32", x))
-_bits_as_number = _unary(lambda b, x: b.sitofp(b.bitcast(x, _INTEGERS), _FLOATS))
-_lowest_bits_as_exponent = _unary(
-    lambda b, x: b.bitcast(b.shl(b.bitcast(x, _INTEGERS), _INTEGERS(23)), _FLOATS)
-)
 
 
 @_instruction
@@ -136,20 +130,35 @@ def store(context: Any, table: Any, row: Any, value: Any) -> Any:
 _ROUNDER = 1.5 * 2**23 + 127
 
 
-@bare_inline
-def exp(x: Lanes) -> Lanes:
-    """Good to 1 part in 100,000. The caller keeps x between -87 and 87."""
-    rounded = x * (1 / math.log(2)) + _ROUNDER
-    f = x * (1 / math.log(2)) - (rounded - _ROUNDER)
-    # A minimax fit of 2^f on [-1/2, 1/2].
-    power = 1 + f * (0.69312419 + f * (0.24024099 + f * (0.05590643 + f * 0.00958285)))
-    return power * _lowest_bits_as_exponent(rounded)
+def _polynomial(builder: Any, x: Any, coefficients: tuple[float, ...]) -> Any:
+    total = _FLOATS(coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        total = builder.fadd(builder.fmul(total, x, flags=_FUSE), _FLOATS(coefficient), flags=_FUSE)
+    return total
 
 
-@bare_inline
-def log(x: Lanes) -> Lanes:
-    """Of a positive number."""
-    rounded = _bits_as_number(x) / 2**23 + (_ROUNDER - 127)
-    scale = _lowest_bits_as_exponent(rounded)
-    s = (x - scale) / (x + scale)
-    return (rounded - _ROUNDER) * math.log(2) + s * (2 + s**2 * (2 / 3 + s**2 * (2 / 5 + s**2 * (2 / 7))))
+def _nearest_power_of_two(builder: Any, x: Any) -> tuple[Any, Any]:
+    """round(x), and 2 to that power."""
+    rounded = builder.fadd(x, _FLOATS(_ROUNDER))
+    power = builder.bitcast(builder.shl(builder.bitcast(rounded, _INTEGERS), _INTEGERS(23)), _FLOATS)
+    return builder.fsub(rounded, _FLOATS(_ROUNDER)), power
+
+
+def emit_exp2(builder: Any, x: Any) -> Any:
+    """Instructions for 2^x, good to 1 part in 100,000. The caller keeps x between -126 and 126."""
+    whole, power = _nearest_power_of_two(builder, x)
+    minimax = (1.0, 0.69312419, 0.24024099, 0.05590643, 0.00958285)  # 2^f on [-1/2, 1/2]
+    return builder.fmul(_polynomial(builder, builder.fsub(x, whole), minimax), power, flags=_FUSE)
+
+
+def emit_log(builder: Any, x: Any) -> Any:
+    """Instructions for the logarithm of a positive number: log(x/p) = 2 artanh((x - p)/(x + p))."""
+    bits = builder.sitofp(builder.bitcast(x, _INTEGERS), _FLOATS)
+    whole, power = _nearest_power_of_two(builder, _polynomial(builder, bits, (-127.0, 2.0**-23)))
+    s = builder.fdiv(builder.fsub(x, power), builder.fadd(x, power))
+    series = builder.fmul(s, _polynomial(builder, builder.fmul(s, s), (2.0, 2 / 3, 2 / 5, 2 / 7)))
+    return builder.fadd(builder.fmul(whole, _FLOATS(math.log(2)), flags=_FUSE), series, flags=_FUSE)
+
+
+exp = _unary(lambda b, x: emit_exp2(b, b.fmul(x, _FLOATS(1 / math.log(2)))))
+log = _unary(emit_log)

@@ -1,0 +1,51 @@
+"""Slow results kept on disk, so that a job reads, checks and compiles a model once."""
+
+import contextlib
+import fcntl
+import functools
+import hashlib
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+_DIGEST = hashlib.sha256().digest_size
+
+
+@functools.cache
+def _source() -> bytes:
+    here = Path(__file__).parent
+    return b"".join(file.read_bytes() for file in [*sorted(here.glob("*.py")), here.parent / "lanes.py"])
+
+
+def checksum(key: object) -> str:
+    """Of the key's repr, and of this package's source."""
+    return hashlib.sha256(_source() + repr(key).encode()).hexdigest()[:32]
+
+
+def _read(path: Path) -> bytes | None:
+    """None if the file is missing or damaged: half of some machine code must never run."""
+    with contextlib.suppress(OSError):
+        content = path.read_bytes()
+        if hashlib.sha256(content[_DIGEST:]).digest() == content[:_DIGEST]:
+            return content[_DIGEST:]
+    return None
+
+
+def cached(key: object, make: Callable[[], bytes]) -> bytes:
+    """What `make` gives, which the key's checksum must determine."""
+    from hpc_abc.models.jit import cache_root
+
+    folder = cache_root() / "cells"
+    path = folder / checksum(key)
+    if (content := _read(path)) is not None:
+        return content
+    folder.mkdir(exist_ok=True)
+    with path.with_suffix(".lock").open("w") as lock:
+        with contextlib.suppress(OSError):  # on a file system without locks, each rank does the work itself
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        if (content := _read(path)) is None:
+            content = make()
+            with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+                file.write(hashlib.sha256(content).digest() + content)
+            Path(file.name).replace(path)
+    return content

@@ -1,0 +1,145 @@
+"""Choose how finely to integrate a model, by trying a few cells against a tight solution.
+
+The tight solution shares only the equations: it is LSODA's, in double precision, with no Jacobian of ours.
+"""
+
+import ctypes
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+from scipy.integrate import ODEintWarning, odeint
+
+from hpc_abc.errors import InputError
+from hpc_abc.models.cardiac import machine
+from hpc_abc.models.cardiac.definitions import (
+    BIOMARKERS,
+    VERDICTS,
+    Beats,
+    Equations,
+    Flaw,
+    Solver,
+    Stimulus,
+    judge,
+)
+from hpc_abc.models.cardiac.graph import Graph, Node, thaw
+from hpc_abc.models.cardiac.measure import measure_samples
+from hpc_abc.models.cardiac.rosenbrock import DOUBLE_MARGIN
+from hpc_abc.models.cardiac.singularities import avoid
+from hpc_abc.models.cardiac.solving import solve
+
+CELLS, BEATS, SPREAD = 8, 3, 0.4  # the file's own cell, then others with factors in 1 ± SPREAD
+TOLERANCE = 0.003
+# Tried in turn: (tolerance, whether in single precision).
+SETTINGS = [(TOLERANCE / 3**i, True) for i in range(4)] + [(TOLERANCE / 10**i, False) for i in (1, 3)]
+APD90_ERROR, TRACE_ERROR = 0.004, 0.5  # allowed: relative, and in mV on average over the beat
+TIGHT = 1e-8  # LSODA's relative tolerance
+SMALLEST_SIZE = 2.0**-40
+_APD90 = BIOMARKERS.index("APD90")
+
+
+class _Model:
+    """The right-hand side in double precision, on rows of: states, rates, first states, pace, factors."""
+
+    def __init__(self, equations: Equations, factors: int) -> None:
+        graph, size = Graph(), len(equations.rates)
+        offsets = {"state": 0, "pace": 3 * size, "factor": 3 * size + 1}
+        potential = avoid(graph.input("row", 0), equations.singularities, DOUBLE_MARGIN)
+
+        def source(kind: str, place: int) -> Node:
+            return potential if (kind, place) == ("state", 0) else graph.input("row", offsets[kind] + place)
+
+        nodes = thaw(graph, equations.nodes, source)
+        routine = {row: nodes[i] for row, i in enumerate(equations.rates + equations.initial, size)}
+        self._library = machine.Library(machine.assemble({"rates": ([routine], machine.DOUBLE)}))
+        self._function: Callable[..., None] = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(
+            self._library.address("rates")
+        )
+        rows = np.zeros(3 * size + 1 + factors)
+        self._address = rows.ctypes.data
+        self._y, self._rates, self._initial, self.pace, self._factors = np.split(
+            rows, [size, 2 * size, 3 * size, 3 * size + 1]
+        )
+
+    def rates(self, y: np.ndarray, _: float = 0.0) -> np.ndarray:
+        self._y[:] = y
+        self._function(self._address)
+        return self._rates
+
+    def start(self, factors: np.ndarray) -> np.ndarray:
+        self._factors[:] = factors
+        self._function(self._address)
+        return self._initial.copy()
+
+
+def _phases(stimulus: Stimulus) -> list[tuple[float, np.ndarray]]:
+    """The pacing signal and sampling times of a pulse and of its recovery. Early times are dense."""
+    rest = stimulus.period - stimulus.duration
+    pulse, recovery = np.linspace(0, stimulus.duration, 200), rest * np.linspace(0, 1, 3000) ** 2
+    return [(stimulus.level, pulse), (0.0, stimulus.duration + recovery)]
+
+
+def _tight_beat(model: _Model, stimulus: Stimulus, factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The states and dV/dt along the last beat."""
+    y, beat = model.start(factors), _phases(stimulus)
+    floor = 1e-3 * TIGHT * np.clip(abs(y), 1e-4, 1)
+    earlier = [(0.0, np.array([0, stimulus.start]))] + [(pace, t[[0, -1]]) for pace, t in beat] * (BEATS - 1)
+    paths, slopes = [], []
+    for model.pace[0], t in earlier + beat:
+        with warnings.catch_warnings(action="error", category=ODEintWarning):
+            paths.append(odeint(model.rates, y, t, rtol=TIGHT, atol=floor, mxstep=50_000))
+        slopes.append([model.rates(state)[0] for state in paths[-1]])
+        y = paths[-1][-1]
+    return np.vstack(paths[-2:]), np.concatenate(slopes[-2:])
+
+
+def tight(
+    equations: Equations, stimulus: Stimulus, factors: np.ndarray
+) -> tuple[Beats, np.ndarray, np.ndarray]:
+    """The last beats by LSODA, the times of their traces, and the largest magnitude of each state."""
+    model, times = _Model(equations, factors.shape[1]), np.concatenate([t for _, t in _phases(stimulus)])
+    biomarkers = np.full((len(factors), len(BIOMARKERS)), np.nan)
+    flaws, traces = (
+        np.full(len(factors), int(Flaw.SOLVER_FAILED)),
+        np.full((len(factors), len(times)), np.nan),
+    )
+    sizes = np.full(len(equations.rates), SMALLEST_SIZE)
+    for cell, row in enumerate(factors):
+        try:
+            states, slopes = _tight_beat(model, stimulus, row)
+        except ODEintWarning:
+            continue
+        if np.isfinite(states).all():
+            traces[cell], sizes = states[:, 0], np.maximum(sizes, abs(states).max(axis=0))
+            flaws[cell] = measure_samples(times, traces[cell], slopes, biomarkers[cell])
+    return judge(biomarkers, flaws, traces, VERDICTS), times, sizes
+
+
+def _agrees(ours: Beats, exact: Beats, times: np.ndarray) -> np.ndarray:
+    duration = abs(ours.biomarkers[:, _APD90] / exact.biomarkers[:, _APD90] - 1)
+    voltage = np.trapezoid(abs(ours.traces - exact.traces), times) / times[-1]
+    return (ours.status == exact.status) & ~(duration > APD90_ERROR) & (voltage < TRACE_ERROR)
+
+
+def choose_solver(equations: Equations, stimulus: Stimulus, scaled: int) -> Solver:
+    """The first of SETTINGS that agrees with the tight solution."""
+    factors = np.random.default_rng(0).uniform(1 - SPREAD, 1 + SPREAD, (CELLS if scaled else 1, scaled))
+    factors[0] = 1
+    exact, times, largest = tight(equations, stimulus, factors)
+    solved = np.isfinite(exact.traces[:, 0])
+    if not solved[0]:
+        raise InputError(
+            "its equations cannot be integrated from its initial state: they give NaN or diverge."
+        )
+    sizes = tuple((2 ** np.round(np.log2(largest))).tolist())  # rounded, so that all machines find the same
+    for tolerance, single in SETTINGS:
+        solver = Solver(sizes, tolerance, single)
+        ours = judge(*solve(equations, solver, stimulus, factors, BEATS, times), VERDICTS)
+        agrees = _agrees(ours, exact, times)[solved]
+        # One varied cell may lie at a threshold, where no tolerance helps.
+        if agrees[0] and np.count_nonzero(~agrees) <= 1:
+            return solver
+    raise InputError(
+        f"it cannot be integrated accurately. At the finest setting, {np.count_nonzero(~agrees)} of "
+        f"{len(agrees)} trial cells still differ from a tight solution. Its beats may be chaotic."
+    )

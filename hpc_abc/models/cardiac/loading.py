@@ -1,0 +1,80 @@
+"""Read and check a model file, or recall the result of having done so."""
+
+import importlib
+import json
+import math
+import os
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from hpc_abc.errors import InputError
+from hpc_abc.models.cardiac.cache import cached
+from hpc_abc.models.cardiac.cell import Cell
+from hpc_abc.models.cardiac.definitions import Equations, Solver, Stimulus
+
+MAX_BYTES = 10_000_000
+
+
+def _import_myokit() -> None:
+    """Its import writes settings into the home folder, which a compute node may mount read-only."""
+    from hpc_abc.models.jit import cache_root
+
+    try:
+        importlib.import_module("myokit")
+    except OSError:
+        from unittest.mock import patch
+
+        with patch.dict(os.environ, HOME=str(cache_root())):
+            importlib.import_module("myokit")
+
+
+def _study(content: bytes, scale: tuple[str, ...], constants: dict[str, float]) -> bytes:
+    _import_myokit()
+    from hpc_abc.models.cardiac import checking, reading
+
+    equations, stimulus = reading.read(content, scale, constants)
+    return json.dumps([stimulus, equations, checking.choose_solver(equations, stimulus, len(scale))]).encode()
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
+
+
+def _content(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"it cannot be opened ({error.strerror}).") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"it is larger than {MAX_BYTES // 10**6} MB, the limit for a model.")
+    return content
+
+
+def load(
+    path: str | os.PathLike[str], scale: Iterable[str] = (), constants: Mapping[str, float] | None = None
+) -> Cell:
+    """Load a cell model, check that we can integrate it, and cache the outcome.
+
+    path: a Myokit (.mmt) or CellML file, with a membrane potential and a periodic stimulus.
+    scale: the constants that get a factor, by their qualified names, such as "ikr.gKr".
+    constants: other values for constants, in the file's own units, such as {"extra.Ko": 4.0}.
+    """
+    names = (scale,) if isinstance(scale, str) else tuple(map(str, scale))
+    values: dict[str, float] = {}
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"scale names {name} twice.")
+    for name, value in sorted((constants or {}).items()):
+        if not (isinstance(value, Real) and math.isfinite(value)):
+            raise InputError(f"the constant {name} must be a finite number, not {value!r}.")
+        values[name] = float(value)
+    try:
+        content = _content(Path(path).expanduser())
+        found = cached((content, names, values), lambda: _study(content, names, values))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    stimulus, equations, solver = _as_tuples(json.loads(found))
+    return Cell(names, Stimulus(*stimulus), Equations(*equations), Solver(*solver))

@@ -1,0 +1,237 @@
+"""From a Myokit or CellML file to equations. Myokit parses; nothing in the file is ever run."""
+
+import io
+import math
+import operator
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import myokit
+import myokit.formats.cellml
+import numpy as np
+from myokit.lib import guess
+
+from hpc_abc.errors import InputError
+from hpc_abc.models.cardiac import singularities
+from hpc_abc.models.cardiac.definitions import MAX_PERIOD, Equations, Stimulus
+from hpc_abc.models.cardiac.graph import Graph, Node, evaluate, exp, freeze, needed
+from hpc_abc.wording import unknown
+
+MAX_STATES = 300
+# Without a unit, numbers are taken as ms and mV only if they make sense as such.
+SHORTEST_UNITLESS_PERIOD, UNITLESS_REST = 20.0, (-150.0, -10.0)
+
+
+def _op(name: str) -> Callable[..., Node]:
+    return lambda *args: args[0].graph.apply(name, *args)
+
+
+_log, _sqrt, _floor, _sin, _cos, _atan, _less, _equal = map(
+    _op, ("log", "sqrt", "floor", "sin", "cos", "atan", "less", "equal")
+)
+
+
+def _piecewise(*args: Node) -> Node:
+    return args[0] if len(args) == 1 else _op("where")(args[0], args[1], _piecewise(*args[2:]))
+
+
+_FUNCTIONS: dict[type, Callable[..., Node]] = {
+    myokit.PrefixPlus: lambda x: x,
+    myokit.PrefixMinus: operator.neg,
+    myokit.Plus: operator.add,
+    myokit.Minus: operator.sub,
+    myokit.Multiply: operator.mul,
+    myokit.Divide: operator.truediv,
+    myokit.Quotient: lambda a, b: _floor(a / b),
+    myokit.Remainder: lambda a, b: a - b * _floor(a / b),
+    myokit.Power: operator.pow,
+    myokit.Sqrt: _sqrt,
+    myokit.Exp: exp,
+    myokit.Log: lambda x, base=None: _log(x) / _log(base) if base else _log(x),
+    myokit.Log10: lambda x: _log(x) / math.log(10),
+    myokit.Sin: _sin,
+    myokit.Cos: _cos,
+    myokit.Tan: lambda x: _sin(x) / _cos(x),
+    myokit.ASin: lambda x: _atan(x / _sqrt(1 - x * x)),
+    myokit.ACos: lambda x: math.pi / 2 - _atan(x / _sqrt(1 - x * x)),
+    myokit.ATan: _atan,
+    myokit.Floor: _floor,
+    myokit.Ceil: lambda x: -_floor(-x),
+    myokit.Abs: _op("fabs"),
+    myokit.If: _piecewise,
+    myokit.Piecewise: _piecewise,
+    myokit.Not: lambda x: 1 - x,
+    myokit.And: operator.mul,
+    myokit.Or: _op("max"),
+    myokit.Equal: _equal,
+    myokit.NotEqual: lambda a, b: 1 - _equal(a, b),
+    myokit.Less: _less,
+    myokit.More: lambda a, b: _less(b, a),
+    myokit.LessEqual: lambda a, b: 1 - _less(b, a),
+    myokit.MoreEqual: lambda a, b: 1 - _less(a, b),
+}
+
+
+class _Translator:
+    """Gives the node of a Myokit expression. `known` starts with the variables that are inputs."""
+
+    def __init__(self, graph: Graph, known: dict[Any, Node], scaled: Sequence[Any] = ()) -> None:
+        self.graph, self.known = graph, {myokit.Name(variable): node for variable, node in known.items()}
+        self.factors = {variable: graph.input("factor", place) for place, variable in enumerate(scaled)}
+
+    def __call__(self, expression: Any) -> Node:
+        if isinstance(expression, myokit.Number):
+            return self.graph.number(expression.eval())
+        if isinstance(expression, myokit.Name | myokit.Derivative):
+            if expression not in self.known:
+                variable = expression.var()
+                self.known[expression] = self(variable.rhs()) * self.factors.get(variable, 1)
+            return self.known[expression]
+        if type(expression) not in _FUNCTIONS:
+            raise InputError(f"its equations use {type(expression).__name__}, which is not supported.")
+        return _FUNCTIONS[type(expression)](*map(self, expression))
+
+
+def parse(content: bytes) -> tuple[Any, Any]:
+    """Myokit's model and protocol, of which the second may be None."""
+    text = content.decode("utf-8-sig", errors="replace")  # beyond ASCII there are only comments
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about metadata and style
+            if text.lstrip().startswith("<"):
+                model, protocol = myokit.formats.cellml.CellMLImporter().model(io.BytesIO(content)), None
+            else:
+                model, protocol, _ = myokit.parse(io.StringIO(text, newline=None).readlines())
+            if model is not None:
+                model.validate()
+    except Exception as error:  # the parsers raise many kinds, not all of them Myokit's own
+        raise InputError(f"it cannot be read as a Myokit (.mmt) or CellML model. {error}") from None
+    if model is None:
+        raise InputError("it has no [[model]] section.")
+    if model.count_states() > MAX_STATES:
+        raise InputError(f"it has {model.count_states()} states, and the limit is {MAX_STATES}.")
+    return model, protocol
+
+
+def _constant(model: Any, name: str) -> Any:
+    variables = {variable.qname(): variable for variable in model.variables(deep=True)}
+    if name not in variables:
+        constants = [other for other, variable in variables.items() if variable.is_constant()]
+        alike = [other for other in constants if other.lower().endswith("." + name.split(".")[-1].lower())]
+        raise InputError(unknown("constant", name, alike or constants))
+    if not variables[name].is_constant():
+        raise InputError(f"{name} is not a constant: it changes during a beat.")
+    return variables[name]
+
+
+def _size(variable: Any, unit: Any) -> float | None:
+    """How many of `unit` make the variable's own, or None if it states none."""
+    if variable.unit() in (None, myokit.units.dimensionless):
+        return None
+    if not myokit.Unit.can_convert(variable.unit(), unit):
+        raise InputError(f"{variable.qname()} is in {variable.unit()}, which does not convert to {unit}.")
+    return float(myokit.Unit.conversion_factor(variable.unit(), unit))
+
+
+def membrane_potential(model: Any) -> tuple[Any, float]:
+    """The variable, and its unit in mV."""
+    found = guess.membrane_potential(model)  # the marked variable, or else any that might do
+    is_credible = found is not None and (
+        found.label() == "membrane_potential"
+        or found.meta.get("oxmeta") == "membrane_voltage"
+        or found.name().lower() in ("v", "vm", "v_m")
+        or (found.is_state() and myokit.Unit.can_convert(found.unit(), myokit.units.V))
+    )
+    if not is_credible:
+        raise InputError("it has no membrane potential. Give that state the label membrane_potential.")
+    if not found.is_state():
+        raise InputError(f"its membrane potential, {found.qname()}, is not a state with an equation in time.")
+    millivolts, rest = _size(found, myokit.units.mV), found.initial_value(as_float=True)
+    if millivolts is None and not UNITLESS_REST[0] < rest < UNITLESS_REST[1]:
+        raise InputError(
+            f"its membrane potential, {found.qname()}, has no unit and starts at {rest:g}, "
+            "which is no resting potential in mV. State its unit."
+        )
+    return found, millivolts or 1.0
+
+
+def _lift_stimulus(model: Any) -> Any:
+    """Replace a stimulus that is written as a function of time by a pacing signal, and give its protocol."""
+    current = guess.stimulus_current(model)
+    if current is None:
+        return None
+    graph = Graph()
+    time, pace = graph.input("time"), graph.input("pace")
+    states = {state: graph.number(state.initial_value(as_float=True)) for state in model.states()}
+    written = _Translator(graph, states | {model.time(): time})(current.rhs())
+    if time not in needed([written]) or (protocol := guess.remove_embedded_protocol(model)) is None:
+        return None
+    # Myokit goes by the names of the constants, so see that its pulses are those of the equation.
+    lifted = _Translator(graph, states | {model.time(): time, model.binding("pace"): pace})(current.rhs())
+    event, inner = protocol.head(), np.linspace(0.01, 0.99, 200)
+    during, after = inner * event.duration(), event.duration() + inner * (event.period() - event.duration())
+    times = event.start() + np.r_[during, after, event.period() + during]
+    values = evaluate([written, lifted], {time: times, pace: np.repeat([1.0, 0.0, 1.0], len(inner))})
+    if not np.allclose(values[0], values[1], atol=0):
+        raise InputError(f"its stimulus, {current.qname()}, is not a train of equal square pulses.")
+    return protocol
+
+
+def stimulus(model: Any, protocol: Any) -> tuple[Stimulus, float]:
+    """The stimulus, which the model then takes from its pacing signal, and the unit of time in ms."""
+    if not protocol or model.binding("pace") is None:
+        protocol = _lift_stimulus(model)
+    if not protocol:
+        raise InputError(
+            "it has no stimulus. That takes a variable bound to pace and a [[protocol]], "
+            "or a stimulus current with constants named for its period, duration and amplitude."
+        )
+    event, milliseconds = protocol.head(), _size(model.time(), myokit.units.ms)
+    if len(protocol) > 1 or event.period() == 0:
+        raise InputError("its stimulus must be one periodic event, and its [[protocol]] is not.")
+    if milliseconds is None and event.period() < SHORTEST_UNITLESS_PERIOD:
+        raise InputError(
+            f"its time has no unit, and its period of {event.period():g} is too short for ms. State the unit."
+        )
+    unit = milliseconds or 1.0
+    start, duration, period = (round(unit * t, 9) for t in (event.start(), event.duration(), event.period()))
+    if not (0 < duration < period <= MAX_PERIOD and start <= MAX_PERIOD):
+        raise InputError(
+            f"its stimulus starts at {start:g} ms and lasts {duration:g} ms in every {period:g}. "
+            f"It must be shorter than its period, and the period and start at most {MAX_PERIOD:g} ms."
+        )
+    return Stimulus(start, duration, period, float(event.level())), unit
+
+
+def read(content: bytes, scale: Sequence[str], constants: Mapping[str, float]) -> tuple[Equations, Stimulus]:
+    """The equations, with factor i on the constant scale[i]. An error's message follows the file's name."""
+    model, protocol = parse(content)
+    for name, value in constants.items():
+        _constant(model, name).set_rhs(myokit.Number(value))
+    potential, millivolts = membrane_potential(model)
+    timing = {name: _constant(model, name) for name in scale}
+    pulses, milliseconds = stimulus(model, protocol)
+    for name in timing:
+        if not model.has_variable(name):
+            raise InputError(f"{name} times the stimulus, which all cells share, so it cannot be scaled.")
+
+    graph = Graph()
+    states = [potential, *(state for state in model.states() if state is not potential)]
+    units = [millivolts] + [1.0] * (len(states) - 1)
+    inputs = {state: graph.input("state", i) / units[i] for i, state in enumerate(states)}
+    inputs |= {model.time(): graph.input("time"), model.binding("pace"): graph.input("pace")}
+    translate = _Translator(graph, inputs, list(timing.values()))
+    try:
+        rates = [translate(state.rhs()) * (units[i] / milliseconds) for i, state in enumerate(states)]
+    except RecursionError:
+        raise InputError("its equations are nested too deeply.") from None
+    initial = [translate(state.initial_value()) * units[i] for i, state in enumerate(states)]
+
+    used = needed(rates)
+    if graph.input("time") in used:
+        raise InputError("its equations depend on time other than through the stimulus.")
+    if graph.input("pace") not in used or pulses.level == 0:
+        raise InputError("it has no stimulus: the pacing signal is zero, or reaches no state.")
+    nodes, rows = freeze(rates + initial)
+    roots = singularities.find(rates, graph.input("state", 0))
+    return Equations(nodes, rows[: len(states)], rows[len(states) :], roots), pulses
