@@ -8,6 +8,7 @@ So every cell does the same arithmetic, as vector lanes need, and stiff states o
 Markov chains, buffers and small compartments alike.
 """
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from hpc_abc.models.cardiac.singularities import avoid
 
 # Rows that the caller writes (STEP to TOLERANCE) and reads. TAKEN is the step if it was accepted, or else 0.
 # SLOPE is dV/dt before the step. The states start at V.
-STEP, PACE, TOLERANCE, TAKEN, NEXT_STEP, SLOPE, V = range(7)
+STEP, PACE, TOLERANCE, TAKEN, NEXT_STEP, SLOPE, INSTABILITY, V = range(8)
 
 # RODAS3 (Sandu et al. 1997, Atmos Environ 31:3459): L-stable, of order 3, with an estimate of order 2.
 GAMMA, ORDER = 0.5, 3
@@ -29,6 +30,7 @@ M, E = (2, 0, 1, 1), (0, 0, 0, 1)
 SAFETY, LEAST_GROWTH, MOST_GROWTH = 0.8, 0.2, 3.0  # of the next step
 POTENTIAL_SCALE = 10.0  # mV: an error in V is relative to this
 SMALL_SHARE = 0.1  # of its size: below this, a state's error stops being relative to its value
+MOST_INSTABILITY = 0.5  # γhλ of a growing mode, so a step lasts at most one of its time constants
 SINGLE_MARGIN, DOUBLE_MARGIN = 0.01, 1e-5  # mV around a singularity: beyond it, rounding costs about 1e-4
 
 Routine = dict[int, Node]  # the new value of each row that it writes, from the rows as they were
@@ -80,6 +82,17 @@ def _solve(lu: Matrix, order: list[int], b: Sequence[Node]) -> list[Node]:
     return x
 
 
+def _instability(pivots: Sequence[Node]) -> Node:
+    """Roughly γhλ of the fastest growing mode, from the pivots λ - 1/(γh), or 0 if none grows.
+
+    A long implicit step damps such a mode, and its error estimate with it. It would pass over a spontaneous
+    release of calcium, or an afterdepolarisation, as if there were none.
+    """
+    graph = pivots[0].graph
+    largest = functools.reduce(functools.partial(graph.apply, "max"), pivots)
+    return graph.apply("max", 0, 1 + GAMMA * graph.input("row", STEP) * largest)
+
+
 def _combine(start: Sequence[Node], weights: Sequence[float | Node], k: list[list[Node]]) -> list[Node]:
     """start + Σ weights_j k_j"""
     return [sum((w * k[j][i] for j, w in enumerate(weights)), y) for i, y in enumerate(start)]
@@ -98,6 +111,7 @@ def _conclude(y: list[Node], carry: list[Node], k: list[list[Node]], sizes: Sequ
     scales[0] = graph.number(POTENTIAL_SCALE)
     squared = sum((error / scale) ** 2 for error, scale in zip(errors, scales, strict=True))
     squared /= graph.input("row", TOLERANCE) ** 2
+    squared = apply("max", (graph.input("row", INSTABILITY) / MOST_INSTABILITY) ** (2 * ORDER), squared)
     accepted = apply("less", squared, 1)  # not if it is NaN
     growth = apply("min", MOST_GROWTH, SAFETY * (squared + 1e-20) ** (-0.5 / ORDER))
     growth = apply(
@@ -166,7 +180,7 @@ def program(equations: Equations, solver: Solver) -> Program:
     lu = {place: node if node.is_number() else next(free) for place, node in factors.items()}
     varying = [place for place in lu if not lu[place].is_number()]
     begin = _write(f, rates) | _write([lu[p] for p in varying], [factors[p] for p in varying])
-    attempt = [begin | {SLOPE: rates[0]}]
+    attempt = [begin | {SLOPE: rates[0], INSTABILITY: _instability([1 / factors[i, i] for i in order])}]
 
     evaluation = _write(f, _rates(equations, trial, fixed, margin)[0])
     k: list[list[Node]] = []
