@@ -91,7 +91,7 @@ def test_the_order_of_rows_changes_nothing(read):
 
 def test_other_units_give_exactly_the_same_cohort(read):
     cohort = read(
-        "Donor;Group;Time (min);Clusters (/mm²);Size (µm²);NAP (10⁹/L);AP (10⁹/L)\n"
+        "Donor;Group;Time (min);Clusters (/mm²);Size (µm²);NAP (10⁹/L);AP (10⁹ plt/L)\n"
         "V10;healthy;0;0;0;172,2;4,808\nV10;healthy;0,333333;1.689;26,8;155,1;\nV10;healthy;5;1.500;60;NA;\n"
         "V9;COPD;0;;;150;\nV9;COPD;2;1.700;41,5;120;\nV9;COPD;5;;;;\n"
     )
@@ -122,6 +122,7 @@ def test_columns_that_were_not_measured_may_be_left_out(read):
         ("Run 3\n# Synthetic: made by the model\n", True),
         ("A synthetic test dataset\n", True),
         ("These data are synthetic and have no noise\n", True),
+        ("Synthetic platelet data\n", True),
         ("Cohort 2 (synthetic)\n", True),
         ("Real, not synthetic\n", False),
         ("Not a synthetic cohort\n", False),

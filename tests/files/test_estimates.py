@@ -9,7 +9,11 @@ from support.edits import edited
 from hpc_abc.errors import InputError
 from hpc_abc.files.tables.estimates import read_estimates
 from hpc_abc.files.tables.export import to_csv
-from hpc_abc.models.platelet import PARAMETERS
+from hpc_abc.models.platelet import PARAMETERS, UNITS
+
+
+def read_donors(path):
+    return read_estimates(path, {name: UNITS[name] for name in PARAMETERS}, "donor")
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +22,7 @@ def read(tmp_path_factory):
 
     def read(table):
         path.write_text(table if isinstance(table, str) else to_csv(table), encoding="utf-8")
-        return read_estimates(path)
+        return read_donors(path)
 
     return read
 
@@ -33,7 +37,7 @@ def test_exported_maps_read_back_exactly(read):
     )
     estimates = read(table[::-1])
     assert estimates.are_maps and estimates.parameters == tuple(PARAMETERS)
-    assert (estimates.donors, estimates.groups) == (("007", "=1+1", "NA"), ("a", "", "-b"))
+    assert (estimates.cases, estimates.groups) == (("007", "=1+1", "NA"), ("a", "", "-b"))
     assert estimates.uninformed == (("pAd", "pT"), (), ("aT",))
     np.testing.assert_array_equal(np.vstack(estimates.samples), draws(3))
 
@@ -48,7 +52,13 @@ def test_samples_belong_to_their_donor_in_any_order(read):
 
 def test_samples_without_a_donor_are_named_after_the_file(read):
     estimates = read(draws(30))
-    assert (estimates.donors, estimates.groups, estimates.samples[0].shape) == (("H01",), ("",), (30, 7))
+    assert (estimates.cases, estimates.groups, estimates.samples[0].shape) == (("H01",), ("",), (30, 7))
+
+
+def test_any_models_parameters_and_cases(tmp_path):
+    (tmp_path / "maps.csv").write_text("Subject ID,ka (1/min)\nS10,1\nS9,2\n")
+    estimates = read_estimates(tmp_path / "maps.csv", {"ka": "1/h", "V": "l"}, "subject")
+    assert (estimates.cases, np.ravel(estimates.samples).tolist()) == (("S9", "S10"), [120, 60])
 
 
 def test_some_parameters_in_other_units(read):
@@ -84,6 +94,6 @@ def test_any_edit_gives_finite_estimates_or_a_message(read, text):
 
 
 def test_the_published_tables(reference):
-    maps = read_estimates(reference / "data/published_map.csv")
-    assert maps.are_maps and len(maps.donors) == 48 and set(maps.groups) == {"healthy", "dialysis", "COPD"}
-    assert read_estimates(reference / "data/published_posterior_BPCOe68.csv").samples[0].shape == (511, 7)
+    maps = read_donors(reference / "data/published_map.csv")
+    assert maps.are_maps and len(maps.cases) == 48 and set(maps.groups) == {"healthy", "dialysis", "COPD"}
+    assert read_donors(reference / "data/published_posterior_BPCOe68.csv").samples[0].shape == (511, 7)

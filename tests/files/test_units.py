@@ -22,7 +22,8 @@ from hpc_abc.files.tables.units import conversion
     ],
 )
 def test_spellings_convert(ours, factor, spellings):
-    assert {written: conversion(written, ours) for written in spellings} == dict.fromkeys(spellings, factor)
+    factors = {written: conversion(written, ours, ("plt", "clusters")) for written in spellings}
+    assert factors == dict.fromkeys(spellings, factor)
 
 
 @pytest.mark.parametrize(

@@ -12,12 +12,14 @@ from hpc_abc.files.tables import names
 from hpc_abc.files.tables.covariates import read_covariates
 from hpc_abc.files.tables.donors import MEASURED, Cohort, Donor
 from hpc_abc.files.tables.headers import letters
+from hpc_abc.files.tables.names import Rows
 from hpc_abc.files.tables.table import Column, Table, read_table
 from hpc_abc.models import platelet
 from hpc_abc.wording import listed
 
 __all__ = ["MEASURED", "Cohort", "Donor", "read_cohort"]
 
+DONOR = names.case_column("donor")
 MAX_TIMES = 200  # distinct, over the whole cohort
 MAX_GRID = 100_000  # donors × distinct times: a store keeps predictive draws for each pair
 _COUNTED = ("platelet", "platelets", "plt", "cluster", "clusters")
@@ -36,18 +38,20 @@ class Quantity(NamedTuple):
 
 QUANTITIES = {
     "time": Quantity(Column("time", "s"), platelet.MAX_TIME, 10, "min"),
-    "clusters": Quantity(Column("clusters", "1/mm²"), 200_000, 1, "1/µm²"),  # one for each cell of the plate
-    "size": Quantity(Column("size", "µm²"), 1_000_000, 1, "mm²"),  # the whole plate
-    "nap": Quantity(Column("nap", "1/µl", thousands=True), platelet.MAX_NAP, 2_000, "10^9/L"),
-    "ap": Quantity(Column("ap", "1/µl"), platelet.MAX_AP, 50, "10^9/L"),
+    "clusters": Quantity(Column("clusters", "1/mm²", counted=_COUNTED), 200_000, 1, "1/µm²"),  # one per cell
+    "size": Quantity(Column("size", "µm²", counted=_COUNTED), 1_000_000, 1, "mm²"),  # the whole plate
+    "nap": Quantity(
+        Column("nap", "1/µl", thousands=True, counted=_COUNTED), platelet.MAX_NAP, 2_000, "10^9/L"
+    ),
+    "ap": Quantity(Column("ap", "1/µl", counted=_COUNTED), platelet.MAX_AP, 50, "10^9/L"),
 }
 _RECORDED = (Column("shear", aliases=("shear rate",)), Column("subgroup"))
-_TIDY = (names.DONOR, names.GROUP, *(q.column for q in QUANTITIES.values()), *_RECORDED, names.SYNTHETIC)
+_TIDY = (DONOR, names.GROUP, *(q.column for q in QUANTITIES.values()), *_RECORDED, names.SYNTHETIC)
 
 _AUTHORS_TIMES = (0, 20, 60, 120, 300)
 _AUTHORS_GROUPS = ("healthy", "dialysis", "COPD")  # written as 1, 2 and 3
 _AUTHORS = (
-    names.DONOR,
+    DONOR,
     *(QUANTITIES[name].column._replace(name=f"{name} at {t} s") for name in MEASURED for t in _AUTHORS_TIMES),
     *_RECORDED,
     Column("group", ""),
@@ -59,11 +63,12 @@ def read_cohort(path: str | Path, keep: Sequence[str] = ()) -> Cohort:
 
     Further columns that may point to a person are coded or left out, unless `keep` has their headings.
     """
-    table = read_table(path, _TIDY, headerless=_AUTHORS, max_rows=MAX_GRID + names.MAX_DONORS)
+    table = read_table(path, _TIDY, headerless=_AUTHORS, max_rows=MAX_GRID + names.MAX_CASES)
     table.require("donor")
-    rows = names.rows_by_donor(table)
+    rows = names.in_natural_order(names.rows_by_case(table, "donor"))
     known = [column.name for column in _RECORDED]
-    recorded, notes = read_covariates(table, "donor", rows, keep=keep, known=known, quantities=_COUNTED)
+    covariates, notes = read_covariates(table, "donor", rows, keep=keep, known=known, quantities=_COUNTED)
+    recorded = {name: {key.lower(): text for key, text in own.items()} for name, own in covariates.items()}
     donors = (_tidy_donors if table.has_header else _authors_donors)(table, rows, recorded)
     for donor in donors:
         _check_donor(table, rows[donor.name][0], donor)
@@ -83,7 +88,6 @@ def unit_headings(cohort: Cohort) -> dict[str, str]:
     return {name: f"{name} ({QUANTITIES[name].column.unit})" for name in suspects}
 
 
-Rows = dict[str, list[int]]
 Recorded = dict[str, dict[str, str]]
 
 
@@ -110,7 +114,7 @@ def _tidy_donors(table: Table, rows: Rows, recorded: Recorded) -> list[Donor]:
         times = times.round(3)  # 0.333333 min is 20 s
     values = np.column_stack([_measurements(table, name, name, times == 0) for name in MEASURED])
     _check_repeats(table, rows, times)
-    groups = names.groups_of(table, rows)
+    groups = names.groups_of(table, "donor", rows)
     return [
         Donor.from_rows(name, groups[name], times[own], values[own], recorded[name])
         for name, own in rows.items()

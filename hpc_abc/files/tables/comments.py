@@ -1,4 +1,4 @@
-"""Rows that start with `#`: remarks, rows commented out, or donors with names such as `#12`."""
+"""Rows that start with `#`: remarks, rows commented out, or cases with names such as `#12`."""
 
 import re
 

@@ -1,6 +1,6 @@
 """The further columns of a table that describe its cases, as far as a store may hold them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from hpc_abc.errors import InputError
@@ -10,14 +10,14 @@ from hpc_abc.wording import listed
 
 
 class Covariates(NamedTuple):
-    of_case: dict[str, dict[str, str]]  # by heading in lower case, without the missing ones
+    of_case: dict[str, dict[str, str]]  # by heading, without the missing ones
     notes: list[str]
 
 
 def read_covariates(
     table: Table,
     case: str,
-    rows: Mapping[str, list[int]],
+    rows: names.Rows,
     *,
     keep: Sequence[str] = (),
     known: Sequence[str] = (),
@@ -47,7 +47,7 @@ def read_covariates(
     if all(map(privacy.is_full_name, rows)):
         withheld.append(f"The column {case!r} labels the results as it is. If it names people, use codes.")
     of_case = {
-        name: {heading.lower(): cells[i] for heading, cells in stored.items() if cells[i]}
+        name: {heading: cells[i] for heading, cells in stored.items() if cells[i]}
         for i, name in enumerate(rows)
     }
     return Covariates(of_case, notes + withheld)

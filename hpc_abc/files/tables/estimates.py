@@ -1,5 +1,6 @@
-"""Reads a plain table of estimates: one MAP for each donor, or equally weighted posterior samples."""
+"""Reads a plain table of estimates: one MAP for each case, or equally weighted posterior samples."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,24 +9,16 @@ import numpy as np
 from hpc_abc.errors import InputError
 from hpc_abc.files.tables import names
 from hpc_abc.files.tables.table import Column, Table, read_table
-from hpc_abc.models import platelet
 
-MIN_SAMPLES = 20  # fewer rows for one donor are repeated estimates, not a posterior
+MIN_SAMPLES = 20  # fewer rows for one case are repeated estimates, not a posterior
 _UNINFORMED = Column("uninformed")
-_COLUMNS = (
-    names.DONOR,
-    names.GROUP,
-    *(Column(name, platelet.UNITS[name]) for name in platelet.PARAMETERS),
-    _UNINFORMED,
-    names.SYNTHETIC,
-)
 
 
 class Estimates(NamedTuple):
-    """All but `parameters` and `synthetic` have an entry for each donor, in the natural order of names."""
+    """All but `parameters` and `synthetic` have an entry for each case, in the natural order of names."""
 
     parameters: tuple[str, ...]
-    donors: tuple[str, ...]
+    cases: tuple[str, ...]
     groups: tuple[str, ...]  # "" for none
     samples: tuple[np.ndarray, ...]  # (draws, parameters); a MAP is one draw
     uninformed: tuple[tuple[str, ...], ...]  # the parameters that the table marks so
@@ -36,25 +29,34 @@ class Estimates(NamedTuple):
         return len(self.samples[0]) == 1
 
 
-def read_estimates(path: str | Path) -> Estimates:
-    """A table with no donor column holds the samples of one donor, who is named after the file."""
-    table = read_table(path, _COLUMNS)
-    parameters = tuple(name for name in platelet.PARAMETERS if name in table)
+def read_estimates(path: str | Path, units: Mapping[str, str], case: str = "case") -> Estimates:
+    """Reads some or all of the parameters named in `units`, in those units.
+
+    `case` is the heading of the column that names the cases. A table without it holds the samples of one
+    case, which is named after the file.
+    """
+    columns = [Column(name, unit) for name, unit in units.items()]
+    table = read_table(path, [names.case_column(case), names.GROUP, *columns, _UNINFORMED, names.SYNTHETIC])
+    parameters = tuple(name for name in units if name in table)
     if table.others or not parameters:  # a parameter may be left out, but not misspelled
-        table.require(*platelet.PARAMETERS)
-    for name in ("donor", "group"):
+        table.require(*units)
+    for name in (case, "group"):
         if table.lookalike(name):
             table.require(name)
     values = np.column_stack([_parameter(table, name) for name in parameters])
-    rows = names.rows_by_donor(table) if "donor" in table else _one_donor(table, Path(path).stem)
-    _check_draws(table, rows)
+    if case in table:
+        rows = names.in_natural_order(names.rows_by_case(table, case))
+    else:
+        _check_one_case(table, case)
+        rows = {Path(path).stem: list(range(len(table)))}
+    _check_draws(table, case, rows)
     _check_weights(table, rows)
     marked = [set(text.casefold().replace(",", " ").split()) for text in table.text(_UNINFORMED.name)]
     uninformed = (set().union(*(marked[row] for row in own)) for own in rows.values())
     return Estimates(
         parameters,
         tuple(rows),
-        tuple(names.groups_of(table, rows).values()),
+        tuple(names.groups_of(table, case, rows).values()),
         # Sorted, so that even the rounding of a sum does not depend on the order of rows.
         tuple(values[own][np.lexsort(values[own].T)] for own in rows.values()),
         tuple(tuple(name for name in parameters if name.casefold() in words) for words in uninformed),
@@ -69,33 +71,32 @@ def _parameter(table: Table, name: str) -> np.ndarray:
     return values
 
 
-def _one_donor(table: Table, name: str) -> dict[str, list[int]]:
+def _check_one_case(table: Table, case: str) -> None:
     several_groups = len(set(map(names.likeness, names.labels(table, "group"))) - {""}) > 1
     if several_groups or 1 < len(table) < MIN_SAMPLES:
-        table.require("donor")
+        table.require(case)
     for heading in table.others:
         labels = set(table.text(heading))
         if len(labels) > 1 and any(label[:1].isalpha() for label in labels):
             raise InputError(
-                f"{table.source} has no column 'donor', so its rows would all be samples of one donor. "
-                f"If {heading!r} names the donors, rename it; if not, delete it"
+                f"{table.source} has no column {case!r}, so its rows would all be samples of one {case}. "
+                f"If {heading!r} names the {case}s, rename it; if not, delete it"
             )
-    return {name: list(range(len(table)))}
 
 
-def _check_draws(table: Table, rows: dict[str, list[int]]) -> None:
+def _check_draws(table: Table, case: str, rows: names.Rows) -> None:
     few = [name for name, own in rows.items() if len(own) < MIN_SAMPLES]
     repeated = [name for name in few if len(rows[name]) > 1]
     if repeated or 0 < len(few) < len(rows):
         name = (repeated or few)[0]
         raise table.error(
             rows[name][-1],
-            f"donor {name!r} has {len(rows[name])} row(s). Give each donor one row (its MAP), "
-            f"or give every donor at least {MIN_SAMPLES} (posterior samples)",
+            f"{case} {name!r} has {len(rows[name])} row(s). Give each {case} one row (its MAP), "
+            f"or give every {case} at least {MIN_SAMPLES} (posterior samples)",
         )
 
 
-def _check_weights(table: Table, rows: dict[str, list[int]]) -> None:
+def _check_weights(table: Table, rows: names.Rows) -> None:
     for heading in table.others:
         if names.likeness(heading) in ("w", "weight", "weights"):
             weights = table.text(heading)

@@ -24,6 +24,11 @@ class Column(NamedTuple):
     unit: str | None = None  # None for text, "" for a pure number
     aliases: tuple[str, ...] = ()
     thousands: bool = False  # its values run to thousands, so `172.200` is not 172.2
+    counted: tuple[str, ...] = ()  # words for what it counts, which may stand in its unit
+
+    def conversion(self, written: str) -> float | None:
+        """The factor from the `written` unit to this column's; None if there is none."""
+        return units.conversion(written, self.unit or "", self.counted)
 
 
 class Layout(NamedTuple):
@@ -66,8 +71,8 @@ class Headings:
             column = self._columns.get(letters(heading[: end.start()]))
             if column and column.unit is not None:
                 rest = re.sub(r"^[ ,:_.-]*(?:in[ _])?", "", heading[end.start() :], flags=re.IGNORECASE)
-                for unit in (rest, rest.removeprefix("/")):  # `nap/µl`, then `time/s`
-                    if units.conversion(unit, column.unit):
+                for unit in (rest, rest.removeprefix("/")):  # `count/µl`, then `time/s`
+                    if column.conversion(unit):
                         return column, unit
         return None
 

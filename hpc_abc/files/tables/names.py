@@ -1,19 +1,28 @@
-"""Donors and groups in a table: text, tidied so that a stray space or capital changes nothing."""
+"""Cases and groups in a table: text, tidied so that a stray space or capital changes nothing."""
 
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
+from typing import TypeVar
 
 from hpc_abc.files.tables import numerals
 from hpc_abc.files.tables.table import Column, Table
 
-DONOR = Column("donor", aliases=("donor id", "donor name"))
 GROUP = Column("group")
 SYNTHETIC = Column("synthetic")
-MAX_DONORS = 10_000
+MAX_CASES = 10_000
 MAX_NAME = 200  # characters
 _WHOLE_NUMBER = re.compile(r"^([0-9]+)[.,]00?$")
 _MINUS = str.maketrans("–—−", "---")
+
+Rows = dict[str, list[int]]  # of each case
+Value = TypeVar("Value")
+
+
+def case_column(noun: str) -> Column:
+    """The column that names the cases, such as `subject` or `subject id`."""
+    return Column(noun, aliases=(f"{noun} id", f"{noun} name"))
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
@@ -42,26 +51,30 @@ def labels(table: Table, column: str) -> list[str]:
 
 
 def _meaning(label: str, has_plus: bool) -> str:
-    """A dash is a missing value, except in a column that sorts donors into `+` and `-`."""
+    """A dash is a missing value, except in a column that sorts cases into `+` and `-`."""
     plain = label.translate(_MINUS)
     if set(plain) == {"-"}:
         return plain if has_plus else ""
     return "" if numerals.is_missing(label) else label
 
 
-def rows_by_donor(table: Table) -> dict[str, list[int]]:
-    """Each donor's rows. Donors come in the natural order of their names, whatever the file's order."""
-    rows: dict[str, list[int]] = {}
-    for row, name in enumerate(map(tidy, table.text(DONOR.name))):
+def rows_by_case(table: Table, case: str) -> Rows:
+    """The rows of each name in the column `case`, in the file's order."""
+    rows: Rows = {}
+    for row, name in enumerate(map(tidy, table.text(case))):
         if name not in rows:
             if not name:
                 raise table.error(
-                    row, "the donor is empty. Name the donor on every row, without merged cells"
+                    row, f"the {case} is empty. Name the {case} on every row, without merged cells"
                 )
-            if len(rows) == MAX_DONORS:
-                raise table.error(row, f"more than the limit of {MAX_DONORS:,} donors")
-            _check_name(table, row, DONOR.name, name)
+            if len(rows) == MAX_CASES:
+                raise table.error(row, f"more than the limit of {MAX_CASES:,} {case}s")
+            _check_name(table, row, case, name)
         rows.setdefault(name, []).append(row)
+    return rows
+
+
+def in_natural_order(rows: Rows) -> Rows:
     return {name: rows[name] for name in sorted(rows, key=natural_order)}
 
 
@@ -72,22 +85,26 @@ def _check_name(table: Table, row: int, column: str, name: str) -> None:
         raise table.error(row, f"the {column} {name!r} contains a control character")
 
 
-def groups_of(table: Table, donors: dict[str, list[int]]) -> dict[str, str]:
-    """Each donor's group ("" for none), in its most frequent spelling. One row is enough to give it."""
-    written = labels(table, GROUP.name)
+def one_value_each(
+    table: Table, case: str, rows: Rows, values: Sequence[Value | None], conflict: str
+) -> dict[str, Value]:
+    """The value of each case that has one. One row is enough to give it, and the others must agree."""
+    found: dict[str, Value] = {}
+    for name, own in rows.items():
+        for row in own:
+            if (value := values[row]) is not None and found.setdefault(name, value) != value:
+                raise table.error(row, f"{case} {name!r} {conflict}, {found[name]!r} and {value!r}")
+    return found
+
+
+def groups_of(table: Table, case: str, rows: Rows, column: str = GROUP.name) -> dict[str, str]:
+    """Each case's group ("" for none), in its most frequent spelling."""
+    written = labels(table, column)
     counts, commonest = Counter(written), {}
     for label in sorted(counts, key=lambda label: (counts[label], label)):
         commonest[likeness(label)] = label
-    spelling = {label: commonest[likeness(label)] for label in counts}
-    groups = dict.fromkeys(donors, "")
-    for donor, rows in donors.items():
-        for row in rows:
-            group = spelling[written[row]]
-            if group and group != groups[donor]:
-                if groups[donor]:
-                    raise table.error(
-                        row, f"donor {donor!r} is in two groups, {groups[donor]!r} and {group!r}"
-                    )
-                _check_name(table, row, GROUP.name, group)
-                groups[donor] = group
-    return groups
+    spelling = {label: commonest[likeness(label)] or None for label in counts}
+    groups = one_value_each(table, case, rows, [spelling[label] for label in written], "is in two groups")
+    for name, group in groups.items():
+        _check_name(table, rows[name][0], column, group)
+    return {name: groups.get(name, "") for name in rows}

@@ -186,5 +186,5 @@ def _cell_text(cell: Any, source: Any, stale: bool) -> str:
         return str(value).strip()
     text = repr(value).removesuffix(".0")
     if re.fullmatch("0+", cell.number_format):
-        text = text.zfill(len(cell.number_format))  # donor 7, shown as 007
+        text = text.zfill(len(cell.number_format))  # the label 7, shown as 007
     return StoredNumber(text)

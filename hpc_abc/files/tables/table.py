@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from hpc_abc.errors import InputError
-from hpc_abc.files.tables import comments, export, numerals, units, unread
+from hpc_abc.files.tables import comments, export, numerals, unread
 from hpc_abc.files.tables.headers import Column, Headings, Layout, find_table, letters
 from hpc_abc.files.tables.sheets import MAX_CELLS, MAX_ROWS, Row, Uncalculated, margin
 from hpc_abc.wording import listed
@@ -17,16 +17,9 @@ from hpc_abc.wording import listed
 __all__ = ["Column", "Table", "read_table"]
 
 _SUMMARY_ROWS = frozenset(["total", "totals", "grand total", "sum", "mean", "average", "median"])
-# Membranes and drugs are synthetic too, so the word must stand alone or describe the data.
 _DATA = (
-    r"\b(?:data(?:sets?)?|donors?|cohorts?|patients|cases|cells|recordings|measurements|observations"
+    r"\b(?:data(?:sets?)?|donors?|cohorts?|patients|subjects|cases|cells|recordings|measurements|observations"
     r"|biomarkers|estimates|values|examples?|table)\b"
-)
-_SYNTHETIC = re.compile(
-    rf"(?<!not )(?<!not a )(?<!no )(?<!non-)\bsynthetic +(?:(?:test|platelet) +)?{_DATA}"
-    rf"|{_DATA} +(?:is|are) +synthetic\b"
-    rf"|(?:^|{_DATA}(?: [0-9]+)?)[^\w\n]*synthetic\b(?! *\w|-\w)",
-    re.IGNORECASE | re.MULTILINE,
 )
 _UNIT_IN_TITLE = re.compile(r"(?:\bin |\bunits?\W+| [(\[])([^\s,;)\]]+)", re.IGNORECASE)
 _PLAIN = re.compile(r"[0-9.eE+-]*")
@@ -76,7 +69,7 @@ def _with_units(header: list[str], row: Row, headings: Headings) -> list[str] | 
         if column.unit is None or numerals.is_missing(cell) or (cell, column.unit) == ("1", ""):
             continue
         unit = cell.strip("()[]")
-        if units.conversion(unit, column.unit):
+        if column.conversion(unit):
             has_unit = True
         elif numerals.readings(cell):
             return None
@@ -100,6 +93,16 @@ def _check_rows(layout: Layout, width: int, rows: list[Row]) -> None:
         if spills or (uneven and keeps_empty_ends and len(cells) != width):
             hint = " A number or name with a comma in it needs quotation marks." if separator == "," else ""
             raise InputError(f"{where} has {len(cells)} cells, but the table has {width} columns.{hint}")
+
+
+def _says_synthetic(title: str, kinds: Sequence[str]) -> bool:
+    """Membranes and drugs are synthetic too, so the word must stand alone or describe some kind of data."""
+    pattern = (
+        rf"(?<!not )(?<!not a )(?<!no )(?<!non-)\bsynthetic +(?:(?:{'|'.join(kinds)}) +)?{_DATA}"
+        rf"|{_DATA} +(?:is|are) +synthetic\b"
+        rf"|(?:^|{_DATA}(?: [0-9]+)?)[^\w\n]*synthetic\b(?! *\w|-\w)"
+    )
+    return bool(re.search(pattern, title, re.IGNORECASE | re.MULTILINE))
 
 
 class Table:
@@ -157,7 +160,8 @@ class Table:
     def synthetic(self) -> bool:
         """Whether the title says so, or a column `synthetic` does."""
         marked = any(cell.casefold() in ("yes", "true", "1") for cell in self.text("synthetic"))
-        return marked or bool(_SYNTHETIC.search(self._title))
+        counted = (word for column in self._columns.values() for word in column.counted)
+        return marked or _says_synthetic(self._title, ["test", *counted])
 
     def sample(self, count: int) -> Iterator[tuple[str, ...]]:
         """The first rows, with only the known columns of numbers."""
@@ -238,7 +242,7 @@ class Table:
 
     def _factor(self, name: str, unit: str, row: int | None = None) -> float:
         ours = self._columns[name].unit or ""
-        if factor := units.conversion(unit, ours):
+        if factor := self._columns[name].conversion(unit):
             return factor
         message = f"cannot convert {name} from {unit[:60]!r} to {ours or 'a pure number'}"
         raise InputError(f"{self.source}: {message}") if row is None else self.error(row, message)
@@ -247,7 +251,7 @@ class Table:
         """Refuses a unit in the title that could be this column's: nothing says which columns it is for."""
         ours = self._columns[name].unit
         for unit in _UNIT_IN_TITLE.findall(self._title):
-            if ours and units.conversion(unit, ours) not in (None, 1):
+            if ours and self._columns[name].conversion(unit) not in (None, 1):
                 raise InputError(
                     f"{self.source}: the title mentions the unit {unit!r}. "
                     f"Say which unit {name} has in its heading: '{name} ({unit})' or '{name} ({ours})'"

@@ -14,7 +14,7 @@ class Unit(NamedTuple):
 
 
 _SPELLINGS = {
-    "1 - # n x count counts cell cells platelet platelets plt cluster clusters dimensionless": Unit(1),
+    "1 - # n x count counts cell cells dimensionless": Unit(1),
     "k thousand thousands": Unit(1e3),
     "g": Unit(1e9),  # G/L, as French and Swiss blood counts have it
     "s sec secs second seconds": Unit(1, time=1),
@@ -44,7 +44,7 @@ _FACTOR = re.compile(
 _LONGEST = 40  # characters
 
 
-def _parse(text: str) -> Unit | None:
+def _parse(text: str, counted: tuple[str, ...] = ()) -> Unit | None:
     text = unicodedata.normalize("NFKC", text).casefold().replace("μ", "u").replace("−", "-").strip(" .")
     scale, dimensions, sign, position = 1.0, [0, 0, 0], 1, 0
     while position < len(text):
@@ -57,6 +57,8 @@ def _parse(text: str) -> Unit | None:
             if abs(decades := int(match["decades"] or 3)) > 12:
                 return None
             scale *= 10.0 ** (sign * decades)
+        elif match["word"] in counted:
+            continue
         elif unit := _UNITS.get(match["word"]):
             power = sign * int(match["power"] or 1)
             scale *= unit.scale**power
@@ -67,11 +69,14 @@ def _parse(text: str) -> Unit | None:
 
 
 @functools.lru_cache(maxsize=256)
-def conversion(written: str, ours: str) -> float | None:
-    """What a value in the `written` unit is multiplied by to be in `ours`; None if nothing does that."""
+def conversion(written: str, ours: str, counted: tuple[str, ...] = ()) -> float | None:
+    """What a value in the `written` unit is multiplied by to be in `ours`; None if nothing does that.
+
+    `counted` has further words for the things counted, as `colonies` is in `colonies/ml`.
+    """
     if written == ours:
         return 1.0
-    source, target = _parse(written), _parse(ours)
+    source, target = _parse(written, counted), _parse(ours)
     if source is None or target is None or source[1:] != target[1:]:
         return None
     return float(f"{source.scale / target.scale:.12g}")

@@ -10,7 +10,7 @@ from hpc_abc.files.tables.sheets import Row
 from hpc_abc.wording import listed
 
 SAMPLE_ROWS = 30  # of the table, to compare others with
-_ALIKE = 3  # the factor within which two donors' measurements mostly lie
+_ALIKE = 3  # the factor within which two cases' measurements mostly lie
 _TELLING = 3  # numbers in a row; fewer would also match a list of ages and blood counts
 
 

@@ -15,7 +15,7 @@ from hpc_abc.files.stores.hdf5 import is_store
 from hpc_abc.files.stores.study import Study, read_study
 from hpc_abc.files.tables.estimates import Estimates, read_estimates
 from hpc_abc.files.tables.names import likeness, natural_order
-from hpc_abc.models.platelet import PARAMETERS
+from hpc_abc.models.platelet import PARAMETERS, UNITS
 from hpc_abc.report.findings.reference import Reference, usual_reference
 from hpc_abc.wording import unknown
 
@@ -71,7 +71,7 @@ class Posteriors:
         marks = np.array([[name in names for name in table.parameters] for names in table.uninformed])
         return cls(
             table.parameters,
-            table.donors,
+            table.cases,
             np.array(table.groups),
             list(table.samples),
             np.zeros(len(table.parameters), dtype=bool),
@@ -156,7 +156,8 @@ def read_posteriors(path: Path) -> Posteriors:
     """From a store, or from a table of MAPs or of samples."""
     if is_store(path):
         return Posteriors.of(read_study(path))
-    return Posteriors.of_table(read_estimates(path))
+    units = {name: UNITS[name] for name in PARAMETERS}
+    return Posteriors.of_table(read_estimates(path, units, "donor"))
 
 
 def map_table(posteriors: Posteriors) -> pd.DataFrame:
