@@ -11,6 +11,7 @@ from hpc_abc.errors import InputError
 from hpc_abc.files.tables import numerals, units
 from hpc_abc.files.tables.sheets import Row, Sheet, read_sheets
 
+AS_WRITTEN = "the heading's unit"  # as a column's unit: whichever its heading has, with no conversion
 MAX_TITLE_ROWS = 100
 _LONGEST = 200  # characters in a heading that is worth matching
 _BRACKETED = re.compile(r"(.*?)[(\[{](.*)[)\]}]")

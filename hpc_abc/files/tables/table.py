@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from hpc_abc.errors import InputError
-from hpc_abc.files.tables import comments, export, numerals, unread
-from hpc_abc.files.tables.headers import Column, Headings, Layout, find_table, letters
+from hpc_abc.files.tables import comments, export, numerals, units, unread
+from hpc_abc.files.tables.headers import AS_WRITTEN, Column, Headings, Layout, find_table, letters
 from hpc_abc.files.tables.sheets import MAX_CELLS, MAX_ROWS, Row, Uncalculated, margin
 from hpc_abc.wording import listed
 
@@ -22,6 +22,7 @@ _DATA = (
     r"|biomarkers|estimates|values|examples?|table)\b"
 )
 _UNIT_IN_TITLE = re.compile(r"(?:\bin |\bunits?\W+| [(\[])([^\s,;)\]]+)", re.IGNORECASE)
+_UNIT_COLUMN = re.compile(r"(?:^|[\W_])units?$", re.IGNORECASE)
 _PLAIN = re.compile(r"[0-9.eE+-]*")
 
 
@@ -69,7 +70,7 @@ def _with_units(header: list[str], row: Row, headings: Headings) -> list[str] | 
         if column.unit is None or numerals.is_missing(cell) or (cell, column.unit) == ("1", ""):
             continue
         unit = cell.strip("()[]")
-        if column.conversion(unit):
+        if units.is_unit(cell) if column.unit == AS_WRITTEN else column.conversion(unit):
             has_unit = True
         elif numerals.readings(cell):
             return None
@@ -139,7 +140,9 @@ class Table:
         name = match[0].name if match else heading
         if name.casefold() in map(str.casefold, self._cells):
             raise InputError(f"{self.source}: two columns are both read as {name!r}. Rename or delete one")
-        if not match and any(cells) and re.search(r"(?:^|[\W_])units?$", heading, re.IGNORECASE):
+        # One unit throughout is harmless where nothing is converted.
+        harmless = int(any(column.unit == AS_WRITTEN for column in self._columns.values()))
+        if not match and _UNIT_COLUMN.search(heading) and len(set(cells) - {""}) > harmless:
             raise InputError(
                 f"{self.source}: the column {heading!r} would be ignored. Units belong in the header, "
                 "as in 'time (min)'; if it holds something else, rename it"
@@ -192,16 +195,19 @@ class Table:
         spellings = {letters(other): other for other in self.others}
         name = match[0].name if match else heading
         name = name if name in self else spellings.get(letters(name), name)
-        self.require(name)
-        return name
+        if name in self:
+            return name
+        near = self.lookalike(name, cutoff=0.4)
+        hint = f" Is it {near!r}?" if near else ""
+        raise InputError(f"{self.source} has no column {heading!r}.{hint} It has {listed(self._cells)}.")
 
-    def lookalike(self, name: str) -> str | None:
+    def lookalike(self, name: str, cutoff: float = 0.75) -> str | None:
         """The unknown heading that may have been meant as `name`."""
         others = {other.casefold()[:60]: other for other in self.others}
         word = re.compile(rf"(?<![a-z]){re.escape(name.casefold())}(?![a-z])")
         near = [
             *filter(word.search, others),
-            *difflib.get_close_matches(name.casefold(), others, cutoff=0.75),
+            *difflib.get_close_matches(name.casefold(), others, cutoff=cutoff),
         ]
         return others[near[0]] if near else None
 
@@ -238,7 +244,9 @@ class Table:
 
     def conversion(self, name: str) -> float:
         """The factor from the unit in the column's heading to ours."""
-        return self._factor(name, self.written_units[name]) if name in self.written_units else 1.0
+        if name not in self.written_units or self._columns[name].unit in (None, AS_WRITTEN):
+            return 1.0
+        return self._factor(name, self.written_units[name])
 
     def _factor(self, name: str, unit: str, row: int | None = None) -> float:
         ours = self._columns[name].unit or ""
@@ -259,7 +267,8 @@ class Table:
 
     def _decimal_mark(self, name: str) -> str | None:
         """The mark that settles cells such as `1.234`: by the column, else the file, else its counts."""
-        proven = self._marks[name] or set().union(*self._marks.values())
+        own = self._marks[name] if name in self._marks else numerals.decimal_marks(self._cells[name])
+        proven = own or set().union(*self._marks.values())
         if not proven:
             counts = (n for n in self._marks if self._columns[n].thousands and self.conversion(n) == 1)
             typed = "".join(c for n in counts for c in self._cells[n] if len(numerals.readings(c)) > 1)
@@ -284,8 +293,10 @@ class Table:
                 "Save the numbers without thousands separators, or with a fourth decimal",
             )
         value, unit = readings[0]
-        if not unit:
+        if not unit or unit == self.written_units.get(name):
             return value
+        if self._columns[name].unit in (None, AS_WRITTEN):
+            raise self.error(row, f"{name} is {cell[:60]!r}, not a number. A unit belongs in the heading")
         factor = self._factor(name, unit, row)
         if name not in self.written_units:
             return _scaled(value, factor)

@@ -68,6 +68,11 @@ def _parse(text: str, counted: tuple[str, ...] = ()) -> Unit | None:
     return Unit(scale, *dimensions)
 
 
+def is_unit(text: str) -> bool:
+    """Whether this is a unit, if only one that cannot be converted, such as `mg/dl` or `[IU]`."""
+    return bool(re.fullmatch(r"[(\[].+[)\]]|%|[^0-9]*/\D.*", text) or (text.isalpha() and _parse(text)))
+
+
 @functools.lru_cache(maxsize=256)
 def conversion(written: str, ours: str, counted: tuple[str, ...] = ()) -> float | None:
     """What a value in the `written` unit is multiplied by to be in `ours`; None if nothing does that.
