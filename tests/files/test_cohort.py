@@ -360,11 +360,12 @@ def beside(block):
 @pytest.mark.parametrize(
     ("sheets", "message"),
     [
-        ({"more": MORE}, "sheet 'more', row 2: .*only sheet 'data' is read"),
+        ({"more": MORE}, "sheet 'more', row 1: .*only sheet 'data' is read"),
         ({"more": [["Patient", "Diagnosis", "t", "Clusters", "Area"], *MORE]}, "sheet 'more', row 3: "),
-        ({"more": [row[::-1] for row in MORE]}, "sheet 'more', row 2: "),
-        ({"data": beside(MORE)}, "sheet 'data', row 3: .*no heading"),
-        ({"data": MORE + CELLS}, "sheet 'data', row 2: .*above the header"),
+        ({"more": [["donor", "time (min)", "nap (G/L)"], ["B", 2, 180]]}, "sheet 'more', row 2: "),
+        ({"more": [row[::-1] for row in MORE]}, "sheet 'more', row 1: "),
+        ({"data": beside(MORE)}, "sheet 'data', row 2: .*no heading"),
+        ({"data": MORE + CELLS}, "sheet 'data', row 1: .*above the header"),
     ],
 )
 def test_measurements_outside_the_table_are_refused(read_book, sheets, message):
@@ -385,3 +386,7 @@ def test_a_note_says_what_else_a_workbook_holds(read, read_book):
         "sheet 'subjects' and hidden sheet 'old'.",
     )
     assert not read_book(data=CELLS).notes
+    assert (
+        read_book(key=[["time", "since the start"], ["size", "mean area"], ["version", 2]], data=CELLS)
+        == cohort
+    )

@@ -174,7 +174,7 @@ def test_a_formula_without_a_value_is_not_a_missing_value(path):
 def test_a_second_sheet_of_data_is_never_dropped(path):
     rows = [["name", "time", "count"], ["a", 1, 2]]
     workbook(healthy=rows, ill=rows).save(path)
-    with pytest.raises(InputError, match=r"'healthy' and .*'ill' both"):
+    with pytest.raises(InputError, match=r"sheet 'ill', row 2: .*only sheet 'healthy' is read"):
         read(path)
 
 

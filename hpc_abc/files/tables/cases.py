@@ -136,8 +136,7 @@ def _numbers_or_text(table: Table, column: str) -> Sequence[float | str | None]:
     """Numbers if half the cells are, so that a mistyped number is refused and does not pass for text."""
     labels = names.labels(table, column)
     filled = list(filter(None, labels))
-    numbers = sum(any(not unit for _, unit in numerals.readings(label)) for label in filled)
-    if 2 * numbers < len(filled):
+    if 2 * sum(map(numerals.is_number, filled)) < len(filled):
         return [label or None for label in labels]
     return [None if np.isnan(value) else value for value in table.numbers(column).tolist()]
 

@@ -1,6 +1,5 @@
 """Reads a cohort in the tidy layout or in that of Dutta et al. 2022, and refuses what no donor could give."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +23,6 @@ MAX_TIMES = 200  # distinct, over the whole cohort
 MAX_GRID = 100_000  # donors × distinct times: a store keeps predictive draws for each pair
 _COUNTED = ("platelet", "platelets", "plt", "cluster", "clusters")
 _MAX_RISE = 100  # of nap: far past any error of measurement, and well short of the 1,000 between its units
-_WIDE = r"(clusters|size|nap)(at|t)?[1-9]"  # as in `size_20` or `NAP at 300 s`
 _NOT_ZERO = "Leave a cell empty if it was not measured"
 
 
@@ -92,9 +90,9 @@ Recorded = dict[str, dict[str, str]]
 
 
 def _tidy_donors(table: Table, rows: Rows, recorded: Recorded) -> list[Donor]:
-    if "time" not in table and any(re.match(_WIDE, letters(heading)) for heading in table.others):
+    if "time" not in table and not table.lookalike("time"):
         raise InputError(
-            f"{table.source} seems to have columns for each time. Give each donor and time a row instead, "
+            f"{table.source} has no column 'time'. Give each donor and time a row, not columns for each time, "
             "under the headings donor, group, time, clusters, size, nap and ap"
         )
     table.require("time")

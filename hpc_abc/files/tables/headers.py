@@ -77,6 +77,10 @@ class Headings:
                         return column, unit
         return None
 
+    def has_numbers(self, heading: str) -> bool:
+        match = self.match(heading)
+        return match is not None and match[0].unit is not None
+
     def count(self, row: Row) -> int:
         return len({match[0] for cell in row.cells if cell and (match := self.match(cell))})
 
@@ -99,10 +103,8 @@ def find_table(path: Path, columns: Sequence[Column], headerless_width: int) -> 
     if not layouts:
         raise failures[0] if failures else _no_table(path, columns, headerless_width)
     best = max(layouts, key=lambda layout: layout.known_columns)
-    rivals = [layout.sheet.name for layout in layouts if 2 * layout.known_columns > best.known_columns]
-    if not best.sheet.separator and (failures or len(rivals) > 1):
-        message = f"{' and '.join(rivals[:2])} both hold such a table: put all rows on one sheet"
-        raise failures[0] if failures else InputError(message)
+    if failures and not best.sheet.separator:
+        raise failures[0]
     return best._replace(other_sheets=[(sheet, top) for sheet, top in worksheets if sheet is not best.sheet])
 
 

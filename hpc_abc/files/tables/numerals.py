@@ -48,6 +48,11 @@ def readings(cell: str) -> set[tuple[float, str]]:
     return {reading for mark in MARKS if (reading := parse(cell, mark))}
 
 
+def is_number(cell: str) -> bool:
+    """Whether the cell holds a number and nothing else."""
+    return any(not unit for _, unit in readings(cell))
+
+
 def decimal_marks(cells: Sequence[str]) -> set[str]:
     """The decimal marks that these cells prove to be in use: `26.8` proves one, and `1.234` neither."""
     return {

@@ -50,7 +50,7 @@ def read_table(
     comments.check_marked_rows(source, rows)
     _check_rows(layout, len(header), rows)
     table = Table(layout, header, rows, columns if layout.header else headerless)
-    unread.check_unread(layout, header, rows, table.sample(unread.SAMPLE_ROWS))
+    unread.check_unread(layout, header, rows, Headings([*columns, *headerless]))
     return table
 
 
@@ -165,10 +165,6 @@ class Table:
         marked = any(cell.casefold() in ("yes", "true", "1") for cell in self.text("synthetic"))
         counted = (word for column in self._columns.values() for word in column.counted)
         return marked or _says_synthetic(self._title, ["test", *counted])
-
-    def sample(self, count: int) -> Iterator[tuple[str, ...]]:
-        """The first rows, with only the known columns of numbers."""
-        return zip(*(self._cells[name][:count] for name in self._marks), strict=True)
 
     def error(self, row: int, message: str) -> InputError:
         return InputError(f"{self.source}, row {self.row_numbers[row]}: {message}")
