@@ -7,7 +7,7 @@ ranges, and whether a planted fall in two currents is found. Each seed has new d
 import argparse
 import sys
 import time
-from dataclasses import asdict
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -17,19 +17,21 @@ from hpc_abc.models import atrial
 from hpc_abc.parallel import launch
 from hpc_abc.populations import tables as population_tables
 from hpc_abc.populations.biomarkers import Biomarkers
+from hpc_abc.populations.built_in import BatchFunction
 from hpc_abc.populations.inputs import make_inputs
-from hpc_abc.populations.job import AtrialCell
 from hpc_abc.populations.run import run_populations
 from hpc_abc.populations.settings import PopulationSettings
 from hpc_abc.problem.batch import generator
 
 
-class TimedCell(AtrialCell):
+@dataclass
+class TimedCell:
+    function: BatchFunction
     calls: ClassVar[list[tuple[int, float]]] = []
 
     def __call__(self, theta: np.ndarray) -> np.ndarray:
         start = time.process_time()
-        outputs = super().__call__(theta)
+        outputs = self.function(theta)
         self.calls.append((len(theta), time.process_time() - start))
         return outputs
 
@@ -42,8 +44,8 @@ def cohorts(seed: int, purpose: str) -> dict[str, Biomarkers]:
 
 
 def meets_targets(seed: int) -> bool:
-    inputs = make_inputs(PopulationSettings(seed=seed), None, cohorts(seed, "fit"), cohorts(seed, "held out"))
-    inputs = inputs._replace(function=TimedCell(**asdict(inputs.function)))
+    inputs = make_inputs(PopulationSettings(seed=seed), cohorts(seed, "fit"), cohorts(seed, "held out"))
+    inputs = inputs._replace(function=TimedCell(inputs.function))
     populations = launch(lambda pool: run_populations(pool, inputs, None, quiet=True), workers=1)
 
     methods = population_tables.methods(populations).drop(columns="synthetic")

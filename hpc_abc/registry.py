@@ -3,7 +3,10 @@
 import importlib
 from typing import Any
 
-POPULATION_MODELS: dict[str, str] = {}
+# The first is the default of `hpc-abc populate`.
+POPULATION_MODELS = {
+    "atrial": "hpc_abc.models.atrial.population:Atrial",
+}
 
 # The commands that belong to one model, each with its line in `--help`.
 COMMANDS: dict[str, tuple[str, str]] = {}

@@ -19,9 +19,9 @@ from hpc_abc.populations.biomarkers import Biomarkers, checked_biomarkers, read_
 from hpc_abc.populations.comparisons import rho
 from hpc_abc.populations.inputs import make_inputs
 from hpc_abc.populations.run import run_populations
-from hpc_abc.populations.settings import ONLY_COHORT, PopulationSettings
+from hpc_abc.populations.settings import BUILT_IN, ONLY_COHORT, PopulationSettings
 from hpc_abc.populations.store import Populations
-from hpc_abc.running.users.simulator import labels_of, load_function
+from hpc_abc.running.users.simulator import labels_of
 from hpc_abc.wording import unknown
 
 
@@ -59,11 +59,11 @@ def _frame(source: str, table: Any, outputs: Sequence[str]) -> pd.DataFrame:
 def _biomarkers(source: str, table: Any, settings: PopulationSettings) -> Biomarkers:
     if isinstance(table, str | os.PathLike):
         return read_biomarkers(Path(table), settings.units)
-    frame = _frame(source, table, settings.outputs)
+    frame = _frame(source, table, list(settings.units))
     synthetic = "synthetic" in frame and bool(frame["synthetic"].isin(["yes", True]).any())
-    if strangers := [name for name in frame.columns if name not in (*settings.outputs, "synthetic")]:
-        raise InputError(f"{source}: {unknown('column', strangers[0], settings.outputs)}")
-    names = tuple(name for name in settings.outputs if name in frame)
+    if strangers := [name for name in frame.columns if name not in (*settings.units, "synthetic")]:
+        raise InputError(f"{source}: {unknown('column', strangers[0], settings.units)}")
+    names = tuple(name for name in settings.units if name in frame)
     values = frame[list(names)].apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
     if not names or frame.columns.has_duplicates:
         raise InputError(f"{source} needs at least one column of outputs, and each only once")
@@ -88,7 +88,7 @@ def populate(
 
     function: deterministic; takes theta (parameters,) in the order of the box and returns (outputs,), with
         NaN to reject it. A dict, Series or DataFrame is matched to the outputs by name.
-        It may also be "module:function", or "atrial" for the built-in cell.
+        It may also be "module:function", or the name of a built-in model.
     data, held_out: an array (observations, outputs), a DataFrame, a dict of columns, or the path of a table.
         Columns are in the function's order, unless `outputs` names that order, as it must for a path.
     out: a store to write, which also makes the run resumable.
@@ -97,24 +97,20 @@ def populate(
     """
 
     def drive(pool: Pool) -> Populations:
-        model = (
-            function if isinstance(function, str) else f"python:{getattr(function, '__name__', 'function')}"
-        )
+        model = function if own is None else f"python:{getattr(own, '__name__', 'function')}"
         keys = settings | {"model": model, "box": box}
-        if model != "atrial" and "outputs" not in keys and not isinstance(data, str | os.PathLike):
+        if model not in BUILT_IN and "outputs" not in keys and not isinstance(data, str | os.PathLike):
             keys["outputs"] = [name for name in _frame("data", data, ()).columns if name != "synthetic"]
         parsed = parse(PopulationSettings, keys)
         cohorts = {ONLY_COHORT: _biomarkers("data", data, parsed)}
         others = {} if held_out is None else {ONLY_COHORT: _biomarkers("held_out", held_out, parsed)}
-        own = None if parsed.is_atrial else load_function(function) if isinstance(function, str) else function
         named = "outputs" in settings or bool(labels_of(data))
-        inputs = make_inputs(parsed, own, cohorts, others, named=named)
+        inputs = make_inputs(parsed, cohorts, others, function=own, named=named)
         return run_populations(pool, inputs, Path(out) if out else None, quiet=quiet)
 
-    if not (callable(function) or isinstance(function, str)):
-        raise InputError(
-            f'function should be a function, "module:function" or "atrial", not {function!r:.60}'
-        )
+    own = function if callable(function) else None
+    if own is None and not isinstance(function, str):
+        raise InputError(f"function should be a function or a model's name, not {function!r:.60}")
     result = launch(drive, workers, everywhere=True)
     (cohort,) = result.cohorts
     fitted, unseen = (rho(cohort.distance(score, "population")) for score in ("fitted", "held_out"))

@@ -1,6 +1,5 @@
 """The annealer's energy and move for a population of models (Lawson et al., Sci Adv 4:e1701676, 2018)."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +7,7 @@ import numpy as np
 from scipy import optimize, special
 from scipy.spatial.distance import cdist
 
+from hpc_abc.populations.built_in import Box
 from hpc_abc.problem.priors import Prior
 from hpc_abc.samplers.annealer import Annealer
 from hpc_abc.samplers.energies import Energy
@@ -15,8 +15,6 @@ from hpc_abc.samplers.mixture import Mixture, fit_mixture, supported_components
 from hpc_abc.samplers.moves import Move, Proposal, Situation
 from hpc_abc.samplers.schedules import Tempering
 from hpc_abc.samplers.state import Arrays
-
-Box = Mapping[str, tuple[float, float]]
 
 _PAIRS_AT_ONCE = 100_000  # of a simulation and a data point; they fit in the cache
 _KNOT_LEVELS = special.ndtr(np.linspace(-6, 6, 121))

@@ -112,7 +112,7 @@ def parameter_boxes(populations: Populations) -> Figure:
     methods, count = _methods(populations), len(populations.cohorts)
     figure, grid = subplots(len(methods), 1, 0.7 + 1.7 * len(methods), sharex=True)
     low, high = np.transpose(list(populations.settings.box.values()))
-    is_shared = np.ptp(low) == np.ptp(high) == 0 or populations.settings.is_atrial
+    is_shared = np.ptp(low) == np.ptp(high) == 0 or populations.settings.built_in is not None
     places = np.arange(len(low))
     for axes, method in zip(grid.flat, methods, strict=True):
         for i, cohort in enumerate(populations.cohorts):
@@ -135,7 +135,7 @@ def parameter_boxes(populations: Populations) -> Figure:
 
 
 def waveforms(populations: Populations) -> Figure:
-    methods, times = _methods(populations), populations.times
+    methods, times = _methods(populations), populations.settings.times
     figure, grid = subplots(1, len(methods), 3, sharey=True)
     for axes, method in zip(grid.flat, methods, strict=True):
         for i, cohort in enumerate(populations.cohorts):

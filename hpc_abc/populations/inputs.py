@@ -1,14 +1,15 @@
 """The model and the tables of a calibration, with every check that needs no simulation."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from hpc_abc.errors import InputError
 from hpc_abc.files.identity import Identity
 from hpc_abc.files.jobs.jobfile import flat
-from hpc_abc.models import atrial
 from hpc_abc.populations.biomarkers import Biomarkers, read_biomarkers
-from hpc_abc.populations.job import AtrialCell, BatchFunction, UserFunction
+from hpc_abc.populations.built_in import BatchFunction
+from hpc_abc.populations.job import UserFunction
 from hpc_abc.populations.settings import PopulationJob, PopulationSettings
 from hpc_abc.running.users.fingerprint import fingerprint
 from hpc_abc.running.users.simulator import load_function
@@ -53,43 +54,37 @@ def _check_tables(inputs: Inputs) -> None:
 
 def make_inputs(
     settings: PopulationSettings,
-    function: Callable[..., Any] | None,
     cohorts: Tables,
     held_out: Tables,
     *,
+    function: Callable[..., Any] | None = None,
+    folder: Path | None = None,
     named: bool = True,
 ) -> Inputs:
-    """With no `function`, the model is the atrial cell. `named` is whether the user named the outputs."""
+    """With no `function`, the settings name the model. `named` is whether the user named the outputs."""
     check_population(settings.particles, len(settings.box))
-    if function is None:
-        cell = settings.atrial
-        bath = atrial.Bath(cell.T, cell.Nao, cell.Ko, cell.Cao)
-        inputs = Inputs(settings, AtrialCell(cell.beats, cell.accuracy, bath), "", cohorts, held_out)
-    else:
-        labels = settings.outputs if named else ()
-        own = UserFunction(function, tuple(settings.box), len(settings.outputs), labels, settings.vectorised)
-        inputs = Inputs(settings, own, fingerprint(function), cohorts, held_out)
+    model: BatchFunction | None = settings.built_in
+    if model is None:
+        function = function or load_function(settings.model, folder)
+        count, labels = len(settings.outputs), settings.outputs if named else ()
+        model = UserFunction(function, tuple(settings.box), count, labels, settings.vectorised)
+    inputs = Inputs(settings, model, fingerprint(function), cohorts, held_out)
     _check_tables(inputs)
     return inputs
 
 
 def read_inputs(job: PopulationJob) -> Inputs:
-    settings = job.settings
-    function = None if settings.is_atrial else load_function(settings.model, job.folder)
     cohorts, held_out = (
-        {name: read_biomarkers(path, settings.units) for name, path in tables.items()}
+        {name: read_biomarkers(path, job.settings.units) for name, path in tables.items()}
         for tables in (job.data, job.held_out)
     )
-    return make_inputs(settings, function, cohorts, held_out)
+    return make_inputs(job.settings, cohorts, held_out, folder=job.folder)
 
 
 def identity_of(inputs: Inputs) -> Identity:
     identity = flat(inputs.settings.model_dump(mode="json"))
-    identity |= {
-        "order of parameters": list(inputs.settings.box),
-        "checksum of the model": inputs.fingerprint,
-    }
-    identity |= {"list of cohorts": list(inputs.cohorts), "list of biomarkers": inputs.biomarkers}
+    identity |= {"order of parameters": list(inputs.settings.box), "list of cohorts": list(inputs.cohorts)}
+    identity |= {"checksum of the model": inputs.fingerprint, "list of biomarkers": inputs.biomarkers}
     for kind, tables in (("data", inputs.cohorts), ("held-out data", inputs.held_out)):
         for name, table in tables.items():
             identity[f"checksum of the {kind} {name!r}"] = fingerprint((table.values, table.synthetic))

@@ -7,27 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpc_abc.errors import SimulationError
-from hpc_abc.models import atrial
+from hpc_abc.populations.built_in import BatchFunction
 from hpc_abc.problem.batch import Batch, generator
 from hpc_abc.running.users.simulator import Simulator
 from hpc_abc.samplers.annealer import Annealer
 from hpc_abc.samplers.state import State
-
-BatchFunction = Callable[[np.ndarray], np.ndarray]  # (n, parameters) -> (n, outputs); NaN rows are rejected
-
-
-@dataclass(frozen=True)
-class AtrialCell:
-    """The biomarkers, followed by the voltage at any `times`."""
-
-    beats: int
-    accuracy: str
-    bath: atrial.Bath
-    times: tuple[float, ...] = ()
-
-    def __call__(self, theta: np.ndarray) -> np.ndarray:
-        cells = atrial.simulate(theta, self.beats, accuracy=self.accuracy, times=self.times, bath=self.bath)
-        return np.hstack([cells.biomarkers, cells.traces])
 
 
 @dataclass(frozen=True)
@@ -60,8 +44,7 @@ class Model:
         return self.function(batch.theta)[:, self.columns]
 
     def warm_up(self) -> None:
-        if isinstance(self.function, AtrialCell):
-            self.function(np.empty((0, len(atrial.FACTORS))))
+        getattr(self.function, "warm_up", lambda: None)()
 
 
 class Subset(NamedTuple):

@@ -67,8 +67,8 @@ def _side_by_side(populations: Populations) -> Section:
             blocks.append(
                 Plot(f"biomarkers-{c.name}", caption, partial(figures.biomarker_pairs, populations, c))
             )
-    if populations.settings.is_atrial:
-        caption = f"Beat {populations.settings.atrial.beats} of every model, and each cohort's mean in bold."
+    if (model := populations.settings.built_in) and len(model.times):
+        caption = f"{model.trace_caption.format(**dict(model))}, and each cohort's mean in bold."
         blocks.append(Plot("waveforms", caption, partial(figures.waveforms, populations)))
     return Section("Data and population", blocks)
 
@@ -115,7 +115,7 @@ def page(store: Path) -> Page:
     settings = populations.settings
     sections = [_overview(populations), _side_by_side(populations), _parameters(populations)]
     sections += [_block(populations)] if settings.block else []
-    model = "The Courtemanche-Ramirez-Nattel atrial cell" if settings.is_atrial else settings.model
+    model = settings.built_in.title if settings.built_in else settings.model
     subtitle = (
         f"{model}, calibrated to the density of the data with {counted(settings.particles, 'particle')}"
     )

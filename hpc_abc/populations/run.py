@@ -1,32 +1,21 @@
 """Populations of models: from tables of biomarkers to a store."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from hpc_abc.models import atrial
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.populations.biomarkers import MIN_RECORDINGS
 from hpc_abc.populations.comparisons import within_ranges
 from hpc_abc.populations.density import density_annealer, latin_hypercube
-from hpc_abc.populations.inputs import Inputs, identity_of, read_inputs
-from hpc_abc.populations.job import (
-    AtrialCell,
-    CalibrationJob,
-    Model,
-    RunState,
-    Subset,
-    fixed_batch,
-)
+from hpc_abc.populations.inputs import Inputs, identity_of
+from hpc_abc.populations.job import CalibrationJob, Model, RunState, Subset, fixed_batch
 from hpc_abc.populations.pilot import check_model
-from hpc_abc.populations.settings import PopulationJob
 from hpc_abc.populations.store import (
     METHODS,
     SCORES,
-    TRACE_TIMES,
     Calibration,
     Populations,
     read_populations,
@@ -93,21 +82,16 @@ def _distances(plan: _Plan, whole: RunState, check: RunState | None, hypercube: 
     return distances
 
 
-def _trace_model(model: Model) -> Model:
-    if not isinstance(model.function, AtrialCell):
-        return replace(model, columns=())
-    columns = len(atrial.BIOMARKERS) + np.arange(len(TRACE_TIMES))
-    return Model(replace(model.function, times=tuple(TRACE_TIMES)), tuple(columns))
-
-
 def _populations(session: Session, inputs: Inputs) -> Populations:
     settings = inputs.settings
-    model = Model(inputs.function, tuple(map(settings.outputs.index, inputs.biomarkers)))
+    model = Model(inputs.function, tuple(map(list(settings.units).index, inputs.biomarkers)))
     check_model(session, settings, model, inputs.cohorts)
     plans = {name: _plan(inputs, name) for name in inputs.cohorts}
     runs = _calibrate(session, inputs, model, plans)
     sample = latin_hypercube(settings.box, settings.hypercube_size, generator(settings.seed, "hypercube"))
     hypercube = _simulate(session, model, sample, "hypercube")
+    samples = tuple(range(len(settings.times)))
+    tracer = Model(partial(settings.built_in, traces=True) if settings.built_in else inputs.function, samples)
     block = np.array([settings.block.get(name, 1) for name in settings.box])
 
     def finish(name: str, plan: _Plan) -> Calibration:
@@ -116,7 +100,7 @@ def _populations(session: Session, inputs: Inputs) -> Populations:
         assert annealing.particles is not None and outputs is not None and is_member is not None
         members, in_range = annealing.particles.theta[is_member], within_ranges(hypercube, plan.data)
         both = np.vstack([members, sample[in_range]])
-        traces = _simulate(session, _trace_model(model), both, f"traces of {name}").astype(np.float32)
+        traces = _simulate(session, tracer, both, f"traces of {name}").astype(np.float32)
         return Calibration(
             name=name,
             synthetic=any(
@@ -151,7 +135,3 @@ def run_populations(pool: Pool, inputs: Inputs, out: Path | None, *, quiet: bool
     identity = identity_of(inputs)
     compute, write = partial(_populations, inputs=inputs), partial(write_populations, identity=identity)
     return compute_once(pool, out, identity, compute, read_populations, write, quiet=quiet)
-
-
-def run_job(pool: Pool, job: PopulationJob) -> Populations:
-    return run_populations(pool, read_inputs(job), job.out)

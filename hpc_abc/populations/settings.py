@@ -4,28 +4,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
 
+from hpc_abc import registry
 from hpc_abc.errors import InputError
 from hpc_abc.files.jobs.common import JobFile
-from hpc_abc.files.jobs.jobfile import (
-    FilePath,
-    Integer,
-    Positive,
-    Section,
-    Seed,
-    overlay,
-    parse,
-    read_toml,
-)
-from hpc_abc.models import atrial
-from hpc_abc.models.atrial.definitions import MAX_BEATS, MAX_FACTOR
+from hpc_abc.files.jobs.jobfile import FilePath, Integer, Section, Seed, overlay, parse, read_toml
+from hpc_abc.populations.built_in import BuiltIn
 from hpc_abc.wording import unknown
 
 MAX_PARAMETERS, MAX_OUTPUTS, MAX_COHORTS = 100, 30, 8
 ONLY_COHORT = "data"  # the name of a table that is given none
-_BATH = atrial.Bath()
-_ATRIAL_BOX = dict.fromkeys(atrial.FACTORS[:-1], (0.0, 2.0))
+BUILT_IN = {name: registry.resolve(reference) for name, reference in registry.POPULATION_MODELS.items()}
+DEFAULT_MODEL = next(iter(BUILT_IN))
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:
@@ -39,23 +31,15 @@ def _named(tables: Any) -> Any:
 
 
 Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]+$")]
-Concentration = Annotated[Positive, Field(lt=1000)]
 Tables = Annotated[dict[Name, FilePath], BeforeValidator(_named), Field(max_length=MAX_COHORTS)]
+_tables: dict[str, Any] = {name: (kind, kind()) for name, kind in BUILT_IN.items()}
+_ModelTables: Any = create_model("_ModelTables", __base__=Section, **_tables)
 
 
-class AtrialSettings(Section):
-    beats: Annotated[Integer, Field(ge=1, le=MAX_BEATS)] = 5
-    accuracy: Literal["production", "fine"] = "production"
-    T: Annotated[float, Field(gt=250, lt=350)] = _BATH.T
-    Nao: Concentration = _BATH.Nao
-    Ko: Concentration = _BATH.Ko
-    Cao: Concentration = _BATH.Cao
-
-
-class PopulationSettings(Section):
+class PopulationSettings(_ModelTables):
     """Everything that a population depends on, apart from the data. docs/populations.md explains each."""
 
-    model: str = "atrial"
+    model: str = DEFAULT_MODEL
     outputs: Annotated[tuple[Name, ...], Field(max_length=MAX_OUTPUTS)] = ()
     vectorised: bool = False
     box: Annotated[
@@ -70,15 +54,18 @@ class PopulationSettings(Section):
     range_samples: Annotated[Integer, Field(ge=0, le=1_000_000)] | None = None
     check: bool = True
     block: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
-    atrial: AtrialSettings = AtrialSettings()
 
     @property
-    def is_atrial(self) -> bool:
-        return self.model == "atrial"
+    def built_in(self) -> BuiltIn | None:
+        return getattr(self, self.model) if self.model in BUILT_IN else None
 
     @property
     def units(self) -> dict[str, str]:
-        return dict(atrial.UNITS) if self.is_atrial else dict.fromkeys(self.outputs, "")
+        return self.built_in.units if self.built_in else dict.fromkeys(self.outputs, "")
+
+    @property
+    def times(self) -> np.ndarray:
+        return (self.built_in or BuiltIn).times
 
     @property
     def budget(self) -> int:
@@ -94,43 +81,35 @@ class PopulationSettings(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _atrial_defaults(cls, table: Any) -> Any:
-        if not isinstance(table, dict) or table.get("model", "atrial") != "atrial":
-            return table
-        defaults = {"outputs": atrial.BIOMARKERS, "box": _ATRIAL_BOX, "rho_hat_without": ("dVdt_max",)}
-        return overlay(defaults, table)
+    def _model_defaults(cls, table: Any) -> Any:
+        kind = isinstance(table, dict) and BUILT_IN.get(str(table.get("model", DEFAULT_MODEL)))
+        return overlay(kind.defaults, table) if kind else table
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.is_atrial:
-            self._check_atrial()
-        elif self.atrial != AtrialSettings():
-            raise ValueError('the table [atrial] needs model = "atrial"')
+        for name, kind in BUILT_IN.items():
+            if name != self.model and getattr(self, name) != kind():
+                raise ValueError(f'the table [{name}] needs model = "{name}"')
+        if self.built_in:
+            if self.vectorised or self.outputs not in ((), tuple(self.units)):
+                raise ValueError("vectorised and outputs are for your own model. To fit less, delete columns")
+            self.built_in.check(self.box, self.block)
         elif not self.outputs or not self.box:
-            raise ValueError(
-                'a model other than "atrial" needs `box` and `outputs`, the names of what it returns'
-            )
-        names = [*self.box, *self.outputs, "cohort", "synthetic"]  # the columns of an exported population
+            raise ValueError("your own model needs `box` and `outputs`, the names of what it returns")
+        names = [
+            *self.box,
+            *(self.outputs or self.units),
+            "cohort",
+            "synthetic",
+        ]  # an export's columns
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"{repeated[0]!r} is taken: give each parameter and output a name of its own")
-        for key, known in (("block", self.box), ("rho_hat_without", self.outputs)):
+        for key, known in (("block", self.box), ("rho_hat_without", self.units)):
             if strangers := [name for name in getattr(self, key) if name not in known]:
                 raise ValueError(f"{key}: {unknown('name', strangers[0], known)}")
         if self.budget < 3 * self.particles:
             raise ValueError(f"simulations = {self.budget} cannot move {self.particles} particles: raise it")
         return self
-
-    def _check_atrial(self) -> None:
-        if self.vectorised:
-            raise ValueError("vectorised is for your own model")
-        if self.outputs != atrial.BIOMARKERS:
-            raise ValueError("outputs is for your own model. To fit fewer biomarkers, delete their columns")
-        for name, (low, high) in self.box.items():
-            scale = self.block.get(name, 1)
-            if name not in atrial.FACTORS:
-                raise ValueError(f"box: {unknown('factor', name, atrial.FACTORS)}")
-            if low < 0 or high * max(scale, 1) > MAX_FACTOR or (name == "s_tauh" and low * scale == 0):
-                raise ValueError(f"{name}: a factor lies from 0 to {MAX_FACTOR:g}, and s_tauh above 0")
 
 
 class _PopulationFile(PopulationSettings, JobFile):

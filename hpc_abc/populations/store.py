@@ -15,7 +15,6 @@ KIND = "population"
 METHODS = ("ranges", "smc", "population", "data")
 # "half" is the check calibration against the rows that it saw; NaN if there is a held-out table instead.
 SCORES = ("fitted", "half", "held_out")
-TRACE_TIMES = np.r_[0:10:0.25, 10:40:2, 40:600:5, 600:1001:20]  # ms
 
 
 class Calibration(NamedTuple):
@@ -86,24 +85,13 @@ class Populations:
     def synthetic(self) -> bool:
         return any(cohort.synthetic for cohort in self.cohorts)
 
-    @property
-    def times(self) -> np.ndarray:
-        return TRACE_TIMES if self.settings.is_atrial else np.empty(0)
-
 
 def write_populations(path: Path, populations: Populations, identity: hdf5.Identity) -> None:
-    labels = {
-        "parameter": populations.parameters,
-        "time": populations.times,
-        "score": SCORES,
-        "method": METHODS,
-    }
-    labels |= dict.fromkeys(("biomarker", "other_biomarker"), populations.biomarkers)
+    labels = {"parameter": populations.parameters, "time": populations.settings.times, "score": SCORES}
+    labels |= {"method": METHODS} | dict.fromkeys(("biomarker", "other_biomarker"), populations.biomarkers)
     with hdf5.writing(path, KIND, identity, populations.settings.model_dump(mode="json")) as file:
         for index, cohort in enumerate(populations.cohorts):
-            arrays = cohort._replace(
-                is_member=cohort.is_member.astype(np.int8)
-            )._asdict()  # netCDF has no bool
+            arrays = cohort._asdict() | {"is_member": cohort.is_member.astype(np.int8)}  # netCDF has no bool
             variables = {name: (dimensions, arrays[name]) for name, dimensions in _DIMENSIONS.items()}
             coordinates = {
                 dimension: labels.get(dimension, np.arange(size))

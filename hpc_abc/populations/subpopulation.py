@@ -6,13 +6,7 @@ SMC alone favours outputs that the model finds easy to produce. This step runs n
 import numpy as np
 
 from hpc_abc.models.jit import inline, kernel
-from hpc_abc.populations.divergence import (
-    add_point,
-    bin_masses,
-    data_tables,
-    fill_distances,
-    summed_tables,
-)
+from hpc_abc.populations.divergence import add_point, bin_masses, data_tables, fill_distances, summed_tables
 
 TRIALS_PER_PARTICLE = 25
 HOTTEST, COLDEST = 1e-3, 1e-6

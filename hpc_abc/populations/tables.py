@@ -125,7 +125,7 @@ def check_available(table: str, settings: PopulationSettings, cohorts: int) -> N
             "the table of shifts compares cohorts, but there is only one. Name several under [data]"
         )
     if table in ("block", "correlations") and not settings.block:
-        raise InputError(f"the table {table!r} needs a job with a [block], such as s_Kr = 0.5")
+        raise InputError(f"the table {table!r} needs a job with a [block], such as NAME = 0.5")
 
 
 def warnings(populations: Populations) -> list[str]:

@@ -230,6 +230,7 @@ def test_every_bundled_job_reads_and_says_that_it_is_synthetic():
         ("[box]\ns_tauh = [0, 1]", "s_tauh above 0"),
         ("data = ''", "should name a file"),
         ("vectorised = true", "for your own model"),
+        ("model = 'm:f'\n[atrial]\nbeats = 2", 'needs model = "atrial"'),
         ("model = 'm:f'", "needs `box` and `outputs`"),
         ("particles = 1000000", "particles"),
         ("[atrial]\nbeats = 0", "atrial.beats"),

@@ -4,10 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hpc_abc.cli.options import (
-    SeedOption,
-    WorkersOption,
-)
+from hpc_abc.cli.options import SeedOption, WorkersOption
 from hpc_abc.cli.output import Format, FormatOption, note, print_table
 
 if TYPE_CHECKING:
@@ -38,8 +35,8 @@ def command(
 ) -> None:
     """Find a population of models whose outputs are distributed like a table of biomarkers.
 
-    The model is the atrial cell, unless a job file names another. The same command resumes a run that was
-    stopped. To export a population: hpc-abc populate STORE.h5 --table members --format csv
+    The model is a built-in heart cell, unless a job file names another. The same command resumes a run that
+    was stopped. To export a population: hpc-abc populate STORE.h5 --table members --format csv
     """
     from hpc_abc.errors import InputError
     from hpc_abc.parallel import launch
@@ -64,13 +61,14 @@ def _is_store(path: Path) -> bool:
 
 
 def _calibrate(pool: "Pool", path: Path | None, options: dict[str, Any], table: str) -> "Populations":
-    from hpc_abc.populations.run import run_job
+    from hpc_abc.populations.inputs import read_inputs
+    from hpc_abc.populations.run import run_populations
     from hpc_abc.populations.settings import read_population_file
     from hpc_abc.populations.tables import check_available
 
     job = read_population_file(path, **options)
     check_available(table, job.settings, len(job.data))
-    populations = run_job(pool, job)
+    populations = run_populations(pool, read_inputs(job), job.out)
     note(f"{job.out} holds the result. `hpc-abc report` makes its page.")
     return populations
 
