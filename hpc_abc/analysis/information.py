@@ -6,6 +6,7 @@ UNINFORMED = 0.8  # posterior over prior standard deviation: above this, most of
 EDGE = 0.05  # the share of the prior that counts as each of its edges
 ROUGH = 0.2  # Monte Carlo error, in posterior standard deviations, beyond which the spreads shrink too
 PILED = 0.25  # the share of the posterior on one edge that suggests the truth lies beyond it
+LEANS = 0.75  # the share of the posterior in an outer third of the prior that makes it low, or high
 
 
 def spread_ratio(quantiles: np.ndarray) -> np.ndarray:
@@ -16,6 +17,11 @@ def spread_ratio(quantiles: np.ndarray) -> np.ndarray:
 def edge_mass(quantiles: np.ndarray) -> np.ndarray:
     """The share of draws on the prior's lower and upper edge, (2, parameters)."""
     return np.array([(quantiles < EDGE).mean(axis=0), (quantiles > 1 - EDGE).mean(axis=0)])
+
+
+def leaning(quantiles: np.ndarray) -> np.ndarray:
+    """Which parameters are low for their prior, and which are high: (2, parameters)."""
+    return np.array([(quantiles < 1 / 3).mean(axis=0), (quantiles > 2 / 3).mean(axis=0)]) > LEANS
 
 
 def monte_carlo_error(samples: np.ndarray, families: np.ndarray) -> np.ndarray:

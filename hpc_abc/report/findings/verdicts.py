@@ -1,5 +1,8 @@
 """The verdict on new donors, from their posteriors and those of a study."""
 
+from collections.abc import Iterator
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
@@ -12,6 +15,13 @@ from hpc_abc.problem.batch import generator
 from hpc_abc.report.findings.diagnosis import COMMON, scored_groups
 from hpc_abc.report.findings.fit import fit_table
 from hpc_abc.report.findings.posteriors import Posteriors, marked
+from hpc_abc.report.findings.unlike import (
+    Oddity,
+    compare_measurements,
+    compare_odds,
+    compare_parameters,
+    unlike_anyone,
+)
 from hpc_abc.samplers.state import UNRELIABLE_STOPS
 
 DRIVERS = 3  # parameters named behind a verdict, at most
@@ -27,7 +37,10 @@ class _Rule:
         members = np.flatnonzero(np.isin(known.groups, self.groups))
         codes = np.array([self.groups.index(group) for group in known.groups[members]])
         self._known = held_out.Labelled(known.means[members], known.variances[members], codes)
-        self._data = np.array([_fingerprint(study.cohort.donors[member]) for member in members])
+        self._donors = [study.cohort.donors[member] for member in members]
+        self._noise, self._logarithmic = study.settings.noise, known.logarithmic
+        counts = np.array([_measured(donor) for donor in self._donors])
+        self._expected, self._enough = (counts > 0).mean(axis=0) >= COMMON, np.median(counts.sum(axis=1)) / 2
         folds = held_out.training_sets(codes, generator("folds"))
         self._confusion = held_out.confusion(self._known, folds)
         self.columns = ["verdict", "withheld", *(f"probability_{group}" for group in self.groups)]
@@ -35,17 +48,27 @@ class _Rule:
         self.columns += [f"percentile_{name}" for name in PARAMETERS]
 
     def judge(
-        self, donor: Donor, means: np.ndarray, errors: np.ndarray, uninformed: np.ndarray
+        self,
+        donor: Donor,
+        means: np.ndarray,
+        errors: np.ndarray,
+        uninformed: np.ndarray,
+        faults: tuple[str, str],
     ) -> dict[str, object]:
-        training = self._data != _fingerprint(donor)  # a donor of the study must not learn from itself
+        # A donor of the study must not learn from itself.
+        training = np.array([not _is_same(donor, other) for other in self._donors])
         if len(set(self._known.codes[training])) < len(self.groups):
             return _withheld("one of the study's groups is all copies of this donor")
+        if obstacle := self._obstacle(donor, means, training, *faults):
+            return _withheld(obstacle)
         case = training[None], means[None]
         probabilities = held_out.group_probabilities(self._known, *case)[0, 0]
         percentiles = _percentiles(
             means, errors, uninformed, self._known.means[training & (self._known.codes == 0)]
         )
         runner_up, likeliest = np.argsort(probabilities)[-2:]
+        if odd := self._odd_odds((runner_up, likeliest), training, means):
+            return _withheld(unlike_anyone(odd))
         if held_out.is_clear(probabilities):
             support = held_out.pair_terms(self._known, (runner_up, likeliest), *case)[0, 0, :-1]
             grounds = [*self._error_rate(likeliest), _drivers(support, uninformed)]
@@ -54,6 +77,33 @@ class _Rule:
             rivals = " and ".join(self.groups[code] for code in sorted((runner_up, likeliest)))
             row = ["", f"too close to call between {rivals}", *probabilities, np.nan, np.nan, np.nan, ""]
         return dict(zip(self.columns, [*row, *percentiles], strict=True))
+
+    def _obstacle(
+        self, donor: Donor, means: np.ndarray, training: np.ndarray, suspect: str, fault: str
+    ) -> str:
+        """Why there can be no verdict, or nothing."""
+        odd, compared = compare_measurements(list(compress(self._donors, training)), donor, self._noise)
+        # One slip cannot explain other odd values. A fit that strains at those may well blame a sound one.
+        if suspect and all(oddity.name == suspect for oddity in odd):
+            return f"{suspect} may be mistyped: the model does not fit it"
+        if odd:
+            return "; ".join(filter(None, [unlike_anyone(odd), fault]))
+        if fault:
+            return fault
+        if _measured(donor).sum() < self._enough or not _measured(donor)[self._expected].all():
+            # Such a posterior falls back on the prior, which the rule would read as a finding.
+            return "too few measurements, beside the study's donors"
+        if not compared[self._expected].all():
+            return "measured only before or after the times of the study's donors, so it cannot be compared"
+        known = self._known.means[training], self._known.variances[training]
+        odd = compare_parameters(PARAMETERS, self._logarithmic, *known, means)
+        return unlike_anyone(odd) if odd else ""
+
+    def _odd_odds(self, pair: tuple[int, int], training: np.ndarray, means: np.ndarray) -> list[Oddity]:
+        scored = np.vstack([self._known.means[training], means])
+        log_odds = held_out.pair_terms(self._known, pair, training[None], scored)[0].sum(axis=-1)
+        name = f"the chance of {self.groups[pair[1]]} over that of {self.groups[pair[0]]}"
+        return compare_odds(name, log_odds[:-1], log_odds[-1])
 
     def _error_rate(self, verdict: int) -> tuple[float, float, float]:
         """How often this verdict was wrong on held-out donors, with its interval."""
@@ -72,11 +122,9 @@ def verdict_table(known: Posteriors, new: Study) -> pd.DataFrame:
     fresh = Posteriors.of(new)
     assert known.study is not None and fresh.uninformed is not None
     rule = _Rule(known, known.study)
-    cases = zip(new.cohort.donors, fresh.means, _mean_errors(fresh, new), fresh.uninformed, strict=True)
-    rows = [
-        _withheld(obstacle) if obstacle else rule.judge(*case)
-        for obstacle, case in zip(_obstacles(known.study, new), cases, strict=True)
-    ]
+    errors = _mean_errors(fresh, new)
+    cases = zip(new.cohort.donors, fresh.means, errors, fresh.uninformed, _faults(new), strict=True)
+    rows = [rule.judge(*case) for case in cases]
     table = pd.DataFrame(rows, columns=rule.columns).assign(uninformed=marked(PARAMETERS, fresh.uninformed))
     table.insert(0, "donor", fresh.donors)
     return table.assign(synthetic="yes") if known.synthetic or fresh.synthetic else table
@@ -104,8 +152,10 @@ def _withheld(reason: str) -> dict[str, object]:
     return {"verdict": "", "withheld": reason}
 
 
-def _fingerprint(donor: Donor) -> str:
-    return repr(donor.rows().tolist())
+def _is_same(donor: Donor, other: Donor) -> bool:
+    """Whether most of the donor's values are the other's, as when one was since corrected or left out."""
+    _, own, others = np.intersect1d(donor.times, other.times, assume_unique=True, return_indices=True)
+    return bool((donor.values[own] == other.values[others]).sum() > _measured(donor).sum() / 2)
 
 
 def _drivers(support: np.ndarray, uninformed: np.ndarray) -> str:
@@ -117,24 +167,15 @@ def _drivers(support: np.ndarray, uninformed: np.ndarray) -> str:
     )
 
 
-def _obstacles(study: Study, new: Study) -> list[str]:
-    """For each new donor, why there can be no verdict, or nothing."""
-    counts = np.array([_measured(donor) for donor in study.cohort.donors])
-    expected, enough = (counts > 0).mean(axis=0) >= COMMON, np.median(counts.sum(axis=1)) / 2
-    obstacles = []
-    for donor, fit in zip(new.cohort.donors, fit_table(new).itertuples(), strict=True):
-        if fit.suspect:
-            obstacles.append(f"{fit.suspect} may be mistyped: the model does not fit it")
-        elif fit.fit != "ok":
-            obstacles.append("the model does not fit this donor")
-        elif new.samples.runs[donor.name].stop in UNRELIABLE_STOPS:
-            obstacles.append("the inference did not converge")
-        elif _measured(donor).sum() < enough or not _measured(donor)[expected].all():
-            # Such a posterior falls back on the prior, which the rule would read as a finding.
-            obstacles.append("too few measurements, beside the study's donors")
+def _faults(new: Study) -> Iterator[tuple[str, str]]:
+    """For each new donor, its suspect value, and what else is wrong with its inference, if anything."""
+    for fit, run in zip(fit_table(new).itertuples(), new.samples.runs.values(), strict=True):
+        if fit.fit in ("misfit", "failed"):
+            yield str(fit.suspect), "the model does not fit this donor"
+        elif run.stop in UNRELIABLE_STOPS:
+            yield str(fit.suspect), "the inference did not converge"
         else:
-            obstacles.append("")
-    return obstacles
+            yield str(fit.suspect), ""
 
 
 def _measured(donor: Donor) -> np.ndarray:
