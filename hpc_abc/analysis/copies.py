@@ -1,0 +1,119 @@
+"""Values that were copied, not measured: they agree more exactly than noise and rounding allow.
+
+Throughout, NaN is missing, and `noise` is the relative error of each column. Only positive values count,
+as zeros agree of themselves.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from decimal import Decimal
+from math import comb, gcd
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+LEVEL = 0.01  # of a false alarm, for all the pairs that one function tries
+FEWEST = 3  # values that a copy must agree on
+QUIETER = 0.5  # a laboratory's noise may be this much of the stated one, which makes ties likelier
+ON_GRID = 0.1  # steps that a value may lie off a grid, for having been rounded afterwards
+NEAR = 2.5  # rounding steps: two to either side of a tie
+
+
+class CopiedColumn(NamedTuple):
+    first: int
+    second: int
+    cases: np.ndarray  # the indices of those in which the two are equal
+
+
+def rounding_steps(series: np.ndarray) -> np.ndarray:
+    """For each value of one series, the coarsest step that it may have been rounded to.
+
+    That is a step which divides them all, such as 0.5, or the last of the most digits that any of them has.
+    """
+    steps, have = np.full(series.shape, np.nan), series > 0
+    if numbers := [Decimal(f"{value:.12g}").normalize() for value in series[have]]:
+        digits = max(len(number.as_tuple().digits) for number in numbers)
+        last_places = [number.adjusted() + 1 - digits for number in numbers]
+        finest = min(last_places)
+        divisor = gcd(*(int(number.scaleb(-finest)) for number in numbers)) * 10.0**finest
+        steps[have] = np.maximum(divisor, 10.0 ** np.array(last_places))
+    return steps
+
+
+def without_limits(values: np.ndarray) -> np.ndarray:
+    """Values of one kind, with 0 for the least or the greatest if it recurs, like a detection limit."""
+    distinct, counts = np.unique(values[values > 0], return_counts=True)
+    limits = [distinct[end] for end in (0, -1) if len(distinct) and counts[end] >= FEWEST]
+    return np.where(np.isin(values, limits), 0, values)
+
+
+def copied_columns(values: np.ndarray, steps: np.ndarray, noise: np.ndarray) -> list[CopiedColumn]:
+    """The pairs of columns of values (cases, columns) that are copies, in all the cases or only in some."""
+    columns = np.flatnonzero((values > 0).sum(axis=0) >= FEWEST)
+    positive = np.where(values > 0, values, np.nan)
+    found = []
+    for place, first in enumerate(columns):
+        later = columns[place + 1 :]
+        equal = positive[:, later] == positive[:, [first]]
+        for second in later[equal.sum(axis=0) >= FEWEST]:
+            pair = [first, second]
+            p = _ties_p(positive[:, pair], steps[:, pair].max(axis=1), noise[pair].min())
+            if p * comb(len(columns), 2) < LEVEL:
+                cases = np.flatnonzero(positive[:, first] == positive[:, second])
+                found.append(CopiedColumn(int(first), int(second), cases))
+    return found
+
+
+def _ties_p(pairs: np.ndarray, steps: np.ndarray, noise: float) -> float:
+    """How often, of the pairs (cases, 2) that are nearly equal, as many would be exactly so.
+
+    Cases in which the two lie far apart play no part, so they cannot hide a copy in the others. Each pair of
+    values counts once, so neither can a detection limit that many cases report pass for a copy.
+    """
+    complete = np.isfinite(pairs).all(axis=1)
+    steps = np.maximum(steps[complete], _hidden_step(pairs))
+    pairs, kept = np.unique(pairs[complete], axis=0, return_index=True)
+    steps, gaps = steps[kept], np.abs(pairs[:, 0] - pairs[:, 1])
+    if (ties := int((gaps == 0).sum())) < FEWEST:
+        return 1.0
+    spread = _spread_of_gap(pairs[:, 0], noise)
+    window = np.maximum(NEAR * steps, spread)
+    chances = _within(steps / 2, spread) / _within(window, spread)
+    near = gaps <= window
+    # This binomial's tail bounds that of trials with unequal chances (Hoeffding 1956).
+    return float(stats.binom.sf(ties - 1, near.sum(), chances[near].mean()))
+
+
+def copied_rows(values: np.ndarray, steps: np.ndarray, noise: np.ndarray) -> Iterator[list[int]]:
+    """Each set of rows of values (rows, columns) that are the same, in too many digits for chance."""
+    alike = defaultdict(list)
+    for row, numbers in enumerate(values):
+        if (numbers > 0).sum() >= FEWEST:
+            alike[np.where(numbers > 0, numbers, 0).tobytes()].append(row)
+    hidden, pairs = np.array([_hidden_step(column) for column in values.T]), comb(len(values), 2)
+    for rows in (rows for rows in alike.values() if len(rows) > 1):
+        have = values[rows[0]] > 0
+        step = np.maximum(steps[rows].max(axis=0), hidden)[have]
+        # The likeliest way to agree: the rows' true values are the same.
+        chance = _within(step / 2, _spread_of_gap(values[rows[0], have], noise[have])).prod()
+        if chance * pairs < LEVEL:
+            yield rows
+
+
+def _hidden_step(values: np.ndarray) -> float:
+    """The step of a grid that the digits do not show, as when whole counts were divided by an area, or 0."""
+    gaps = np.diff(np.unique(values[values > 0]))
+    if len(gaps) < 2:
+        return 0.0
+    multiples = gaps / gaps.min()
+    return float(gaps.min()) if np.abs(multiples - multiples.round()).max() < ON_GRID else 0.0
+
+
+def _spread_of_gap(values: np.ndarray, noise: np.ndarray | float) -> np.ndarray:
+    """The standard deviation of the difference between two measurements of these values."""
+    return np.sqrt(2) * QUIETER * noise * values
+
+
+def _within(reach: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    return special.erf(reach / (spread * np.sqrt(2)))
