@@ -33,7 +33,7 @@ def test_a_table_of_our_maps_tests_like_its_store(store, tmp_path):
     (tmp_path / "maps.csv").write_text(run("map", store, "--format", "csv").stdout)
     whole, maps = table("test", store), table("test", tmp_path / "maps.csv")
     assert list(whole.columns[:5]) == ["parameter", "comparison", "H", "p", "p_adjusted"]
-    assert set(whole["comparison"]) == {"all", "healthy vs =ill"}
+    assert set(whole["comparison"]) == {"all", "'=ill vs healthy"}  # escaped for spreadsheets
     shared = [*whole.columns[:6], "uninformed"]
     pd.testing.assert_frame_equal(whole[shared], maps[shared])
     assert "p_posterior" not in maps

@@ -75,7 +75,7 @@ def test_a_guessed_reference_is_flagged_and_can_be_set(tmp_path):
     assert "only a guess" in out.read_text() and "only a guess" in run("test", store).stderr
     run("report", store, "--out", out, "--reference", "Well")
     assert "only a guess" not in out.read_text() and "COPD from well" in out.read_text()
-    assert "well vs COPD" in run("test", store, "--reference", "well").stdout
+    assert "COPD vs well" in run("test", store, "--reference", "well").stdout
     with pytest.raises(InputError, match="Did you mean 'well'"):
         run("report", store, "--out", out, "--reference", "wel")
 

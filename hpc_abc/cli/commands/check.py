@@ -27,8 +27,9 @@ def command(
 ) -> None:
     """Say for each donor whether the model fits, what the data inform, and whether the sampler converged.
 
-    CSV and JSON join those three tables into one. Errors that the donors share, and settings that are
-    confounded with the groups, are named too.
+    CSV and JSON join those three tables into one. Errors that the donors share, values that seem
+    copied, other causes that would look the same, and settings that are confounded with the groups are named
+    too.
     """
     from hpc_abc.files.stores.study import read_study
     from hpc_abc.report.findings import checks, fit

@@ -12,10 +12,12 @@ from hpc_abc.files.stores.study import Study
 from hpc_abc.files.tables.donors import Cohort
 from hpc_abc.files.tables.export import printable
 from hpc_abc.models.platelet import PARAMETERS
+from hpc_abc.report.findings.copies import copies
 from hpc_abc.report.findings.fit import fit_table, for_each_donor, shared_residuals
+from hpc_abc.report.findings.lookalikes import study_doubts
 from hpc_abc.report.findings.posteriors import Posteriors, marked, prior_quantiles
 from hpc_abc.samplers.state import UNRELIABLE_STOPS
-from hpc_abc.wording import listed
+from hpc_abc.wording import first_few, listed
 
 MEASURED_VALUES = "which values were measured"
 NAMED = 8  # donors, in one sentence
@@ -94,6 +96,17 @@ def systematic_errors(study: Study) -> list[str]:
     return [f"{row.output} at {row.time:g} s ({np.expm1(row.residual):+.0%})" for row in rows]
 
 
+def copied_values(study: Study) -> str:
+    """The measurements that seem to be copies of others, or nothing."""
+    return first_few(copies(study.cohort, study.settings.noise), NAMED)
+
+
+def piled_donors(convergence: pd.DataFrame) -> list[str]:
+    """From `convergence_table`, as in "V1 (pAg low)"."""
+    piled = convergence[convergence["piled"] != ""]
+    return list(piled["donor"] + " (" + piled["piled"].str.replace(" ", ", ").str.replace(":", " ") + ")")
+
+
 def study_cautions(study: Study) -> list[str]:
     """What bears on every result of this study, in plain words."""
     fit, cautions = fit_table(study), study.samples.warnings()
@@ -106,7 +119,13 @@ def study_cautions(study: Study) -> list[str]:
         cautions.append(
             f"Possibly mistyped in the study: {_some(suspects['donor'] + ' ' + suspects['suspect'])}."
         )
-    if len(rough := fit["donor"][is_rough(convergence_table(study))]):
+    if copied := copied_values(study):
+        cautions.append(f"Possibly copied, and not measured: {copied}.")
+    convergence = convergence_table(study)
+    if piled := piled_donors(convergence):
+        cautions.append(f"The true value may lie beyond the edge of the prior in {_some(piled)}.")
+    cautions += study_doubts(study)
+    if len(rough := fit["donor"][is_rough(convergence)]):
         cautions.append(f"Too few particles, so these posteriors may be too narrow: {_some(rough)}.")
     if leans := systematic_errors(study):
         cautions.append(f"Across donors, these values lie to one side of the model's fit: {_some(leans)}.")

@@ -9,17 +9,35 @@ from hpc_abc.analysis import groups as statistics
 from hpc_abc.problem.batch import generator
 from hpc_abc.report.findings.posteriors import Posteriors
 
+ORDER = "In “a vs b”, the effect is a's mean over b's (a ratio) or a's mean less b's (a difference)."
+
+
+def compared_pairs(posteriors: Posteriors) -> list[tuple[str, str]]:
+    """Each group, then the baseline that it is measured against. Pairs with the reference come first."""
+    return [(group, baseline) for baseline, group in combinations(posteriors.compared_groups(), 2)]
+
+
+def comparison_name(group: str, baseline: str) -> str:
+    return f"{group} vs {baseline}"
+
+
+def is_notable(tests: pd.DataFrame) -> pd.Series:
+    """Which rows the test on whole posteriors finds different, clearly or as a borderline case."""
+    return (tests["p_posterior_adjusted"] < statistics.LEVEL) | tests["borderline"]
+
 
 def group_tests(posteriors: Posteriors) -> pd.DataFrame:
     """A row for each parameter and comparison: `all` the groups, then each pair as `a vs b`.
 
     H, p and p_adjusted are Kruskal-Wallis on the MAPs. p_posterior uses the whole posteriors. The effect is
-    b's mean against a's, as a ratio or a difference. `uninformed` holds if it does for most of the donors.
+    a's mean against b's, as a ratio or a difference. `uninformed` holds if it does for most of the donors.
     """
     names, labelled = posteriors.compared_groups(), posteriors.groups != ""
     ranks = np.full_like(posteriors.means, np.nan)
     ranks[labelled] = statistics.mean_ranks(list(compress(posteriors.samples, labelled)))
-    pairs = [_comparison(posteriors, ranks, " vs ".join(pair), pair) for pair in combinations(names, 2)]
+    pairs = [
+        _comparison(posteriors, ranks, comparison_name(*pair), pair) for pair in compared_pairs(posteriors)
+    ]
     if len(names) == 2:
         overall = pairs[0].assign(comparison="all")
     else:
@@ -50,8 +68,8 @@ def _effect(posteriors: Posteriors, names: tuple[str, ...]) -> dict[str, object]
     columns = ("effect", "effect_low", "effect_high")
     if len(names) > 2:
         return {"measure": ""} | dict.fromkeys(columns, np.nan)
-    first, second = (list(compress(posteriors.coordinates, posteriors.groups == name)) for name in names)
-    effect = np.array(statistics.mean_difference(first, second))
+    group, baseline = (list(compress(posteriors.coordinates, posteriors.groups == name)) for name in names)
+    effect = np.array(statistics.mean_difference(baseline, group))
     with np.errstate(over="ignore"):
         np.exp(effect, out=effect, where=posteriors.logarithmic)
     measure = np.where(posteriors.logarithmic, "ratio", "difference")

@@ -50,6 +50,7 @@ def _donor(results: Results, sheets: "_Sheets", index: int) -> Section:
         faults.append(f"The value of {fit['suspect']} may be mistyped.")
     if not (run := results.convergence.iloc[index])["converged"]:
         faults.append(f"The computation did not finish: {STOP_REASONS[run['stop']]}.")
+    faults += results.doubts[donor.name]
     blocks: list[Block] = [Note("Caution.", " ".join(faults), "caution")] if faults else []
     blocks += [
         Plot(f"donor {donor.name}", "", sheets.frame, partial(sheets.marks, index)),

@@ -10,7 +10,9 @@ from hpc_abc.analysis.scores import predictive_band
 from hpc_abc.models.platelet import MEANINGS, PARAMETERS, UNITS
 from hpc_abc.report.blocks import Note, Section
 from hpc_abc.report.findings.diagnosis import DISCLAIMER
-from hpc_abc.report.study.results import MARK, MARK_MEANING, Pair, Results, is_notable, marked_names
+from hpc_abc.report.findings.groups import is_notable
+from hpc_abc.report.findings.lookalikes import difference_doubt
+from hpc_abc.report.study.results import MARK, MARK_MEANING, Pair, Results, marked_names
 from hpc_abc.report.words import hundredths, interval, number
 from hpc_abc.wording import counted, listed
 
@@ -83,7 +85,7 @@ def _difference(pair: Pair, row: pd.Series) -> str:
     neutral = float(row["measure"] == "ratio")
     size = interval(row["effect"], row["effect_low"], row["effect_high"])
     direction = "higher" if row["effect"] > neutral else "lower"
-    text = f"{direction} in {pair.second} than in {pair.first}, by a {row['measure']} of {size}"
+    text = f"{direction} in {pair.group} than in {pair.baseline}, with a {row['measure']} of {size}"
     return text + ", which is borderline" * bool(row["borderline"])
 
 
@@ -101,12 +103,14 @@ def _parameter_note(results: Results, overall: pd.DataFrame, parameter: int) -> 
     p = f"adjusted p = {number(row['p_posterior_adjusted'], 2)}"
     text = f"This is the {MEANINGS[PARAMETERS[parameter]]}.{_pair_sizes(results, parameter)}"
     if row["borderline"]:
+        lead = f"{name} may differ between the groups: the evidence is borderline ({p})."
         text += f" With p so near {LEVEL}, a run with another seed could put it on either side."
-        return Note(f"{name} may differ between the groups: the evidence is borderline ({p}).", text)
-    if row["p_posterior_adjusted"] < LEVEL:
-        return Note(f"{name} differs between the groups ({p}).", text)
-    text += " That is weaker evidence: it does not allow for the number of pairs that were tried."
-    return Note(f"{name} stands out in a pair of groups, but not over all of them ({p}).", text)
+    elif row["p_posterior_adjusted"] < LEVEL:
+        lead = f"{name} differs between the groups ({p})."
+    else:
+        lead = f"{name} stands out in a pair of groups, but not over all of them ({p})."
+        text += " That is weaker evidence: it does not allow for the number of pairs that were tried."
+    return Note(lead, f"{text} {difference_doubt(results.study, PARAMETERS[parameter])}".strip())
 
 
 def _differences(results: Results) -> Iterator[Note]:

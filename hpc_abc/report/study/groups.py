@@ -11,13 +11,13 @@ from hpc_abc.analysis.groups import BORDERLINE, LEVEL
 from hpc_abc.models.platelet import PARAMETERS
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Block, Plot, Section, Table
+from hpc_abc.report.findings.groups import ORDER, comparison_name, is_notable
 from hpc_abc.report.findings.posteriors import map_table
 from hpc_abc.report.study.results import (
     MARK,
     MARK_MEANING,
     Group,
     Results,
-    is_notable,
     marked_names,
     with_unit,
 )
@@ -34,12 +34,12 @@ def groups_section(results: Results) -> Section:
     if isinstance(results.tests, str):
         return Section("The parameters", blocks)
     effects = (
-        "The second group's mean against the first's, with 95% intervals that include each donor's own "
-        "uncertainty. The dotted line is no difference. The prior pulls estimates together, so a true effect "
-        "may be larger, most of all where the data inform little."
+        f"{ORDER} So a point to the right of the dotted line means higher in the group that is named first. "
+        "The 95% intervals include each donor's own uncertainty. The prior pulls estimates together, so a "
+        "true effect may be larger, most of all where the data inform little."
     )
     tests = (
-        "An effect is the second group against the first: a ratio (×) or a difference. "
+        f"{ORDER} A ratio is marked ×. "
         "The test on whole posteriors shuffles the labels, and weighs a vague donor little. The published "
         "test is Kruskal-Wallis (H) on the MAPs. Each p is adjusted for the seven parameters "
         f"(Benjamini-Hochberg), but not for the number of pairs. {MARK_MEANING}"
@@ -72,7 +72,7 @@ def _notable_names(tests: pd.DataFrame) -> pd.Series:
 def _differing(results: Results) -> pd.DataFrame:
     rows = [
         (
-            f"{pair.first} vs {pair.second}",
+            comparison_name(pair.group, pair.baseline),
             listed(_notable_names(pair.tests)) or "none",
             listed(marked_names(pair.tests)[pair.tests["discriminates"]]) or "none",
         )
@@ -143,8 +143,8 @@ def _draw_box(axes: Axes, place: int, group: Group, values: np.ndarray, hollow: 
 
 def _effects(results: Results) -> Figure:
     # With many groups, the pairs that hold the reference are enough; they come first.
-    reference = results.pairs[0].first
-    pairs = [pair for pair in results.pairs if len(results.pairs) <= 3 or pair.first == reference]
+    reference = results.pairs[0].baseline
+    pairs = [pair for pair in results.pairs if len(results.pairs) <= 3 or pair.baseline == reference]
     figure, panels = _parameter_panels(results, 4, 1.7 + 0.36 * len(pairs), sharey=True)
     for i, axes in enumerate(panels):
         rows, ratio = pd.DataFrame([pair.tests.iloc[i] for pair in pairs]), results.posteriors.logarithmic[i]
@@ -155,7 +155,7 @@ def _effects(results: Results) -> Figure:
         axes.set(xscale="log" if ratio else "linear", xlabel="ratio" if ratio else "difference")
         if not ratio:
             axes.locator_params(axis="x", nbins=2)
-    names = [f"{style.label(pair.second, 14)} against {style.label(pair.first, 14)}" for pair in pairs]
+    names = [comparison_name(style.label(pair.group, 14), style.label(pair.baseline, 14)) for pair in pairs]
     panels[0].set_yticks(range(len(pairs)), names)
     panels[0].set_ylim(len(pairs) - 0.5, -0.5)
     return figure

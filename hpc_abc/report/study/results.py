@@ -3,18 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, compress
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from hpc_abc.analysis.groups import LEVEL
 from hpc_abc.errors import InputError
 from hpc_abc.files.stores.study import Study
 from hpc_abc.models.platelet import PARAMETERS, UNITS
 from hpc_abc.report import style
-from hpc_abc.report.findings import checks, diagnosis, fit, groups
+from hpc_abc.report.findings import checks, diagnosis, fit, groups, lookalikes
 from hpc_abc.report.findings.calibration import RankTests, calibrate_study, has_one_truth
 from hpc_abc.report.findings.posteriors import MAX_GROUPS, Posteriors
 
@@ -32,18 +31,13 @@ class Group(NamedTuple):
 
 
 class Pair(NamedTuple):
-    first: str
-    second: str
+    group: str
+    baseline: str  # that the group is measured against
     tests: pd.DataFrame  # a row for each parameter
 
 
 def marked_names(tests: pd.DataFrame) -> pd.Series:
     return tests["parameter"] + np.where(tests["uninformed"], MARK, "")
-
-
-def is_notable(tests: pd.DataFrame) -> pd.Series:
-    """Which rows the test on whole posteriors finds different, clearly or as a borderline case."""
-    return (tests["p_posterior_adjusted"] < LEVEL) | tests["borderline"]
 
 
 def with_unit(name: str) -> str:
@@ -115,10 +109,10 @@ class Results:
         """The tests of each pair, found by position, as a group's name may itself hold " vs "."""
         if isinstance(self.tests, str):
             return []
-        names, count = self.posteriors.compared_groups(), len(PARAMETERS)
+        count = len(PARAMETERS)
         return [
             Pair(*pair, self.tests.iloc[count * i : count * (i + 1)])
-            for i, pair in enumerate(combinations(names, 2), 1)
+            for i, pair in enumerate(groups.compared_pairs(self.posteriors), 1)
         ]
 
     @cached_property
@@ -146,6 +140,11 @@ class Results:
     @cached_property
     def convergence(self) -> pd.DataFrame:
         return checks.convergence_table(self.study)
+
+    @cached_property
+    def doubts(self) -> dict[str, list[str]]:
+        """For each donor, the other causes of what its posterior shows."""
+        return lookalikes.donor_doubts(self.study)
 
     @cached_property
     def confounding(self) -> pd.DataFrame:

@@ -6,7 +6,8 @@ import numpy as np
 
 from hpc_abc.models.platelet import PARAMETERS
 from hpc_abc.report.blocks import Note, Section
-from hpc_abc.report.findings.checks import NAMED, is_rough, systematic_errors
+from hpc_abc.report.findings.checks import NAMED, copied_values, is_rough, piled_donors, systematic_errors
+from hpc_abc.report.findings.lookalikes import study_doubts
 from hpc_abc.report.study.results import MARK, Results
 from hpc_abc.samplers.state import STOP_REASONS
 from hpc_abc.wording import counted, listed
@@ -15,7 +16,7 @@ SMALL_GROUP = 50  # donors; the 95% interval of a sensitivity is then still wide
 
 
 def trust_section(results: Results) -> Section:
-    parts = (_fit, _information, _computation, _design, _method)
+    parts = (_fit, _copies, _information, _lookalikes, _computation, _design, _method)
     return Section("How far to trust it", [note for part in parts for note in part(results)])
 
 
@@ -49,6 +50,17 @@ def _fit(results: Results) -> Iterator[Note]:
         yield Note(f"{counted(len(suspects), 'value')} may be mistyped.", f"Check {values}.", "caution")
 
 
+def _copies(results: Results) -> Iterator[Note]:
+    if copied := copied_values(results.study):
+        text = f"They agree too exactly for chance: {copied}. Compare them with the laboratory's record."
+        yield Note("Some values may have been copied, and not measured.", text, "caution")
+
+
+def _lookalikes(results: Results) -> Iterator[Note]:
+    if doubts := study_doubts(results.study):
+        yield Note("A good fit can name the wrong cause.", " ".join(doubts), "caution")
+
+
 def _information(results: Results) -> Iterator[Note]:
     whom = "this donor" if len(results.fit) == 1 else "most donors"
     left = sorted(zip(np.median(results.spread, axis=0), PARAMETERS, strict=True))
@@ -70,14 +82,11 @@ def _computation(results: Results) -> Iterator[Note]:
     if len(rough := table["donor"][is_rough(table)]):
         text = f"The data may seem to say more than they do. Run again with more: {listed(rough, NAMED)}."
         yield Note(f"There were too few particles for {_share(len(rough), len(table))}.", text, "caution")
-    if len(piled := table[table["piled"] != ""]):
+    if piled := piled_donors(table):
         lead = (
             f"A parameter presses against the edge of its allowed range in {_share(len(piled), len(table))}."
         )
-        names = listed(
-            piled["donor"] + " (" + piled["piled"].str.replace(" ", ", ").str.replace(":", " ") + ")", NAMED
-        )
-        yield Note(lead, f"Its true value may lie beyond that edge: {names}.", "caution")
+        yield Note(lead, f"Its true value may lie beyond that edge: {listed(piled, NAMED)}.", "caution")
     if failed := int(table["failed"].sum()):
         yield Note(f"{counted(failed, 'simulation')} failed,", "and they were left out.", "caution")
     if results.study.shard.total > 1:

@@ -21,6 +21,7 @@ def scaled(study, factors):
 @pytest.mark.parametrize("protocol", ["calibrated", "paper"])
 def test_a_fit_and_a_misfit(protocol):
     study = made_up_study({"": 1}, protocol=protocol)
+    study.samples.runs["D0"].theta[:, 6] *= 2  # off the edge of either prior
     assert list(fit_table(study)["fit"]) == ["ok"]
     assert study_cautions(study) == []
     wrong = scaled(study, [2, 0.4, 1, 1])

@@ -30,7 +30,7 @@ def test_only_the_informed_parameter_is_unmarked(known):
 
 
 def test_a_doubling_is_found_and_measured(known):
-    table = group_tests(known).set_index(["comparison", "parameter"]).loc["Healthy vs COPD"]
+    table = group_tests(known).set_index(["comparison", "parameter"]).loc["COPD vs Healthy"]
     assert list(table.index[table["p_posterior_adjusted"] < 0.05]) == ["vNAP"]
     assert table.loc["vNAP", "discriminates"]
     assert 1.7 < table.loc["vNAP", "effect_low"] < 2 < table.loc["vNAP", "effect_high"] < 2.3
@@ -181,3 +181,34 @@ def test_no_verdict_without_a_sound_fit(known, factors, reason):
     assert row["verdict"] == ""
     assert reason in row["withheld"]
     assert np.isnan(row["probability_Healthy"])
+
+
+@pytest.mark.parametrize("speed", [2e-5, 3e-3])
+def test_a_parameter_far_from_every_donors_gets_no_verdict_though_the_measurements_are_usual(known, speed):
+    table = verdict_table(known, copies(speed))
+    assert set(table["verdict"]) == {""}
+    assert table["withheld"].str.startswith("unlike anyone in the study: vNAP is").all()
+
+
+def test_parameters_that_are_each_in_range_get_no_verdict_where_their_sum_is_not():
+    def with_means(study, means):
+        for run, mean in zip(study.samples.runs.values(), means, strict=True):
+            run.theta[:, :7] = np.array([20, 20, 1, 1e-3, 5, 2e-3, 3e-4]) * (1 + 0.05 * mean)
+            run.theta[:, :7] *= rng.normal(1, 0.001, (len(run.theta), 7))
+        return study
+
+    rng = np.random.default_rng(0)
+    means = rng.normal(size=(40, 7)) + np.repeat([-0.2, 0.2], 20)[:, None]
+    known = Posteriors.of(with_means(made_up_study({"healthy": 20, "ill": 20}), means))
+    new = with_means(made_up_study({"": 2}, seed=1), [means.max(axis=0), np.full(7, 0.5)])
+    table = verdict_table(known, new)
+    assert list(table["verdict"]) == ["", "ill"]
+    assert "unlike anyone in the study: the chance of ill over that of healthy" in table["withheld"][0]
+
+
+def test_a_donor_of_the_study_is_known_again_with_one_value_changed(known):
+    def corrected(donor):
+        return replace(donor, values=donor.values * [[1.01, 1, 1, 1], [1] * 4, [1] * 4])
+
+    tables = [verdict_table(known, study) for study in (known.study, with_donors(known.study, corrected))]
+    np.testing.assert_array_equal(*(table.filter(like="probability_") for table in tables))

@@ -18,8 +18,8 @@ def test_table_1(published):
     np.testing.assert_allclose(table.loc["all", "H"], [2.73, 9.31, 0.0236, 1.43, 4.99, 3.72, 8.51], rtol=4e-3)
     expected = [0.256, 0.00951, 0.988, 0.490, 0.0826, 0.156, 0.0142]
     np.testing.assert_allclose(table.loc["all", "p"], expected, rtol=4e-3)
-    pairs = [("healthy vs dialysis", "aT"), ("healthy vs COPD", "pAg")]
-    pairs += [("COPD vs dialysis", "pAg"), ("COPD vs dialysis", "vNAP")]
+    pairs = [("dialysis vs healthy", "aT"), ("COPD vs healthy", "pAg")]
+    pairs += [("dialysis vs COPD", "pAg"), ("dialysis vs COPD", "vNAP")]
     np.testing.assert_allclose(table.loc[pairs, "H"], [3.84, 7.36, 6.38, 7.36], atol=0.005)
     assert table.loc[pairs[0], "p_adjusted"] == pytest.approx(0.23, abs=0.005)
 
@@ -27,9 +27,9 @@ def test_table_1(published):
 def test_table_2(published):
     found = group_tests(published).query("discriminates and comparison != 'all'")
     assert found[["comparison", "parameter"]].to_numpy().tolist() == [
-        ["healthy vs COPD", "pAg"],
-        ["COPD vs dialysis", "pAg"],
-        ["COPD vs dialysis", "vNAP"],
+        ["COPD vs healthy", "pAg"],
+        ["dialysis vs COPD", "pAg"],
+        ["dialysis vs COPD", "vNAP"],
     ]
 
 

@@ -33,7 +33,7 @@ def planted(tmp_path_factory):
 def test_a_planted_difference_is_named_with_its_direction_and_size(planted):
     words = opening(planted[1])
     assert "vNAP differs between the groups" in words and words.count("differs") == 1
-    ratio = re.search(r"higher in ill than in healthy, by a ratio of (\S+)", words)[1]
+    ratio = re.search(r"higher in ill than in healthy, with a ratio of (\S+)", words)[1]
     assert float(ratio) == pytest.approx(2, rel=0.1)
     assert "tell ill from healthy better than chance" in words and "raw measurements" in words
     assert "The model fits all 24 donors" in words and "not a medical device" in words
