@@ -64,6 +64,11 @@ def test_a_condition_is_an_array_even_if_it_never_changes(read):
     assert (case.conditions["t"].shape, type(case.conditions["dose"]), case.group) == ((1,), float, "")
 
 
+def test_a_covariate_is_the_same_number_with_a_decimal_comma(read):
+    text = TABLE.replace("71", "71.5").replace(",", ";").replace(".", ",").replace("64", "1.200")
+    assert [case.covariates["Wt"] for case in read(text).cases] == ["71.5", "1200"]
+
+
 def test_covariates_are_private_unless_they_are_asked_for(read):
     text = HEADER.strip() + ",name,born,unit\nA,fed,,4,1,2,Anna Meier,4.3.61,mg\nB,Fed,,4,1,2,Bo Roth,,mg\n"
     table = read(text)

@@ -52,8 +52,9 @@ def read_cases(
     """
     _check_roles(case, outputs, conditions, constants)
     labels = [case, *constants.values(), *([group] if group else [])]
-    columns = {letters(column.name): column for column in (names.SYNTHETIC, *map(Column, labels))}
+    columns = {letters(name): Column(name) for name in labels}
     columns |= {letters(name): Column(name, AS_WRITTEN) for name in (*outputs, *conditions.values())}
+    columns.setdefault(names.SYNTHETIC.name, names.SYNTHETIC)
     table = read_table(path, list(columns.values()))
     case = table.find(case)
     rows = names.rows_by_case(table, case)

@@ -92,8 +92,8 @@ Recorded = dict[str, dict[str, str]]
 def _tidy_donors(table: Table, rows: Rows, recorded: Recorded) -> list[Donor]:
     if "time" not in table and not table.lookalike("time"):
         raise InputError(
-            f"{table.source} has no column 'time'. Give each donor and time a row, not columns for each time, "
-            "under the headings donor, group, time, clusters, size, nap and ap"
+            f"{table.source} has no column 'time'. Give each donor and time a row, not columns for each "
+            "time, under the headings donor, group, time, clusters, size, nap and ap"
         )
     table.require("time")
     for heading in table.others:

@@ -229,7 +229,7 @@ class Table:
         if name not in self.written_units:
             self._check_title(name)
         factor = self.conversion(name)
-        cells, mark = self._calculated(name), self._decimal_mark(name)
+        cells, mark = self._calculated(name), self.decimal_mark(name)
         values = _plain_numbers(cells) if mark == "." else None
         if values is None:
             values = np.array([self._number(name, row, mark) for row in range(len(self))])
@@ -261,7 +261,7 @@ class Table:
                     f"Say which unit {name} has in its heading: '{name} ({unit})' or '{name} ({ours})'"
                 )
 
-    def _decimal_mark(self, name: str) -> str | None:
+    def decimal_mark(self, name: str) -> str | None:
         """The mark that settles cells such as `1.234`: by the column, else the file, else its counts."""
         own = self._marks[name] if name in self._marks else numerals.decimal_marks(self._cells[name])
         proven = own or set().union(*self._marks.values())
