@@ -16,6 +16,8 @@ def stored(heading, text):
     [
         ("Patient age", "54|61|"),
         ("birth weight", "3400|2875"),
+        ("NO", "12.5|13"),
+        ("creatinine", "1980|110"),
         ("Wt", "79.6|72,4"),
         ("CRP", "<5|12.5|n.d.|30"),
         ("dose", "5 mg|10 mg"),
@@ -73,6 +75,8 @@ def test_dates_identifiers_and_free_text_are_left_out(heading, text):
         ("site contact", "Meier", "Roth"),
         ("paciente", "Ana", "Bruno"),
         ("患者", "山田太郎", "佐藤花子"),
+        ("AHV", "756.1234.5678.97", "756.9217.0769.85"),
+        ("patient (first/last)", "anna", "bruno"),
         ("lot number", "AB1234", "AB1235"),
     ],
 )

@@ -6,24 +6,21 @@ labels but still say which cases belong together.
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from enum import Enum
 
+from hpc_abc.files.tables import numerals
 from hpc_abc.files.tables.names import likeness
 from hpc_abc.wording import listed
 
 
-def _any_word(words: Iterable[str]) -> re.Pattern[str]:
-    return re.compile(rf"\b(?:{'|'.join(words)})s?\b")
-
-
 def _vocabulary(words: str) -> re.Pattern[str]:
-    return _any_word(words.split())
+    return re.compile(rf"\b(?:{'|'.join(words.split())})s?\b")
 
 
 # Words in headings, without case or accents.
 _PRIVATE = _vocabulary(
-    r"\w*birth(?!\W?(?:weight|length))\w* born dob yob bday geb\w* \w*naissance date \w*datum \w*phone\w* tel"
+    r"\w*birth(?!\W?(?:weight|length))\w* born dob yob bday geb geb[ou]r\w* \w*naissance date \w*datum \w*phone\w* tel"
     r" telefon\w* mobile fax \w*mail \w*add?ress?e? street zip\w* post(?:al)?\W?code plz mrn ssn nhs passport"
     r" insurance note remark comment\w* \w*merkung\w* remarque"
 )
@@ -41,7 +38,7 @@ _ATTRIBUTE = _vocabulary(
     " sex gender smoker smoking diagnosis disease condition status stage grade severity type class category"
     " group arm cohort treatment therapy drug medication anticoagulant route formulation diet species strain"
     " genotype visit period phase timepoint site centre center hospital lab laboratory batch lot device"
-    " instrument method"
+    " instrument method ethnicity race fasting meal food"
 )
 
 # Cells.
@@ -53,7 +50,6 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _CONTACT = re.compile(r"\w@\w|^(?:\+|\(?0(?![.,]))(?:[ ()./-]*[0-9]){7,}$|[0-9]{3}[-) ]+[0-9]{2,3}-[0-9]{4}")
-_QUANTITY = re.compile(r"[<>≤≥~]? ?[-+−]?[.,]?[0-9][0-9.,'’ ]*(?:[eE][-+]?[0-9]+)?(?:[^\s0-9-]\S{0,9})?")
 _NO_VALUE = re.compile(r"[a-z.?]{1,7}")  # such as `n.d.` or `unknown`, among numbers
 _SERIAL = re.compile(r"(?<![0-9.,])[0-9]{5,}(?![0-9.,])|^(?:19|20)[0-9]{2}$|^[0-9]{3}(?: [0-9]{3,4}){2,}$")
 _ANSWER = re.compile(r"\w|[-+]+|yes|no|true|false|(?:fe)?male|low|high|pre|post|before|after", re.IGNORECASE)
@@ -121,7 +117,9 @@ def _fate(heading: str, cells: list[str], quantities: Collection[str]) -> Fate:
     if not cells:
         return Fate.KEPT
     words, distinct = _words(heading), set(cells)
-    is_attribute = bool(_ATTRIBUTE.search(words) or (quantities and _any_word(quantities).search(words)))
+    has_unit = bool(re.search(r"[(\[].*[/%].*[)\]]", heading))
+    is_measured = has_unit or not set(quantities).isdisjoint(words.split())
+    is_attribute = bool(_ATTRIBUTE.search(words)) or (is_measured and _are_numbers(distinct))
     has_names = any(map(is_full_name, distinct))
     if _PRIVATE.search(words):
         return Fate.LEFT_OUT
@@ -130,11 +128,11 @@ def _fate(heading: str, cells: list[str], quantities: Collection[str]) -> Fate:
         return Fate.CODED
     if any(_DATE.search(cell) or _CONTACT.search(cell) or _is_remark(cell, cells) for cell in distinct):
         return Fate.LEFT_OUT
-    has_unit = bool(re.search(r"[(\[].*[/%].*[)\]]", heading))
-    if _NUMBERING.search(words) and not has_unit and max(map(len, distinct)) >= _SHORTEST_ID:
+    is_measured |= any(re.fullmatch(r"[0-9]+[.,][0-9]{1,2}", cell) for cell in distinct)
+    if _NUMBERING.search(words) and not is_measured and max(map(len, distinct)) >= _SHORTEST_ID:
         return Fate.CODED if len(distinct) < len(cells) else Fate.LEFT_OUT
     if _are_numbers(distinct):
-        return Fate.LEFT_OUT if _are_serials(distinct) and not (is_attribute or has_unit) else Fate.KEPT
+        return Fate.LEFT_OUT if _are_serials(distinct) and not is_attribute else Fate.KEPT
     if _are_serials(distinct):
         return Fate.LEFT_OUT
     return Fate.KEPT if is_attribute or (_is_category(cells) and not has_names) else Fate.CODED
@@ -144,15 +142,20 @@ def _is_remark(cell: str, cells: list[str]) -> bool:
     return len(cell.split()) > _LONGEST_LABEL and cells.count(cell) == 1
 
 
+def _is_quantity(cell: str) -> bool:
+    """A number, perhaps with a bound or a unit of one word, as in `<5` or `20 mg`."""
+    return any(" " not in unit for _, unit in numerals.readings(cell.lstrip("<>≤≥~ ")))
+
+
 def _are_numbers(cells: set[str]) -> bool:
-    others = [cell for cell in cells if not _QUANTITY.fullmatch(cell)]
+    others = [cell for cell in cells if not _is_quantity(cell)]
     return 2 * len(others) < len(cells) and all(map(_NO_VALUE.fullmatch, others))
 
 
 def _are_serials(cells: set[str]) -> bool:
     """Mostly years, a spreadsheet's day numbers or other long whole numbers, and not all rounded."""
     serials = [cell for cell in cells if _SERIAL.search(cell)]
-    return 2 * len(serials) >= len(cells) and not all(cell.endswith("00") for cell in serials)
+    return 2 * len(serials) > len(cells) and not all(cell.endswith("00") for cell in serials)
 
 
 def _is_category(cells: list[str]) -> bool:
