@@ -27,7 +27,7 @@ def check(x: np.ndarray, groups: Sequence[str], *, neighbours: int = 6) -> None:
         raise InputError(f"DSSL learns from two or more groups, but the cohort has {found}")
     if neighbours < 1:
         raise InputError(f"DSSL needs at least 1 neighbour, not {neighbours}")
-    # A donor is not its own neighbour. metric-learn 0.7.0 lets a group of exactly `neighbours` through.
+    # A donor is not its own neighbour.
     size, smallest = min((size, group) for group, size in sizes.items())
     if size <= neighbours:
         fix = f"Use {size - 1} neighbours or fewer" if size > 1 else "Leave that donor's group empty"

@@ -56,6 +56,6 @@ def test_a_summary_is_a_tree_of_plain_arrays():
 def test_applying_and_checking_load_no_learning_library():
     script = (
         "import sys; from hpc_abc.summaries import apply, dssl, neural; "
-        "print({'sklearn', 'metric_learn', 'jax', 'scipy'} & set(sys.modules))"
+        "print({'sklearn', 'jax', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

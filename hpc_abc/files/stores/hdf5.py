@@ -20,7 +20,7 @@ from hpc_abc.files.checkpoints.checkpoint import checkpoint_folder
 from hpc_abc.files.identity import Identity, differences
 
 FORMAT_VERSION = 1
-_RECORDED_PACKAGES = ("numpy", "scipy", "numba", "h5py", "scikit-learn", "metric-learn")
+_RECORDED_PACKAGES = ("numpy", "scipy", "numba", "h5py", "scikit-learn")
 _MAX_COMPRESSION = 10_000  # a dataset that claims more bytes than this, for each in the file, is not ours
 # HDF5 has no checksum for text: damage there can change a label unseen, or send it into an endless loop. So a
 # store ends in this mark and a CRC. HDF5 ignores both, and cuts them off a file that someone edits.
