@@ -1,12 +1,13 @@
 """Does the model fit the data? `check_fit` answers for any model and any method."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from hpc_abc.analysis.groups import LEVEL
 from hpc_abc.analysis.outlying import extremeness, outlyingness
+from hpc_abc.problem.batch import generator
 from hpc_abc.problem.priors import student_log_density
 from hpc_abc.samplers.energies import Noise
 
@@ -43,7 +44,7 @@ def check_fit(
     noise: Noise | None = None,
     rng: np.random.Generator | None = None,
     *,
-    matched: bool = False,
+    test: Literal["rank", "matched", "whitened"] = "rank",
     any_order: bool = False,
 ) -> Fit:
     """Could the data, with NaN for gaps, be one of the posterior's fresh simulations (draws, *data's shape)?
@@ -51,28 +52,31 @@ def check_fit(
     Args:
         noise: The measurement errors that the simulations lack, to be drawn from `rng`. Their scale
             broadcasts against `simulated`, so it may differ from draw to draw.
-        matched: Each draw was fitted to the data under this noise, and the simulator's own scatter is small
-            beside it. Then data less simulation is the error itself, which makes for a sharper test.
+        test: "rank" assumes nothing. The others are sharper, but need a noise model that outweighs the
+            simulator's own scatter. "matched" is for draws that were fitted under that noise, so that data
+            less simulation is the error itself. "whitened" is for other draws, and a few values.
         any_order: The fit may have ignored the order of the values, so that sorted data are no misfit.
     """
     measured = np.flatnonzero(~np.isnan(observed))
     succeeded = np.isfinite(simulated.reshape(len(simulated), observed.size)[:, measured]).all(axis=1)
-    if succeeded.sum() < (1 if matched else FEWEST):
+    if succeeded.sum() < (FEWEST if test == "rank" else 1):
         return Fit(np.nan, False, None)
 
     def usable(draws: np.ndarray) -> np.ndarray:
         return draws.reshape(len(draws), -1)[np.ix_(succeeded, measured)]
 
-    if noise is None:
-        fit = _compare(observed.ravel()[measured], usable(simulated), any_order)
-    elif matched:
-        assert rng is not None
+    rng = rng or generator("check")
+    if test == "rank":
+        replicates = noise.measure(simulated, rng) if noise else simulated
+        fit = _compare(observed.ravel()[measured], usable(replicates), any_order)
+    else:
+        assert noise is not None
         errors = usable(noise.transform(observed) - noise.transform(simulated))
         errors = np.tile(errors, (-(-REPLICATES // len(errors)), 1))
-        fit = assess_fit(errors, Noise(1.0, noise.dof).measure(np.zeros_like(errors), rng), noise.dof)
-    else:
-        assert rng is not None
-        fit = _compare(observed.ravel()[measured], usable(noise.measure(simulated, rng)), any_order)
+        replicated = Noise(1.0, noise.dof).measure(np.zeros_like(errors), rng)
+        if test == "whitened":
+            errors, replicated = _decorrelate(replicated - errors)
+        fit = assess_fit(errors, replicated, noise.dof)
     return fit if fit.wild is None else fit._replace(wild=int(measured[fit.wild]))
 
 
@@ -131,6 +135,17 @@ def assess_fit(errors: np.ndarray, replicated: np.ndarray, freedom: float) -> Fi
     if others_fit or sizes[worst] > STANDS_OUT * np.delete(sizes, worst).max(initial=0):
         return Fit(p, not others_fit, worst)
     return Fit(p, True, None)
+
+
+def _decorrelate(differences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The errors of the data and of replicates about the replicates' centre, from replicates less data.
+
+    The symmetric whitening keeps each error as close as it can to its own value.
+    """
+    centre = differences.mean(axis=0)
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(differences, rowvar=False)))
+    whitening = axes / np.sqrt(np.maximum(variances, 1e-12 * variances[-1])) @ axes.T
+    return np.broadcast_to(-centre @ whitening, differences.shape), (differences - centre) @ whitening
 
 
 def _p_value(excess: np.ndarray) -> float:

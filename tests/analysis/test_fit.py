@@ -66,15 +66,15 @@ def test_a_wrong_shape_shows_through_noise_that_was_inferred_to_cover_it():
     assert not check_fit(rng.permutation(wave), np.zeros((200, 40)), noise, rng).doubtful
 
 
-@pytest.mark.parametrize("matched", [False, True])
-def test_each_draw_has_its_own_noise_and_a_wild_value_is_found_past_gaps_and_failures(matched):
+@pytest.mark.parametrize("test", ["rank", "matched", "whitened"])
+def test_each_draw_has_its_own_noise_and_a_wild_value_is_found_past_gaps_and_failures(test):
     rng, simulated = np.random.default_rng(0), np.zeros((200, 3, 4))
     observed = rng.normal(0, 0.1, (3, 4))
     observed[0, 1] = simulated[:, 0, 1] = simulated[:5] = np.nan
     noise = Noise(rng.uniform(0.08, 0.12, (200, 1, 1)))
-    assert not check_fit(observed, simulated, noise, rng, matched=matched).doubtful
+    assert not check_fit(observed, simulated, noise, rng, test=test).doubtful
     observed[2, 1] = 9
-    assert check_fit(observed, simulated, noise, rng, matched=matched)[1:] == (False, 9)
+    assert check_fit(observed, simulated, noise, rng, test=test)[1:] == (False, 9)
 
 
 def test_thousands_of_outputs():

@@ -99,7 +99,9 @@ def _judge(study: Study, index: int) -> dict[str, object]:
     donor, values, settings = study.cohort.donors[index], _values(study, index), study.settings
     noise = Noise(_scales(study, values), settings.noise.dof)
     rng = generator(settings.seed, donor.name, "check")
-    fit = check_fit(_log(values.observed), _log(values.draws), noise, rng, matched=settings.has_noise)
+    # Without a noise model a posterior does not try to match each value.
+    observed, draws = _log(values.observed), _log(values.draws)
+    fit = check_fit(observed, draws, noise, rng, test="matched" if settings.has_noise else "whitened")
     if np.isnan(fit.p):
         return {"fit": "failed", "p_value": np.nan, "rms_residual": np.nan, "suspect": ""}
     p, misfit, wild = _with_starts(fit, donor, values)
@@ -122,7 +124,7 @@ def for_each_donor(study: Study, columns: pd.DataFrame) -> pd.DataFrame:
 def fit_table(study: Study) -> pd.DataFrame:
     """donor, group, fit, p_value, rms_residual (of the logs), suspect (such as `size at 20 s`).
 
-    `fit` is `ok`, `misfit`, `suspect value` if one value alone is off, or `failed` if the simulations did.
+    `fit` is `ok`, `misfit`, `suspect value` if one value alone is off, or `failed` if every simulation did.
     """
     return for_each_donor(study, pd.DataFrame([_judge(study, i) for i in range(len(study.cohort.donors))]))
 
