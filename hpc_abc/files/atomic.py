@@ -2,8 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 UNFINISHED = ".hpc-abc-*.tmp"
@@ -23,5 +23,20 @@ def replacing(path: Path | str, *, durable: bool = True) -> Iterator[Path]:
             with temporary.open("rb") as file:
                 os.fsync(file)
         temporary.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, temporary, str(temporary)):
+            raise OSError(error.errno, error.strerror, str(path)) from None  # the name that the user knows
+        raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_all(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
+    """Add new files, by name and content, to a folder. If one fails, none stays."""
+    with ExitStack() as undo:
+        for name, content in files:
+            (folder / name).touch(exist_ok=False)
+            undo.callback((folder / name).unlink)
+            with replacing(folder / name, durable=False) as temporary:
+                temporary.write_bytes(content)
+        undo.pop_all()

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from hpc_abc.errors import InputError
-from hpc_abc.files.atomic import replacing
+from hpc_abc.files.atomic import replacing, write_all
 from hpc_abc.files.stores import hdf5
 from hpc_abc.report import export, html
 from hpc_abc.report.blocks import Page
@@ -47,9 +47,7 @@ def write_page(page: Page, out: Path, folder: Path | None = None, format: str = 
     with replacing(out) as temporary:
         temporary.write_text(text, encoding="utf-8")
     if folder:
-        for name, content in export.files(page, format):
-            with (folder / name).open("xb") as file:
-                file.write(content)
+        write_all(folder, export.files(page, format))
 
 
 def write_report(

@@ -12,12 +12,14 @@ from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
+from pydantic import ValidationError
 
 from hpc_abc import __version__
 from hpc_abc.errors import InputError
 from hpc_abc.files.atomic import replacing
 from hpc_abc.files.checkpoints.checkpoint import checkpoint_folder
 from hpc_abc.files.identity import Identity, differences
+from hpc_abc.files.stores.stream import Shielded
 
 FORMAT_VERSION = 1
 _RECORDED_PACKAGES = ("numpy", "scipy", "numba", "h5py", "scikit-learn")
@@ -25,21 +27,27 @@ _MAX_COMPRESSION = 10_000  # a dataset that claims more bytes than this, for eac
 # HDF5 has no checksum for text: damage there can change a label unseen, or send it into an endless loop. So a
 # store ends in this mark and a CRC. HDF5 ignores both, and cuts them off a file that someone edits.
 _SEAL, _CRC_BYTES = b"hpc_abc CRC-32", 4
+# What reading raises if a file is not as we wrote it. Of one that is, only the disk or the settings can fail.
+_MALFORMED = (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError, OverflowError)
+_UNREADABLE = (OSError, ValidationError)
 
 
 @contextmanager
 def writing(path: Path, kind: str, identity: Identity, settings: Mapping[str, Any]) -> Iterator[h5py.File]:
     versions = {"hpc_abc": __version__, "python": platform.python_version()}
     versions |= {package: metadata.version(package) for package in _RECORDED_PACKAGES}
-    # From this layout on, HDF5 checksums its own metadata. Writing through a Python file turns a full
-    # disk into an ordinary OSError.
-    with replacing(path) as temporary, temporary.open("w+b") as stream:
-        with h5py.File(stream, "w", libver=("v110", "v110"), track_order=True) as file:
+    with replacing(path) as temporary:
+        # From this layout on, HDF5 checksums its own metadata.
+        with (
+            Shielded(temporary) as shielded,
+            h5py.File(shielded, "w", libver=("v110", "v110"), track_order=True) as file,
+        ):
             file.attrs.update(format="hpc_abc", format_version=FORMAT_VERSION, kind=kind)
             for name, content in (("identity", identity), ("settings", settings), ("versions", versions)):
                 file.attrs[name] = json.dumps(content)
             yield file
-        stream.write(_seal(stream, stream.seek(0, os.SEEK_END)))
+        with temporary.open("r+b") as stream:
+            stream.write(_seal(stream, stream.seek(0, os.SEEK_END)))
 
 
 def _seal(stream: BinaryIO, size: int) -> bytes:
@@ -51,38 +59,37 @@ def _seal(stream: BinaryIO, size: int) -> bytes:
     return _SEAL + crc.to_bytes(_CRC_BYTES)
 
 
-def _sound(stream: BinaryIO) -> BinaryIO:
+def _is_sealed(stream: BinaryIO) -> bool:
+    """Whether it is exactly as it was written. A seal that does not match is an error."""
     size = stream.seek(max(0, stream.seek(0, os.SEEK_END) - len(_SEAL) - _CRC_BYTES))
     if (end := stream.read()).startswith(_SEAL) and end != _seal(stream, size):
         raise ValueError("its checksum is wrong")
-    return stream
+    return end.startswith(_SEAL)
 
 
 @contextmanager
 def reading(path: Path, kind: str | None = None) -> Iterator[h5py.File]:
-    """Open a store. Whatever is missing or malformed in it becomes an InputError."""
+    """Open a store. Whatever is missing or malformed in it becomes an InputError.
+
+    A store whose seal holds is not damaged, so an error in reading it is our own, and stays as it is.
+    """
     if not path.is_file():
         if not path.exists() and checkpoint_folder(path).is_dir():
             raise InputError(
                 f"{path} is not finished. If `hpc-abc status` says that it stopped, run it again"
             )
         raise InputError(f"{path}: there is no such file")
+    blamed: tuple[type[Exception], ...] = _MALFORMED
     try:
-        # Through a Python file, HDF5 takes no lock.
-        with path.open("rb") as stream, h5py.File(_sound(stream), "r") as file:
-            _check_header(path, file, kind)
-            yield file
+        with path.open("rb") as stream:  # through a Python file, HDF5 takes no lock
+            if _is_sealed(stream):
+                blamed = _UNREADABLE
+            with h5py.File(stream, "r") as file:
+                _check_header(path, file, kind)
+                yield file
     except InputError:
         raise
-    except (
-        OSError,
-        LookupError,
-        ValueError,
-        TypeError,
-        AttributeError,
-        RuntimeError,
-        OverflowError,
-    ) as error:
+    except blamed as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{path} is not a store of hpc_abc, or is damaged ({cause})") from None
 
