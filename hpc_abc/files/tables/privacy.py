@@ -20,8 +20,9 @@ def _vocabulary(words: str) -> re.Pattern[str]:
 
 # Words in headings, without case or accents.
 _PRIVATE = _vocabulary(
-    r"\w*birth(?!\W?(?:weight|length))\w* born dob yob bday geb geb[ou]r\w* \w*naissance date \w*datum \w*phone\w* tel"
-    r" telefon\w* mobile fax \w*mail \w*add?ress?e? street zip\w* post(?:al)?\W?code plz mrn ssn nhs passport"
+    r"\w*birth(?!\W?(?:weight|length))\w* born dob yob bday geb geb[ou]r\w* \w*naissance date \w*datum"
+    r" \w*phone\w* tel telefon\w* mobile fax"
+    r" \w*mail \w*add?ress?e? street zip\w* post(?:al)?\W?code plz mrn ssn nhs passport"
     r" insurance note remark comment\w* \w*merkung\w* remarque"
 )
 _SOMEONE = _vocabulary(
