@@ -1,38 +1,35 @@
 """Atrial cells a second on one thread, against Myokit with CVODES at its default tolerances.
 
-Needs `pip install myokit`, a C compiler and the SUNDIALS headers (Debian: libsundials-dev). Our time includes
+Myokit needs a C compiler and the SUNDIALS headers (Debian: libsundials-dev). Our time includes
 the biomarkers; Myokit's includes no logging at all. `--accuracy` also scores both against tight CVODES runs.
 """
 
 import argparse
 import sys
 import time
-import warnings
-from pathlib import Path
 
 import myokit
-import numba
 import numpy as np
 
+from benchmarks.cardiac import parse_with_peer
 from hpc_abc.models import atrial
-from hpc_abc.models.atrial.definitions import PERIOD, PULSE, REST, STIMULUS
-from hpc_abc.models.atrial.measure import measure
+from hpc_abc.models.atrial.definitions import VERDICTS
+from hpc_abc.models.cardiac.definitions import Flaw, judge
+from hpc_abc.models.cardiac.measure import measure_samples
 
 TARGET = 12
-LAST_BEAT = REST + 4 * PERIOD
+PERIOD, LAST_BEAT = 1000.0, 6500.0  # ms
 GRID = np.r_[0:20000, 20000:1000000:50] / 1000  # ms
-compiled_measure = numba.njit(measure)
 
 
 def new_peer() -> myokit.Simulation:
-    model = myokit.load_model(str(Path(__file__).with_suffix(".mmt")))
-    return myokit.Simulation(model, myokit.pacing.blocktrain(PERIOD, PULSE, offset=REST))
+    return myokit.Simulation(*myokit.load(str(atrial.FILE))[:2])
 
 
 def run_peer(peer: myokit.Simulation, factors: np.ndarray, **logging: object) -> myokit.DataLog | None:
     peer.reset()
     for name, factor in zip(atrial.FACTORS, factors, strict=False):
-        peer.set_constant(f"c.{name}", factor)
+        peer.set_constant(f"cell.{name}", factor)
     try:
         return peer.run(LAST_BEAT + PERIOD, **logging)
     except myokit.SimulationError:
@@ -47,15 +44,13 @@ def peer_seconds(peer: myokit.Simulation, factors: np.ndarray) -> float:
 
 
 def peer_cells(peer: myokit.Simulation, factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    biomarkers, statuses = np.full((len(factors), 7), np.nan), []
-    for row, out in zip(factors, biomarkers, strict=True):
-        log = run_peer(peer, row, log=["c.V", "dot(c.V)", "c.pace"], log_times=LAST_BEAT + GRID)
-        if log is None:
-            statuses.append(atrial.Status.SOLVER_FAILED)
-            continue
-        v, slope, pace = (np.array(log[name]) for name in ("c.V", "dot(c.V)", "c.pace"))
-        statuses.append(compiled_measure(GRID, v, slope - STIMULUS * pace, out))
-    return biomarkers, np.array(statuses)
+    biomarkers, flaws = np.full((len(factors), 7), np.nan), np.full(len(factors), int(Flaw.SOLVER_FAILED))
+    for i, row in enumerate(factors):
+        log = run_peer(peer, row, log=["cell.V", "dot(cell.V)"], log_times=LAST_BEAT + GRID)
+        if log is not None:
+            v, slope = np.array(log["cell.V"]), np.array(log["dot(cell.V)"])
+            flaws[i] = measure_samples(GRID, v, slope, biomarkers[i])
+    return judge(biomarkers, flaws, np.empty(0), VERDICTS)[:2]
 
 
 def compare_accuracy(peer: myokit.Simulation, factors: np.ndarray) -> None:
@@ -75,12 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=int, default=200, help="in each of three rounds")
     parser.add_argument("--accuracy", action="store_true")
-    parser.add_argument("--sundials", type=Path, help="a prefix with include/ and lib/, such as a conda one")
-    arguments = parser.parse_args()
-    if arguments.sundials:
-        myokit.SUNDIALS_INC = [str(arguments.sundials.resolve() / "include")]
-        myokit.SUNDIALS_LIB = [str(arguments.sundials.resolve() / "lib")]
-    warnings.filterwarnings("ignore", "CVODES")  # its failures are counted instead
+    arguments = parse_with_peer(parser)
     rounds = np.random.default_rng(0).uniform(0, 2, (3, arguments.cells, 11))
     peer = new_peer()
     atrial.biomarkers(rounds[0, :1])

@@ -19,9 +19,7 @@ def allowed_errors(accuracy, exact):
 def test_biomarkers_and_statuses_match_cvodes(name, beats, accuracy):
     table = crn_table(name)
     cells = atrial.simulate(table[FACTORS], beats, accuracy=accuracy)
-    for row in np.flatnonzero(cells.statuses != table["status"]):
-        # This cell oscillates by itself, so its voltage at the stimulus hangs on the phase.
-        assert (accuracy, row, cells.statuses[row]) == ("production", 25, atrial.Status.NOT_AT_REST)
+    np.testing.assert_array_equal(cells.statuses, table["status"])
     exact, accepted = table[BIOMARKERS].to_numpy(), table["status"] == 0
     assert np.isnan(cells.biomarkers[~accepted]).all()
     assert (abs(cells.biomarkers - exact) <= allowed_errors(accuracy, exact))[accepted].all()

@@ -1,27 +1,26 @@
 """The Courtemanche-Ramirez-Nattel human atrial cell, paced at 1 Hz, with a factor on each current."""
 
-from numbers import Integral
+import functools
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hpc_abc.errors import InputError
-from hpc_abc.models.atrial.definitions import (
-    ACCURACIES,
-    BIOMARKERS,
-    FACTORS,
-    MAX_BEATS,
-    MAX_FACTOR,
-    PERIOD,
-    UNITS,
-    Bath,
-    Cells,
-    Status,
-)
+from hpc_abc.models import cardiac
+from hpc_abc.models.atrial.definitions import FACTORS, VERDICTS, Bath, Cells, Status
+from hpc_abc.models.cardiac.definitions import BIOMARKERS, MAX_FACTOR, UNITS
 
-__all__ = ["BIOMARKERS", "FACTORS", "UNITS", "Bath", "Cells", "Status", "biomarkers", "simulate"]
+__all__ = ["BIOMARKERS", "FACTORS", "FILE", "UNITS", "Bath", "Cells", "Status", "biomarkers", "simulate"]
 
+FILE = Path(__file__).with_name("courtemanche.mmt")
 _STANDARD_BATH = Bath()
+
+
+@functools.cache
+def _cell() -> cardiac.Cell:
+    """The bath is scaled too, so that one compilation serves every bath."""
+    return cardiac.load(FILE, [f"cell.{name}" for name in (*FACTORS, *Bath._fields)])
 
 
 def _all_factors(factors: ArrayLike) -> np.ndarray:
@@ -55,26 +54,11 @@ def simulate(
     accuracy: "production" or "fine".
     times: when to sample the voltage, in ms after the last stimulus.
     """
-    from hpc_abc.models.atrial import pacing
-
-    full, times = _all_factors(factors), np.array(times, float).ravel()
-    if not isinstance(beats, Integral) or not 1 <= beats <= MAX_BEATS:
-        raise InputError(f"beats must be a whole number from 1 to {MAX_BEATS}, not {beats!r}.")
-    if accuracy not in ACCURACIES:
-        raise InputError(f"accuracy must be {' or '.join(ACCURACIES)}, not {accuracy!r}.")
-    if not np.all((times >= 0) & (times <= PERIOD)):
-        raise InputError(f"times must lie between 0 and {PERIOD:g} ms.")
+    full = _all_factors(factors)
     if not (250 < bath.T < 350 and all(0 < value < 1000 for value in bath)):
         raise InputError(f"T must be from 250 to 350 K, and concentrations from 0 to 1000 mM, unlike {bath}.")
-    cells = Cells(
-        np.full((len(full), len(BIOMARKERS)), np.nan),
-        np.full(len(full), Status.SOLVER_FAILED, np.int8),
-        np.full((len(full), len(times)), np.nan),
-    )
-    pacing.pace(
-        full, int(beats), Bath(*map(float, bath)), ACCURACIES[accuracy], times, pacing.new_group(), cells
-    )
-    return cells
+    rows = np.hstack([full, np.tile(np.divide(bath, _STANDARD_BATH), (len(full), 1))])
+    return Cells(*_cell().pace(rows, beats, times, _cell().stimulus, 0.0, accuracy, VERDICTS))
 
 
 def biomarkers(

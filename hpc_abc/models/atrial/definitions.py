@@ -5,18 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hpc_abc.models.cardiac.definitions import MAX_BEATS as MAX_BEATS
+from hpc_abc.models.cardiac.definitions import MAX_FACTOR as MAX_FACTOR
+from hpc_abc.models.cardiac.definitions import Flaw
+
 FACTORS = (
     "s_Na", "s_to", "s_Kur", "s_Kr", "s_Ks", "s_K1", "s_CaL", "s_NaK", "s_NaCa", "s_up", "s_rel", "s_tauh",
 )  # fmt: skip
-UNITS = {
-    "APD20": "ms", "APD50": "ms", "APD90": "ms", "APA": "mV", "RMP": "mV", "V20": "mV", "dVdt_max": "mV/ms",
-}  # fmt: skip
-BIOMARKERS = tuple(UNITS)
-
-REST, PERIOD, PULSE = 2500.0, 1000.0, 2.0  # ms: before the first beat, of a beat, of its stimulus
-STIMULUS = 22.1  # mV/ms
-MAX_BEATS = 100_000
-MAX_FACTOR = 100.0
 
 
 class Bath(NamedTuple):
@@ -26,14 +21,6 @@ class Bath(NamedTuple):
     Nao: float = 149.42
     Ko: float = 4.5
     Cao: float = 1.8
-
-
-class Accuracy(NamedTuple):
-    tolerance: float
-    longest_step: float  # ms
-
-
-ACCURACIES = {"production": Accuracy(0.003, 2.0), "fine": Accuracy(0.0001, 0.5)}
 
 
 class Status(IntEnum):
@@ -46,6 +33,17 @@ class Status(IntEnum):
     NO_REPOLARISATION = 4
     DEPOLARISES_AGAIN = 5
     SOLVER_FAILED = 6
+
+
+# The first flaw that a beat shows gives its status.
+VERDICTS: dict[Flaw, int] = {
+    Flaw.SOLVER_FAILED: Status.SOLVER_FAILED,
+    Flaw.NOT_AT_REST: Status.NOT_AT_REST,
+    Flaw.NO_PEAK: Status.NO_EXCITATION,
+    Flaw.MANY_PEAKS: Status.OSCILLATION,
+    Flaw.NO_REPOLARISATION: Status.NO_REPOLARISATION,
+    Flaw.DEPOLARISES_AGAIN: Status.DEPOLARISES_AGAIN,
+}
 
 
 class Cells(NamedTuple):

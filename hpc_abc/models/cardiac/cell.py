@@ -67,7 +67,7 @@ class Cell:
         """
         stimulus = self._stimulus(period)
         return self.pace(
-            factors, beats, times, stimulus, stimulus.start % stimulus.period, accuracy, VERDICTS
+            self._rows(factors), beats, times, stimulus, stimulus.start % stimulus.period, accuracy, VERDICTS
         )
 
     def simulator(
@@ -81,7 +81,7 @@ class Cell:
 
     def pace(
         self,
-        factors: ArrayLike,
+        rows: np.ndarray,
         beats: int,
         times: ArrayLike,
         stimulus: Stimulus,
@@ -89,10 +89,10 @@ class Cell:
         accuracy: str,
         verdicts: dict[Flaw, int],
     ) -> Beats:
-        """`simulate` under any stimulus, whose last pulse is at `onset` among the times, and any statuses."""
+        """`simulate` for checked rows, with its own statuses and with the last pulse at the time `onset`."""
         from hpc_abc.models.cardiac.solving import solve
 
-        rows, times = self._rows(factors), np.array(times, float).ravel()
+        times = np.array(times, float).ravel()
         if not isinstance(beats, Integral) or not 1 <= beats <= MAX_BEATS:
             raise InputError(f"beats must be a whole number from 1 to {MAX_BEATS}, not {beats!r}.")
         if accuracy not in ACCURACIES:

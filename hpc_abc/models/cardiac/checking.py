@@ -29,9 +29,8 @@ from hpc_abc.models.cardiac.singularities import avoid
 from hpc_abc.models.cardiac.solving import solve
 
 CELLS, BEATS, SPREAD = 8, 3, 0.4  # the file's own cell, then others with factors in 1 ± SPREAD
-TOLERANCE = 0.003
 # Tried in turn: (tolerance, whether in single precision).
-SETTINGS = [(TOLERANCE / 3**i, True) for i in range(4)] + [(TOLERANCE / 10**i, False) for i in (1, 3)]
+SETTINGS = ((1e-3, True), (2e-4, True), (4e-5, True), (1e-4, False), (1e-6, False))
 APD90_ERROR, TRACE_ERROR = 0.004, 0.5  # allowed: relative, and in mV on average over the beat
 TIGHT = 1e-8  # LSODA's relative tolerance
 SMALLEST_SIZE = 2.0**-40

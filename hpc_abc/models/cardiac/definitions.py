@@ -14,7 +14,7 @@ MAX_BEATS = 100_000
 MAX_FACTOR = 100.0
 MAX_PERIOD = 100_000.0  # ms
 MAX_VOLTAGE = 200.0  # mV: a cell that leaves this range has failed
-ACCURACIES = {"production": 1.0, "fine": 1 / 64}  # each multiplies a cell's tolerance
+ACCURACIES = {"production": 1.0, "fine": 1 / 30}  # each multiplies a cell's tolerance
 
 
 class Flaw(IntFlag):

@@ -2,7 +2,7 @@
 
 With the exact Jacobian J of y' = f(y), each stage solves one linear system, and nothing iterates:
 
-    (I/(γh) - J) k_i = f(y + Σ a_ij k_j) + Σ c_ij k_j/h,    y_new = y + Σ m_i k_i,    error = Σ e_i k_i
+    (I/(γh) - J) k_i = f(y + Σ a_ij k_j) + Σ c_ij k_j/h,    y_new = y + Σ m_i k_i,    error = k_6
 
 So every cell does the same arithmetic, as vector lanes need, and stiff states of any kind are stable: gates,
 Markov chains, buffers and small compartments alike.
@@ -18,19 +18,33 @@ from hpc_abc.models.cardiac.graph import Graph, Node, depending_on, jacobian, ne
 from hpc_abc.models.cardiac.singularities import avoid
 
 # Rows that the caller writes (STEP to TOLERANCE) and reads. TAKEN is the step if it was accepted, or else 0.
-# SLOPE is dV/dt before the step. The states start at V.
+# SLOPE is dV/dt before the step. INSTABILITY passes between the routines. The states start at V.
 STEP, PACE, TOLERANCE, TAKEN, NEXT_STEP, SLOPE, INSTABILITY, V = range(8)
 
-# RODAS3 (Sandu et al. 1997, Atmos Environ 31:3459): L-stable, of order 3, with an estimate of order 2.
-GAMMA, ORDER = 0.5, 3
-A: tuple[tuple[float, ...], ...] = ((), (0,), (2, 0), (2, 0, 1))
-C: tuple[tuple[float, ...], ...] = ((), (4,), (1, -1), (1, -1, -8 / 3))
-M, E = (2, 0, 1, 1), (0, 0, 0, 1)
+# RODAS (Hairer and Wanner, Solving Ordinary Differential Equations II): L-stable, of order 4(3).
+GAMMA, ORDER = 0.25, 4
+_LAST = (1.221224509226641, 6.019134481288629, 12.53708332932087, -0.6878860361058950)
+A = (
+    (1.544,),
+    (0.9466785280815826, 0.2557011698983284),
+    (3.314825187068521, 2.896124015972201, 0.9986419139977817),
+    _LAST,
+    (*_LAST, 1),
+)  # from the second stage on
+C = (
+    (),
+    (-5.6688,),
+    (-2.430093356833875, -0.2063599157091915),
+    (-0.1073529058151375, -9.594562251023355, -20.47028614809616),
+    (7.496443313967647, -10.24680431464352, -33.99990352819905, 11.70890893206160),
+    (8.083246795921522, -7.981132988064893, -31.52159432874371, 16.31930543123136, -6.058818238834054),
+)
+M = (*_LAST, 1, 1)
 
 SAFETY, LEAST_GROWTH, MOST_GROWTH = 0.8, 0.2, 3.0  # of the next step
 POTENTIAL_SCALE = 10.0  # mV: an error in V is relative to this
-SMALL_SHARE = 0.1  # of its size: below this, a state's error stops being relative to its value
-MOST_INSTABILITY = 0.5  # γhλ of a growing mode, so a step lasts at most one of its time constants
+SMALL_SHARE = 0.01  # of its size: below this, a state's error stops being relative to its value
+MOST_INSTABILITY = GAMMA  # γhλ of a growing mode, so a step lasts at most one of its time constants
 SINGLE_MARGIN, DOUBLE_MARGIN = 0.01, 1e-5  # mV around a singularity: beyond it, rounding costs about 1e-4
 
 Routine = dict[int, Node]  # the new value of each row that it writes, from the rows as they were
@@ -106,10 +120,9 @@ def _conclude(y: list[Node], carry: list[Node], k: list[list[Node]], sizes: Sequ
     """Take the step if its error is within the tolerance, and choose the next one."""
     graph = y[0].graph
     apply, h = graph.apply, graph.input("row", STEP)
-    errors = _combine([graph.number(0)] * len(y), E, k)
     scales = [apply("fabs", value) + SMALL_SHARE * size for value, size in zip(y, sizes, strict=True)]
     scales[0] = graph.number(POTENTIAL_SCALE)
-    squared = sum((error / scale) ** 2 for error, scale in zip(errors, scales, strict=True))
+    squared = sum((error / scale) ** 2 for error, scale in zip(k[-1], scales, strict=True))
     squared /= graph.input("row", TOLERANCE) ** 2
     squared = apply("max", (graph.input("row", INSTABILITY) / MOST_INSTABILITY) ** (2 * ORDER), squared)
     accepted = apply("less", squared, 1)  # not if it is NaN
@@ -188,8 +201,8 @@ def program(equations: Equations, solver: Solver) -> Program:
         solution = _solve(lu, order, [-b for b in _combine(f, [weight * per_step for weight in c], k)])
         rows = _take(free, size)
         attempt.append(_write(rows, solution))
-        if stage + 1 < len(A) and A[stage + 1] != (*A[stage], 0):  # or else f is already known there
-            attempt[-1] |= _write(trial, _combine(y, A[stage + 1], [*k, solution]))
+        if stage < len(A):
+            attempt[-1] |= _write(trial, _combine(y, A[stage], [*k, solution]))
             attempt.append(evaluation)
         k.append(rows)
     attempt.append(_conclude(y, carry, k, solver.sizes))
