@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 
 import pandas as pd
-
 from hpc_abc.files.stores.study import read_study
+
 from hpc_abc.files.tables.export import to_csv, to_text
 
 PROGRAM = str(Path(sys.executable).with_name("hpc-abc"))

@@ -1,10 +1,10 @@
-"""Writes the bundled synthetic cohort: python -m benchmarks.example_cohort > hpc_abc/data/example.csv"""
+"""Writes the bundled synthetic cohort: python -m benchmarks.example_cohort > example.csv, in models/platelet"""
 
 import numpy as np
-
-from hpc_abc.files.jobs.study import make_settings
-from hpc_abc.models import platelet
 from hpc_abc.workflows.study.job import measurement_noise
+
+from hpc_abc.models import platelet
+from hpc_abc.models.platelet.settings import make_settings
 
 DONORS_A_GROUP = 8
 TIMES = (20, 120, 300)

@@ -16,14 +16,14 @@ import pandas as pd
 
 from benchmarks.commands import PROGRAM, measure
 from benchmarks.scaling_point import MPIRUN, kernel_seconds
-from hpc_abc.files.tables.cohort import read_cohort
 from hpc_abc.files.tables.export import to_text
+from hpc_abc.models.platelet.cohort import read_cohort
 
 EXAMPLE = Path(__file__).parents[1] / "hpc_abc" / "data" / "example.csv"
 SCRIPT = """
 from pathlib import Path
-from hpc_abc.files.jobs.study import read_study_file
-from hpc_abc.files.tables.cohort import read_cohort
+from hpc_abc.models.platelet.settings import read_study_file
+from hpc_abc.models.platelet.cohort import read_cohort
 from hpc_abc.parallel import launch
 from hpc_abc.workflows.study.run import run_study
 

@@ -13,8 +13,8 @@ import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import NearestCentroid
 
-from hpc_abc.files.tables.cohort import read_cohort
 from hpc_abc.files.tables.export import to_text
+from hpc_abc.models.platelet.cohort import read_cohort
 from hpc_abc.summaries import Summary, apply, dssl
 from hpc_abc.summaries.features import fit_features, shared_columns
 from hpc_abc.summaries.summary import expand, standardised

@@ -13,14 +13,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from hpc_abc.files.stores.study import read_study
+from hpc_abc.workflows.study.run import run_study
+from hpc_abc.workflows.study.scoring import read_predictions
 from threadpoolctl import threadpool_limits
 
 from benchmarks import reference
-from hpc_abc.files.jobs.study import read_study_file
-from hpc_abc.files.stores.study import read_study
-from hpc_abc.files.tables.cohort import read_cohort
 from hpc_abc.files.tables.export import to_text
 from hpc_abc.models import platelet
+from hpc_abc.models.platelet.cohort import read_cohort
+from hpc_abc.models.platelet.settings import read_study_file
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.report.findings.calibration import repeatability
 from hpc_abc.report.findings.diagnosis import held_out_table
@@ -28,8 +30,6 @@ from hpc_abc.report.findings.groups import group_tests
 from hpc_abc.report.findings.posteriors import Posteriors, map_table, read_posteriors
 from hpc_abc.report.predictions import predictions, score_table
 from hpc_abc.report.study.results import Results
-from hpc_abc.workflows.study.run import run_study
-from hpc_abc.workflows.study.scoring import read_predictions
 
 JOBS = Path(__file__).parents[1] / "jobs" / "paper"
 SEEDS = (0, 1, 2)

@@ -17,16 +17,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
-
-from hpc_abc.files.jobs.study import make_settings
 from hpc_abc.files.jobs.validation import ValidationSettings
 from hpc_abc.files.stores.samples import Samples
 from hpc_abc.files.stores.study import Study, write_study
+from hpc_abc.workflows.study.validation import run_validation
+from threadpoolctl import threadpool_limits
+
 from hpc_abc.files.tables.export import to_text
 from hpc_abc.models import platelet
+from hpc_abc.models.platelet.settings import make_settings
 from hpc_abc.parallel.pool import Pool
-from hpc_abc.workflows.study.validation import run_validation
 
 INFERRED = 4
 SIZES = (48, 500)

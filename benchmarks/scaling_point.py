@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpc_abc.files.tables.donors import Cohort, Donor
+from hpc_abc.models.platelet.donors import Cohort, Donor
 from hpc_abc.parallel import launch
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.problem.batch import Batch, simulation_keys
@@ -61,8 +61,8 @@ class SleepingJob:
 def donors_for_timing(count: int) -> Cohort:
     """The 48 real donors, or without them synthetic ones, repeated under new names as often as needed."""
     from benchmarks import reference
-    from hpc_abc.files.tables.cohort import read_cohort
     from hpc_abc.models import platelet
+    from hpc_abc.models.platelet.cohort import read_cohort
 
     if folder := reference.folder():
         cohort = read_cohort(folder / "data" / "cohort48.csv")
@@ -86,9 +86,10 @@ def kernel_seconds() -> float:
 
 
 def _drive(pool: Pool, donors: int, particles: int, sleep: float, route_only: bool) -> dict[str, float]:
-    from hpc_abc.files.jobs.study import make_settings
     from hpc_abc.files.stores.study import write_study
     from hpc_abc.workflows.study.run import infer_donors
+
+    from hpc_abc.models.platelet.settings import make_settings
 
     pool.master_works &= not (route_only and pool.workers)
     if sleep:

@@ -12,13 +12,13 @@ from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
+from hpc_abc.files.stores.study import Study
+from hpc_abc.workflows.study.run import run_study
 
 from benchmarks import reference
-from hpc_abc.files.jobs.study import make_settings
-from hpc_abc.files.stores.study import Study
-from hpc_abc.files.tables.cohort import Cohort, read_cohort
+from hpc_abc.models.platelet.cohort import Cohort, read_cohort
+from hpc_abc.models.platelet.settings import make_settings
 from hpc_abc.parallel import launch
-from hpc_abc.workflows.study.run import run_study
 
 LONGER = 20
 

@@ -15,13 +15,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from hpc_abc.files.jobs.validation import ValidationSettings
+from hpc_abc.files.stores.study import Study
+from hpc_abc.workflows.study.diagnosis import diagnose
+from hpc_abc.workflows.study.run import run_study
 
 from benchmarks.trust_runs import NoReference, Runs, mistyped_cohort, planted_cohort, real_cohort
 from hpc_abc.analysis.groups import LEVEL
-from hpc_abc.files.jobs.study import make_settings
-from hpc_abc.files.jobs.validation import ValidationSettings
-from hpc_abc.files.stores.study import Study
 from hpc_abc.files.tables.export import to_text
+from hpc_abc.models.platelet.settings import make_settings
 from hpc_abc.parallel import launch
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.problem.batch import generator
@@ -30,8 +32,6 @@ from hpc_abc.report.findings.diagnosis import diagnosis_notes, held_out_table
 from hpc_abc.report.findings.fit import fit_table, shared_residuals
 from hpc_abc.report.findings.groups import group_tests
 from hpc_abc.report.findings.posteriors import Posteriors
-from hpc_abc.workflows.study.diagnosis import diagnose
-from hpc_abc.workflows.study.run import run_study
 
 Figures = Iterator[tuple[str, float, float, float]]  # what, its value, and the target's two ends
 

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-
-from hpc_abc.files.jobs.study import make_settings
 from hpc_abc.files.jobs.validation import ValidationSettings
 from hpc_abc.files.stores.study import Study
-from hpc_abc.files.tables.cohort import read_cohort
-from hpc_abc.files.tables.donors import MEASURED, Cohort, Donor
-from hpc_abc.models import platelet
-from hpc_abc.parallel.pool import Pool
-from hpc_abc.problem.batch import generator
 from hpc_abc.workflows.study.job import measurement_noise
 from hpc_abc.workflows.study.run import run_study
 from hpc_abc.workflows.study.validation import run_validation
+
+from hpc_abc.models import platelet
+from hpc_abc.models.platelet.cohort import read_cohort
+from hpc_abc.models.platelet.donors import MEASURED, Cohort, Donor
+from hpc_abc.models.platelet.settings import make_settings
+from hpc_abc.parallel.pool import Pool
+from hpc_abc.problem.batch import generator
 
 SCATTER = 0.25  # of the log of each parameter and starting count, between simulated donors of one group
 

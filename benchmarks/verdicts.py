@@ -13,20 +13,20 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from hpc_abc.files.stores.study import Study, read_study
+from hpc_abc.workflows.study.job import measurement_noise
+from hpc_abc.workflows.study.run import run_study
 
 from hpc_abc.analysis.information import leaning
 from hpc_abc.analysis.novelty import resampled
-from hpc_abc.files.stores.study import Study, read_study
-from hpc_abc.files.tables.donors import Cohort, Donor
 from hpc_abc.files.tables.export import to_text
 from hpc_abc.models import platelet
+from hpc_abc.models.platelet.donors import Cohort, Donor
 from hpc_abc.parallel import launch
 from hpc_abc.problem.batch import generator
 from hpc_abc.report.findings.posteriors import Posteriors, marked, prior_quantiles
 from hpc_abc.report.findings.unlike import UNLIKE
 from hpc_abc.report.findings.verdicts import verdict_table
-from hpc_abc.workflows.study.job import measurement_noise
-from hpc_abc.workflows.study.run import run_study
 
 # Ten times beyond each end of the default prior, and for pAd a hundred times below it too.
 FAR = [

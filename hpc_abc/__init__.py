@@ -3,20 +3,22 @@
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+from hpc_abc import registry
+
+__version__ = "0.2.0"
 
 # Imported on first use, so that `import hpc_abc` and `hpc-abc --help` load no science.
 _EXPORTS = {
-    "infer": "hpc_abc.workflows.inference.api",
-    "validate": "hpc_abc.workflows.inference.api",
-    "InferenceWarning": "hpc_abc.workflows.inference.api",
-    "Posterior": "hpc_abc.files.stores.inference",
-    "load": "hpc_abc.files.stores.inference",
-    "stream": "hpc_abc.running.users.simulator",
-    "infer_abcpy": "hpc_abc.workflows.inference.abcpy_api",
-    "abcpy_platelets": "hpc_abc.workflows.inference.abcpy_api",
-    "populate": "hpc_abc.populations.api",
-}
+    "infer": "hpc_abc.running.api:infer",
+    "validate": "hpc_abc.running.api:validate",
+    "InferenceWarning": "hpc_abc.running.api:InferenceWarning",
+    "Posterior": "hpc_abc.problem.result:Posterior",
+    "Result": "hpc_abc.problem.result:Result",
+    "load": "hpc_abc.running.loading:load",
+    "stream": "hpc_abc.running.users.streams:stream",
+    "infer_abcpy": "hpc_abc.running.users.abcpy_api:infer_abcpy",
+    "populate": "hpc_abc.populations.api:populate",
+} | registry.EXPORTS
 _SUBPACKAGES = ("parallel",)
 
 
@@ -25,7 +27,7 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module(f"hpc_abc.{name}")
     if name not in _EXPORTS:
         raise AttributeError(f"module 'hpc_abc' has no attribute {name!r}")
-    return getattr(importlib.import_module(_EXPORTS[name]), name)
+    return registry.resolve(_EXPORTS[name])
 
 
 def __dir__() -> list[str]:

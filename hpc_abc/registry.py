@@ -1,7 +1,26 @@
 """The one place that names what is built in. Each entry is "module:name", imported when it is first used."""
 
 import importlib
+from collections.abc import Mapping
 from typing import Any
+
+from hpc_abc.errors import InputError
+from hpc_abc.wording import unknown
+
+# Subclasses of `problem.model.Model`, by the `model` of a job file.
+MODELS = {
+    "platelet": "hpc_abc.models.platelet.study:Platelets",
+    "own": "hpc_abc.running.users.model:OwnModel",
+}
+DEFAULT_MODEL = "platelet"
+
+# Each builds a `samplers.interface.Sampler` from a target and a plan. They are the `method` of `infer`.
+SAMPLERS = {
+    "smc-abc": "hpc_abc.samplers.smc_abc.sampler:SmcAbc",
+    "tempering": "hpc_abc.samplers.sabc.methods:tempering",
+    "sabc": "hpc_abc.samplers.sabc.methods:classic",
+    "sabc-multiple": "hpc_abc.samplers.sabc.methods:classic_multiple",
+}
 
 # The first is the default of `hpc-abc populate`.
 POPULATION_MODELS = {
@@ -9,9 +28,24 @@ POPULATION_MODELS = {
 }
 
 # The commands that belong to one model, each with its line in `--help`.
-COMMANDS: dict[str, tuple[str, str]] = {}
+COMMANDS = {
+    "example": ("hpc_abc.models.platelet.commands:example", "Print a synthetic cohort to try."),
+    "cohort": ("hpc_abc.models.platelet.commands:cohort", "Show how a table of donors is understood."),
+    "simulate": ("hpc_abc.models.platelet.commands:simulate", "Run the platelet model, or draw its plate."),
+}
+
+# The names of `hpc_abc` itself that belong to one model.
+EXPORTS = {"abcpy_platelets": "hpc_abc.models.platelet.for_abcpy:abcpy_platelets"}
 
 
 def resolve(reference: str) -> Any:
     module, _, name = reference.partition(":")
     return getattr(importlib.import_module(module), name)
+
+
+def model_class(table: Mapping[str, Any]) -> Any:
+    """For a job file or a store's settings. Either key means a user's own, so that a slip in the other is named."""
+    name = table.get("model", DEFAULT_MODEL if {"simulator", "observed"}.isdisjoint(table) else "own")
+    if str(name) not in MODELS:
+        raise InputError(unknown("model", str(name), MODELS))
+    return resolve(MODELS[name])

@@ -10,7 +10,7 @@ from support import processes
 
 from hpc_abc.cli import app
 from hpc_abc.files.jobs.jobfile import flat
-from hpc_abc.files.jobs.study import make_settings, read_study_file
+from hpc_abc.models.platelet.settings import make_settings, read_study_file
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from hpc_abc.analysis.scores import energy_score
-from hpc_abc.files.jobs.study import make_settings, read_study_file
-from hpc_abc.files.tables.cohort import read_cohort
 from hpc_abc.models import platelet
+from hpc_abc.models.platelet.cohort import read_cohort
+from hpc_abc.models.platelet.settings import make_settings, read_study_file
 
 JOBS = Path(__file__).parents[1] / "jobs" / "paper"
 

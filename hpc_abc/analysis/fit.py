@@ -1,6 +1,6 @@
 """Does the model fit the data? `check_fit` answers for any model and any method."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from scipy import stats
@@ -8,8 +8,9 @@ from scipy import stats
 from hpc_abc.analysis.groups import LEVEL
 from hpc_abc.analysis.outlying import extremeness, outlyingness
 from hpc_abc.problem.batch import generator
+from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import student_log_density
-from hpc_abc.samplers.energies import Noise
+from hpc_abc.problem.result import Fit
 
 MISFIT_LEVEL = 0.02
 WILD_LEVEL = 0.01  # for all of a donor's values together
@@ -26,16 +27,6 @@ MISFIT = (
     "the uncertainty."
 )
 UNCHECKED = "there were too few fresh simulations to check the model against the data."
-
-
-class Fit(NamedTuple):
-    p: float  # posterior predictive p-value; NaN if too few simulations succeeded
-    misfit: bool
-    wild: int | None  # the one value that looks mistyped, as an index into the flattened data
-
-    @property
-    def doubtful(self) -> bool:
-        return self.misfit or self.wild is not None
 
 
 def check_fit(
@@ -80,9 +71,8 @@ def check_fit(
     return fit if fit.wild is None else fit._replace(wild=int(measured[fit.wild]))
 
 
-def fit_warnings(fit: Fit, reached: bool = True) -> tuple[str, ...]:
-    """What to tell the user. The sampler may know that its simulations never `reached` the data."""
-    if fit.doubtful or not reached:
+def fit_warnings(fit: Fit) -> tuple[str, ...]:
+    if fit.doubtful:
         return (MISFIT,)
     return (UNCHECKED,) if np.isnan(fit.p) else ()
 

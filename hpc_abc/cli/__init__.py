@@ -12,11 +12,8 @@ from hpc_abc.parallel import is_master
 
 _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
 
-# In the order of `--help`: a study from its data to its report, other problems, then clusters.
+# In the order of `--help`: a study from its inference to its report, other problems, then clusters.
 COMMANDS = {
-    "example": "Print a synthetic cohort to try.",
-    "cohort": "Show how a table of donors is understood.",
-    "simulate": "Run the platelet model, or draw its plate.",
     "run": "Infer each donor's parameters, or your own simulator's.",
     "check": "Judge each donor's fit, information and convergence.",
     "map": "Print each donor's most probable parameters.",
@@ -55,7 +52,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Simulation-based inference on MPI ranks: from a blood test to personal platelet parameters."""
+    """Simulation-based inference on MPI ranks: from each person's measurements to their own parameters."""
 
 
 def main() -> None:

@@ -4,14 +4,17 @@ import os
 import shlex
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from hpc_abc import registry
 from hpc_abc.cluster.requeue import slurm_command
 from hpc_abc.errors import HpcAbcError, InputError
 from hpc_abc.files.jobs.common import JobFile
 from hpc_abc.files.jobs.jobfile import read_toml, split
 from hpc_abc.files.jobs.slurm import SlurmSettings, batch_script
+from hpc_abc.files.stores.shards import Shard
 
 PROGRAM = shlex.join([sys.executable, "-P", "-m", "hpc_abc"])
 ONE_TASK = {"nodes": False, "ntasks-per-node": False, "ntasks": 1, "exclusive": False}
@@ -26,36 +29,15 @@ def _check_population(path: Path) -> Path:
     return job.out
 
 
-def _check_inference(path: Path, command: str, shards: int) -> Path:
-    from hpc_abc.workflows.inference.jobfile import read_request
-
-    if shards > 1:
-        raise InputError(f"{path}: slurm.shards is for a platelet study, but this job names a simulator")
-    return read_request(path, command, {}).out
-
-
-def _check_study(path: Path, shards: int) -> Path:
-    from hpc_abc.files.jobs.study import read_study_file
-    from hpc_abc.files.tables.cohort import read_cohort
-    from hpc_abc.workflows.study.run import check_study
-
-    job = read_study_file(path)
-    cohort = read_cohort(job.cohort) if job.cohort else None
-    if job.command == "run":
-        if cohort is None:
-            raise InputError(f"{path}: there is no cohort. Set `cohort` to the table of donors")
-        teachers = read_cohort(job.learn_from) if job.learn_from else None
-        check_study(job.settings, cohort, job.donors, shards, teachers)
-    return job.output(job.command, "study.h5")
-
-
 def _refuse_population(path: Path, command: str) -> None:
     """`hpc-abc populate` needs no `command`, so a job that runs there may still lack it."""
-    from hpc_abc.files.jobs.study import StudyFile
     from hpc_abc.populations.settings import PopulationSettings
 
-    telling = {*PopulationSettings.model_fields, "data", "held_out"} - StudyFile.model_fields.keys()
-    if key := next((key for key in read_toml(path) if key in telling), None):
+    table = read_toml(path)
+    telling = {*PopulationSettings.model_fields, "data", "held_out"} - {"seed", "particles", "simulations"}
+    if table.get("model") in registry.MODELS:
+        telling.remove("model")
+    if key := next((key for key in table if key in telling), None):
         raise InputError(
             f"{path}: {key!r} is a key of a population job, but this would be submitted as "
             f'`hpc-abc {command}`. Begin the file with command = "populate"'
@@ -68,11 +50,14 @@ def _check_job(path: Path, command: str, shards: int) -> Path:
         raise InputError(f'{path}: slurm.shards needs command = "run"')
     if command == "populate":
         out = _check_population(path).absolute()
-    elif "simulator" in read_toml(path):
-        out = _check_inference(path, command, shards).absolute()
     else:
+        from hpc_abc.running.request import read_request
+
         _refuse_population(path, command)
-        out = _check_study(path, shards).absolute()
+        request = read_request(path, command, {})
+        replace(request, shard=Shard(1, shards))  # it checks itself
+        assert request.out is not None
+        out = request.out.absolute()
     if not os.access(out.parent, os.W_OK):
         raise InputError(f"{path}: out: the folder {out.parent} is missing, or cannot be written")
     return out

@@ -9,12 +9,12 @@ from scipy.spatial.distance import cdist
 
 from hpc_abc.populations.built_in import Box
 from hpc_abc.problem.priors import Prior
-from hpc_abc.samplers.annealer import Annealer
-from hpc_abc.samplers.energies import Energy
+from hpc_abc.samplers.interface import Arrays
 from hpc_abc.samplers.mixture import Mixture, fit_mixture, supported_components
-from hpc_abc.samplers.moves import Move, Proposal, Situation
-from hpc_abc.samplers.schedules import Tempering
-from hpc_abc.samplers.state import Arrays
+from hpc_abc.samplers.sabc.annealer import Annealer
+from hpc_abc.samplers.sabc.energies import Energy
+from hpc_abc.samplers.sabc.moves import Move, Proposal, Situation
+from hpc_abc.samplers.sabc.schedules import Tempering
 
 _PAIRS_AT_ONCE = 100_000  # of a simulation and a data point; they fit in the cache
 _KNOT_LEVELS = special.ndtr(np.linspace(-6, 6, 121))
@@ -41,7 +41,7 @@ class DataDensity(Energy):
             sums.append(special.logsumexp(-0.5 * squares, axis=1))
         return np.concatenate(sums) - np.log(len(centres)) - np.log(self.bandwidth * np.sqrt(2 * np.pi)).sum()
 
-    def distance(self, outputs: np.ndarray) -> np.ndarray:
+    def distance(self, outputs: np.ndarray, theta: np.ndarray) -> np.ndarray:
         return -self.log_density(outputs)[:, None]
 
 

@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hpc_abc.errors import InputError
+from hpc_abc.files.fingerprint import fingerprint
 from hpc_abc.files.identity import Identity
 from hpc_abc.files.jobs.jobfile import flat
 from hpc_abc.populations.biomarkers import Biomarkers, read_biomarkers
 from hpc_abc.populations.built_in import BatchFunction
 from hpc_abc.populations.job import UserFunction
 from hpc_abc.populations.settings import PopulationJob, PopulationSettings
-from hpc_abc.running.users.fingerprint import fingerprint
 from hpc_abc.running.users.simulator import load_function
-from hpc_abc.samplers.annealer import check_population
+from hpc_abc.samplers.interface import check_population
 
 Tables = Mapping[str, Biomarkers]  # by cohort
 

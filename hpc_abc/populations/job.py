@@ -1,7 +1,7 @@
 """What the workers of `hpc-abc populate` run: a model, and calibrations of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +9,13 @@ import numpy as np
 from hpc_abc.errors import SimulationError
 from hpc_abc.populations.built_in import BatchFunction
 from hpc_abc.problem.batch import Batch, generator
+from hpc_abc.problem.result import Calls
+from hpc_abc.problem.sample import Sample
+from hpc_abc.running.job import Run, RunState, SamplingJob, conclusion
+from hpc_abc.running.resumable import Session
 from hpc_abc.running.users.simulator import Simulator
-from hpc_abc.samplers.annealer import Annealer
-from hpc_abc.samplers.state import State
+from hpc_abc.samplers.interface import Outcome
+from hpc_abc.samplers.sabc.annealer import Annealer
 
 
 @dataclass(frozen=True)
@@ -55,55 +59,45 @@ class Subset(NamedTuple):
     fewest: int
 
 
-class RunState(NamedTuple):
-    batch: Batch | None
-    annealing: State
-    outputs: np.ndarray | None = None  # of the final particles, which are the last batch
-    is_member: np.ndarray | None = None
+class Calibrated(NamedTuple):
+    sample: Sample
+    outputs: np.ndarray  # of its particles
+    is_member: np.ndarray | None
 
 
-@dataclass(frozen=True)
-class CalibrationJob:
-    """Each run anneals, simulates its particles once more for their outputs, and may pick a subset."""
+@dataclass
+class CalibrationRun(Run):
+    """It anneals, simulates its particles once more for their outputs, and may pick a subset."""
 
     model: Model
-    annealers: dict[str, Annealer]
-    subsets: dict[str, Subset] = field(default_factory=dict)
+    sampler: Annealer
+    subset: Subset | None = None
 
-    def warm_up(self) -> None:
-        self.model.warm_up()
-
-    def start(self, run: str) -> RunState:
-        annealing = self.annealers[run].start()
-        return RunState(annealing.batch, annealing)
-
-    def simulate(self, run: str, batch: Batch) -> np.ndarray:
+    def simulate(self, batch: Batch) -> np.ndarray:
         return self.model(batch)
 
-    def advance(self, run: str, state: RunState, outputs: np.ndarray) -> RunState:
-        if state.annealing.stop:
-            return RunState(None, state.annealing, outputs, self._members(run, outputs))
-        annealing = self.annealers[run].advance(state.annealing, outputs)
-        if annealing.batch is not None:
-            return RunState(annealing.batch, annealing)
-        assert annealing.particles is not None
-        return RunState(Batch(annealing.particles.theta, annealing.particles.key), annealing)
+    def last_batch(self, outcome: Outcome) -> Batch:
+        return Batch(outcome.sample.theta, outcome.sample.key)
 
-    def progress(self, state: RunState) -> float:
-        return 0.95 * state.annealing.progress
-
-    def _members(self, run: str, outputs: np.ndarray) -> np.ndarray | None:
-        if not np.isfinite(outputs).all():
+    def conclude(self, outcome: Outcome, results: np.ndarray, calls: Calls) -> Calibrated:
+        if not np.isfinite(results).all():
             raise SimulationError(
                 "The model is not deterministic: it rejected parameters that it had accepted."
             )
-        if run not in self.subsets:
-            return None
+        if self.subset is None:
+            return Calibrated(outcome.sample, results, None)
         from hpc_abc.populations.subpopulation import choose_members
 
-        data, scored, fewest = self.subsets[run]
-        rng = generator(self.annealers[run].seed, run, "members")
-        return choose_members(outputs[:, scored], data[:, scored], fewest, rng)
+        data, scored, fewest = self.subset
+        rng = generator(self.sampler.seed, self.sampler.name, "members")
+        return Calibrated(
+            outcome.sample, results, choose_members(results[:, scored], data[:, scored], fewest, rng)
+        )
+
+
+def calibrate(session: Session, runs: dict[str, CalibrationRun], label: str) -> dict[str, Calibrated]:
+    job = SamplingJob(runs.__getitem__, next(iter(runs.values())).model.warm_up)
+    return session.complete(job, runs, RunState, label, conclusion)
 
 
 def fixed_batch(theta: np.ndarray) -> Batch:

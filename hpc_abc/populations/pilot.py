@@ -8,12 +8,12 @@ import numpy as np
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.populations.biomarkers import Biomarkers
 from hpc_abc.populations.density import DataDensity, density_annealer, latin_hypercube
-from hpc_abc.populations.job import CalibrationJob, Model, RunState, fixed_batch
+from hpc_abc.populations.job import CalibrationRun, Model, calibrate, fixed_batch
 from hpc_abc.populations.settings import PopulationSettings
 from hpc_abc.problem.batch import generator
 from hpc_abc.running.resumable import Session
 from hpc_abc.running.table import simulate_all
-from hpc_abc.samplers.schedules import Tempering
+from hpc_abc.samplers.sabc.schedules import Tempering
 
 PILOT, REPEATED = 200, 8  # simulations
 REACH = 3  # bandwidths from a data point, within which an output counts as reaching it
@@ -48,8 +48,7 @@ def _search(
         settings.box, values[:, None], particles, SEARCH_SWEEPS * particles, settings.seed, run
     )
     hasty = replace(annealer, schedule=Tempering(0.3, 0.3, most_sweeps=4))
-    job = CalibrationJob(model, {run: hasty})
-    return session.complete(job, [run], RunState, "search")[run].outputs[:, 0]
+    return calibrate(session, {run: CalibrationRun(model, hasty)}, "search")[run].outputs[:, 0]
 
 
 def _out_of_reach(cohort: str, name: str, unit: str, values: np.ndarray, outputs: np.ndarray) -> str:

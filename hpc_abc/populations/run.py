@@ -11,7 +11,7 @@ from hpc_abc.populations.biomarkers import MIN_RECORDINGS
 from hpc_abc.populations.comparisons import within_ranges
 from hpc_abc.populations.density import density_annealer, latin_hypercube
 from hpc_abc.populations.inputs import Inputs, identity_of
-from hpc_abc.populations.job import CalibrationJob, Model, RunState, Subset, fixed_batch
+from hpc_abc.populations.job import Calibrated, CalibrationRun, Model, Subset, calibrate, fixed_batch
 from hpc_abc.populations.pilot import check_model
 from hpc_abc.populations.store import (
     METHODS,
@@ -46,7 +46,7 @@ def _plan(inputs: Inputs, name: str) -> _Plan:
 
 def _calibrate(
     session: Session, inputs: Inputs, model: Model, plans: dict[str, _Plan]
-) -> dict[str, RunState]:
+) -> dict[str, Calibrated]:
     s = inputs.settings
     tables = {f"all of {name}": plan.data for name, plan in plans.items()}
     tables |= {f"half of {name}": plan.half for name, plan in plans.items() if plan.half is not None}
@@ -54,7 +54,8 @@ def _calibrate(
         run: density_annealer(s.box, y, s.particles, s.budget, s.seed, run) for run, y in tables.items()
     }
     subsets = {run: Subset(data, inputs.scored, s.smallest_population) for run, data in tables.items()}
-    return session.complete(CalibrationJob(model, annealers, subsets), tables, RunState, "calibrations")
+    runs = {run: CalibrationRun(model, annealers[run], subsets[run]) for run in tables}
+    return calibrate(session, runs, "calibrations")
 
 
 def _simulate(session: Session, model: Model, theta: np.ndarray, label: str) -> np.ndarray:
@@ -63,11 +64,10 @@ def _simulate(session: Session, model: Model, theta: np.ndarray, label: str) -> 
     return simulate_all(session, model, fixed_batch(theta), label)
 
 
-def _distances(plan: _Plan, whole: RunState, check: RunState | None, hypercube: np.ndarray) -> np.ndarray:
+def _distances(plan: _Plan, whole: Calibrated, check: Calibrated | None, hypercube: np.ndarray) -> np.ndarray:
     from hpc_abc.populations.divergence import distance_matrix
 
-    def score(run: RunState, fitted: np.ndarray, against: np.ndarray) -> list[np.ndarray]:
-        assert run.outputs is not None
+    def score(run: Calibrated, fitted: np.ndarray, against: np.ndarray) -> list[np.ndarray]:
         points = hypercube[within_ranges(hypercube, fitted)], run.outputs, run.outputs[run.is_member], fitted
         return [distance_matrix(p, against) for p in points]
 
@@ -96,9 +96,9 @@ def _populations(session: Session, inputs: Inputs) -> Populations:
 
     def finish(name: str, plan: _Plan) -> Calibration:
         whole, check = runs[f"all of {name}"], runs.get(f"half of {name}")
-        _, annealing, outputs, is_member = whole
-        assert annealing.particles is not None and outputs is not None and is_member is not None
-        members, in_range = annealing.particles.theta[is_member], within_ranges(hypercube, plan.data)
+        record, outputs, is_member = whole
+        assert is_member is not None
+        members, in_range = record.theta[is_member], within_ranges(hypercube, plan.data)
         both = np.vstack([members, sample[in_range]])
         traces = _simulate(session, tracer, both, f"traces of {name}").astype(np.float32)
         return Calibration(
@@ -106,12 +106,12 @@ def _populations(session: Session, inputs: Inputs) -> Populations:
             synthetic=any(
                 tables[name].synthetic for tables in (inputs.cohorts, inputs.held_out) if name in tables
             ),
-            stop=annealing.stop,
-            check_stop=check.annealing.stop if check else "",
-            rejected=annealing.failures.total,
+            stop=record.stop,
+            check_stop=check.sample.stop if check else "",
+            rejected=record.failures.total,
             data=plan.data,
             held_out=plan.held_out,
-            theta=annealing.particles.theta,
+            theta=record.theta,
             outputs=outputs,
             is_member=is_member,
             traces=traces[: len(members)],
@@ -122,9 +122,9 @@ def _populations(session: Session, inputs: Inputs) -> Populations:
             range_outputs=hypercube[in_range],
             range_traces=traces[len(members) :],
             distances=_distances(plan, whole, check, hypercube),
-            beta=annealing.history.beta,
-            acceptance=annealing.history.acceptance,
-            simulations=annealing.history.simulations,
+            beta=record.history.beta,
+            acceptance=record.history.acceptance,
+            simulations=record.history.simulations,
         )
 
     return Populations(settings, inputs.biomarkers, tuple(finish(*item) for item in plans.items()))

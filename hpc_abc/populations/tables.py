@@ -11,7 +11,7 @@ from hpc_abc.populations import comparisons
 from hpc_abc.populations.comparisons import rho
 from hpc_abc.populations.settings import PopulationSettings
 from hpc_abc.populations.store import METHODS, Calibration, Populations
-from hpc_abc.samplers.state import STOP_REASONS
+from hpc_abc.problem.sample import STOP_REASONS
 
 POOR_FIT = 0.33  # Jensen-Shannon distance; about that of two normals one standard deviation apart
 Rows = Iterator[dict[str, Any]]

@@ -1,7 +1,7 @@
 """Independent priors, and the coordinates in which particles move."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -63,6 +63,12 @@ class Prior:
     """Particles move in the parameters' natural units, where a proposal may fall outside the prior."""
 
     marginals: Mapping[str, Marginal]
+    log_weight: float = field(default=0.0, kw_only=True)  # a factor of the evidence, which the draws lack
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the columns of a position and of θ."""
+        return tuple(self.marginals)
 
     def quantiles(self, probability: np.ndarray) -> np.ndarray:
         return np.column_stack(
@@ -71,6 +77,10 @@ class Prior:
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Positions (count, parameters) drawn from the prior."""
+        return self.sample(count, rng)
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """θ (count, parameters) drawn from the prior."""
         return self.quantiles(rng.random((count, len(self.marginals))))
 
     def log_density(self, position: np.ndarray) -> np.ndarray:
@@ -80,6 +90,14 @@ class Prior:
     def theta(self, position: np.ndarray) -> np.ndarray:
         """Positions as parameters in natural units."""
         return position
+
+    def allows(self, position: np.ndarray) -> np.ndarray:
+        """Which rows meet the constraint, if there is one."""
+        return np.ones(len(position), bool)
+
+    def arguments(self, theta: np.ndarray) -> np.ndarray:
+        """θ as the simulator takes it."""
+        return theta
 
 
 class NormalisedPrior(Prior):
@@ -93,3 +111,17 @@ class NormalisedPrior(Prior):
 
     def theta(self, position: np.ndarray) -> np.ndarray:
         return self.quantiles(special.ndtr(np.clip(position, -_EDGE, _EDGE)))
+
+
+def rejection_sample(
+    draw_fn: Callable[[int, np.random.Generator], np.ndarray],
+    allows_fn: Callable[[np.ndarray], np.ndarray],
+    count: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The first `count` draws that are allowed."""
+    parts: list[np.ndarray] = []
+    while sum(map(len, parts)) < count:
+        drawn = draw_fn(max(count, 100) if parts else count, rng)
+        parts.append(drawn[allows_fn(drawn)])
+    return np.concatenate(parts)[:count]

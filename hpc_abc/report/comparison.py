@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
-from hpc_abc.files.jobs.study import LOG_FLOOR
+from hpc_abc.models.platelet.settings import LOG_FLOOR
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Block, Page, Plot, Section, Table
 from hpc_abc.report.study.results import with_unit

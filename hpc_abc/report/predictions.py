@@ -8,7 +8,7 @@ import pandas as pd
 
 from hpc_abc.analysis.scores import energy_score, predictive_band
 from hpc_abc.files.stores.study import Study
-from hpc_abc.files.tables.donors import MEASURED, Donor
+from hpc_abc.models.platelet.donors import MEASURED, Donor
 
 MAX_SCORED = 2_000  # draws; the energy score compares every pair
 

@@ -1,1 +1,1 @@
-"""The annealer as pure steps: priors, energies, schedules, moves and resampling."""
+"""Samplers as pure steps, a package for each. `interface` is all that the engine knows of them."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpc_abc.samplers.state import Arrays
+from hpc_abc.samplers.interface import Arrays
 
 
 class Mixture(NamedTuple):

@@ -1,5 +1,5 @@
 """Learned summary statistics. `dssl` and `neural` learn a `Summary`; applying one needs only NumPy."""
 
-from hpc_abc.summaries.summary import Summary, Trained, apply
+from hpc_abc.summaries.summary import Learned, Summary, Trained, apply
 
-__all__ = ["Summary", "Trained", "apply"]
+__all__ = ["Learned", "Summary", "Trained", "apply"]

@@ -27,6 +27,21 @@ class Trained(NamedTuple):
     notes: tuple[str, ...]  # for the user: what was dropped, and how well the fit went
 
 
+class Learned(NamedTuple):
+    """A trained summary as a result holds it."""
+
+    summary: Summary
+    notes: tuple[str, ...]
+    places: np.ndarray  # on the model's axis, such as the times that all cases shared; empty if it uses none
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return self.summary.features._asdict() | self.summary.layers | {"times": self.places}
+
+    def equals(self, other: "Learned") -> bool:
+        ours, theirs = self.arrays(), other.arrays()
+        return ours.keys() == theirs.keys() and all(np.array_equal(ours[name], theirs[name]) for name in ours)
+
+
 def apply(summary: Summary, x: np.ndarray) -> np.ndarray:
     """(n, inputs) -> (n, summaries). A row is NaN if a value that it needs is missing or infinite."""
     with np.errstate(invalid="ignore", over="ignore"):

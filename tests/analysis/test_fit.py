@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from hpc_abc.analysis.fit import assess_fit, check_fit, shared_error
 from hpc_abc.analysis.information import edge_mass, monte_carlo_error, spread_ratio
-from hpc_abc.samplers.energies import Noise
+from hpc_abc.problem.noise import Noise
 
 
 def assess(errors, rng):

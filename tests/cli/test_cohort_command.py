@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from hpc_abc.cli import app
-from hpc_abc.files.tables.cohort import read_cohort
+from hpc_abc.models.platelet.cohort import read_cohort
 
 NAMES = ["007", "NA", "=1+1", "D5-", "-x", "'@y", "a,b;c", 'say "x"', "#1", "Zoë", "1e5"]
 

@@ -6,12 +6,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from hpc_abc.files.stores.study import write_study
 from support.studies import made_up_study
 from typer.testing import CliRunner
 
 from hpc_abc.cli import app
 from hpc_abc.errors import InputError
-from hpc_abc.files.stores.study import write_study
 
 
 @pytest.fixture(scope="module")

@@ -7,11 +7,11 @@ import zipfile
 
 import openpyxl
 import pytest
+from hpc_abc.files.stores.study import read_study
 from typer.testing import CliRunner
 
 from hpc_abc.cli import app
 from hpc_abc.errors import InputError
-from hpc_abc.files.stores.study import read_study
 
 
 def run(*arguments):

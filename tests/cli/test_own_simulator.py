@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 import hpc_abc
 from hpc_abc.cli import app
 from hpc_abc.errors import InputError
-from hpc_abc.files.jobs.inference import read_inference_file
+from hpc_abc.running.users.settings import read_inference_file
 
 ROOT = Path(__file__).parents[2]
 JOB = """

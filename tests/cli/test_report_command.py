@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from hpc_abc.cli import app
 from hpc_abc.errors import InputError
-from hpc_abc.workflows.report import write_report
+from hpc_abc.report.writing import write_report
 
 
 @pytest.fixture

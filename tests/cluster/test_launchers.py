@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import pytest
+from hpc_abc.workflows.study.job import DonorState
 from support.cluster import (
     LAUNCHERS,
     MPICH_PYTHON,
@@ -32,7 +33,6 @@ from support.toy_job import expected
 
 from hpc_abc.files.checkpoints.checkpoint import SAVED, checkpoint_folder, is_locked
 from hpc_abc.files.checkpoints.trees import read_tree
-from hpc_abc.workflows.study.job import DonorState
 
 pytestmark = needs_cluster
 

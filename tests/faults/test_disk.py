@@ -9,6 +9,7 @@ import textwrap
 
 import h5py
 import pytest
+from hpc_abc.files.stores.study import read_study, write_study
 from support import processes
 from support.populations import toy_job
 from support.studies import made_up_study
@@ -16,7 +17,6 @@ from support.studies import made_up_study
 from hpc_abc.errors import InputError
 from hpc_abc.files.atomic import write_all
 from hpc_abc.files.stores import hdf5
-from hpc_abc.files.stores.study import read_study, write_study
 
 JOB = """
 simulator = "noisy:simulate"

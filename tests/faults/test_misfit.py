@@ -11,7 +11,7 @@ from support import processes
 from support.studies import made_up_study
 
 import hpc_abc
-from hpc_abc.files.tables.donors import Donor
+from hpc_abc.models.platelet.donors import Donor
 from hpc_abc.report.findings.fit import fit_table
 
 TIMES = np.linspace(-1, 1, 20)

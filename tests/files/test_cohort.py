@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from support.edits import edited
 
 from hpc_abc.errors import InputError
-from hpc_abc.files.tables import cohort as limits
-from hpc_abc.files.tables.cohort import Cohort, read_cohort
-from hpc_abc.files.tables.donors import MEASURED, Donor
+from hpc_abc.models.platelet import cohort as limits
+from hpc_abc.models.platelet.cohort import Cohort, read_cohort
+from hpc_abc.models.platelet.donors import MEASURED, Donor
 
 HEADER = "donor,group,time,clusters,size,nap,ap\n"
 TIDY = HEADER + (

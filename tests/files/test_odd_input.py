@@ -8,14 +8,14 @@ from contextlib import suppress
 import h5py
 import numpy as np
 import pytest
+from hpc_abc.files.stores.inference import read_inference
+from hpc_abc.workflows.inference.jobfile import read_request
 from scipy import stats
 
 import hpc_abc
 from hpc_abc.errors import InputError
-from hpc_abc.files.stores.inference import read_inference
 from hpc_abc.populations.settings import read_population_file
 from hpc_abc.populations.store import read_populations
-from hpc_abc.workflows.inference.jobfile import read_request
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # of tiny budgets
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hpc_abc.errors import InputError
-from hpc_abc.files.tables.cohort import read_cohort
 from hpc_abc.files.tables.privacy import anonymised
+from hpc_abc.models.platelet.cohort import read_cohort
 
 
 def stored(heading, text):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hpc_abc.errors import InputError
 from hpc_abc.files.jobs.jobfile import flat
-from hpc_abc.files.jobs.study import make_settings, read_study_file
+from hpc_abc.models.platelet.settings import make_settings, read_study_file
 
 
 def read(folder, text, **options):

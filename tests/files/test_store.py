@@ -5,6 +5,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from hpc_abc.files.stores.study import read_study, write_study
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import processes
@@ -12,8 +13,7 @@ from support.studies import made_up_study
 
 from hpc_abc.errors import InputError
 from hpc_abc.files.stores import hdf5
-from hpc_abc.files.stores.study import read_study, write_study
-from hpc_abc.samplers.state import UNRELIABLE_STOPS, Failures
+from hpc_abc.problem.sample import UNRELIABLE_STOPS, Failures
 
 STUDY = made_up_study({"gesund/é": 2, "": 1}, prefix="=a/b ü")
 FAILED = Failures(np.ones((2, 9)), np.array([3, 2**64 - 1], np.uint64), 7)

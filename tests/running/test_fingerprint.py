@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from support.processes import output_of
 
-from hpc_abc.running.users import fingerprint as fingerprints
-from hpc_abc.running.users.fingerprint import fingerprint
+from hpc_abc.files import fingerprint as fingerprints
+from hpc_abc.files.fingerprint import fingerprint
 
 IMPORTS = """
 import collections, dataclasses, datetime, decimal, enum, fractions, functools, io, itertools, logging

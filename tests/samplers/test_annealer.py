@@ -7,8 +7,8 @@ from support import toys
 
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.files.checkpoints.trees import read_tree, write_tree
-from hpc_abc.samplers.moves import Move, Proposal
-from hpc_abc.samplers.state import State
+from hpc_abc.samplers.sabc.moves import Move, Proposal
+from hpc_abc.samplers.sabc.state import State
 
 PRIOR = toys.uniform("a", low=-1)
 

@@ -5,9 +5,10 @@ from scipy import stats
 
 from hpc_abc.problem.priors import NormalisedPrior
 from hpc_abc.problem.scipy_prior import ScipyPrior
-from hpc_abc.samplers import harvest, proposals
-from hpc_abc.samplers.metric import learn_metric
 from hpc_abc.samplers.mixture import Mixture
+from hpc_abc.samplers.smc_abc import adjustment as harvest
+from hpc_abc.samplers.smc_abc import proposals
+from hpc_abc.samplers.smc_abc.metric import learn_metric
 
 quick = settings(derandomize=True, max_examples=25, deadline=None)
 

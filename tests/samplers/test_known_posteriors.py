@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 from support import toys
 
-from hpc_abc.samplers.moves import GaussianMove
-from hpc_abc.samplers.screening import ScreenedMove
+from hpc_abc.samplers.sabc.moves import GaussianMove
+from hpc_abc.samplers.sabc.screening import ScreenedMove
 
 SEEDS = range(6)
 

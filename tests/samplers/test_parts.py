@@ -7,14 +7,15 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import integrate, special, stats
 
+from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import LogStudent
-from hpc_abc.samplers.emulator import fit_emulator, monomials
-from hpc_abc.samplers.energies import Noise, NoiseEnergy, RankEnergy
 from hpc_abc.samplers.mixture import fit_mixture
-from hpc_abc.samplers.moments import pooled_moments, table_layout
-from hpc_abc.samplers.moves import jump_distribution
 from hpc_abc.samplers.resampling import effective_size, systematic
-from hpc_abc.samplers.schedules import equilibrium_beta, next_beta, several_betas, temperature
+from hpc_abc.samplers.sabc.emulator import fit_emulator, monomials
+from hpc_abc.samplers.sabc.energies import NoiseEnergy, RankEnergy
+from hpc_abc.samplers.sabc.moves import jump_distribution
+from hpc_abc.samplers.sabc.schedules import equilibrium_beta, next_beta, several_betas, temperature
+from hpc_abc.samplers.smc_abc.moments import pooled_moments, table_layout
 
 
 def vectors(low, high):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hpc_abc.errors import InputError
-from hpc_abc.files.tables.cohort import read_cohort
+from hpc_abc.models.platelet.cohort import read_cohort
 from hpc_abc.summaries import apply, dssl
 from hpc_abc.summaries.summary import expand
 

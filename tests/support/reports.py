@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from hpc_abc.files.stores.samples import Samples
 from hpc_abc.files.stores.study import write_study
+
 from hpc_abc.report.blocks import Note, Plot, Section, Table, walk
 from hpc_abc.report.study.page import page
 

@@ -3,7 +3,6 @@
 import json
 
 import numpy as np
-
 from hpc_abc.files.stores.study import read_study
 
 ROWS = (

@@ -1,13 +1,13 @@
 """Studies with made-up posteriors, so that the statistics can be tested with no inference."""
 
 import numpy as np
-
-from hpc_abc.files.jobs.study import make_settings
-from hpc_abc.files.stores.samples import Sample, Samples
+from hpc_abc.files.stores.samples import Samples
 from hpc_abc.files.stores.study import Study
-from hpc_abc.files.tables.donors import Cohort, Donor
+
 from hpc_abc.models import platelet
-from hpc_abc.samplers.state import Failures, History
+from hpc_abc.models.platelet.donors import Cohort, Donor
+from hpc_abc.models.platelet.settings import make_settings
+from hpc_abc.problem.sample import Failures, History, Sample
 
 TIMES = np.array([20.0, 120, 300])
 CURVES = np.array([[1600, 27, 155e3, 3000], [1300, 60, 130e3, 900], [1400, 90, 100e3, 100]])

@@ -3,12 +3,13 @@
 import numpy as np
 from scipy import special, stats
 
+from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import NormalisedPrior, Prior
-from hpc_abc.samplers.annealer import Annealer
-from hpc_abc.samplers.energies import Noise, NoiseEnergy, RankEnergy
-from hpc_abc.samplers.moves import DifferentialEvolution, GaussianMove, MixtureMove
-from hpc_abc.samplers.schedules import Annealing, Tempering
-from hpc_abc.samplers.screening import ScreenedMove
+from hpc_abc.samplers.sabc.annealer import Annealer
+from hpc_abc.samplers.sabc.energies import NoiseEnergy, RankEnergy
+from hpc_abc.samplers.sabc.moves import DifferentialEvolution, GaussianMove, MixtureMove
+from hpc_abc.samplers.sabc.schedules import Annealing, Tempering
+from hpc_abc.samplers.sabc.screening import ScreenedMove
 
 EXACT_MOVES = ("screened", "mixture", "differential", "gaussian")
 

@@ -10,7 +10,7 @@ from support import processes
 import hpc_abc
 from hpc_abc.errors import InputError
 from hpc_abc.models import platelet
-from hpc_abc.workflows.inference.abcpy_graph import Graph, evaluate
+from hpc_abc.running.users.abcpy_graph import Graph, evaluate
 
 pytest.importorskip("abcpy", reason="needs ABCpy, which `make peers` installs")
 pytestmark = pytest.mark.filterwarnings("ignore::hpc_abc.InferenceWarning")

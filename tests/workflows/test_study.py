@@ -7,18 +7,18 @@ from importlib.resources import files
 import h5py
 import numpy as np
 import pytest
+from hpc_abc.files.stores.study import read_study
+from hpc_abc.workflows.study import job as study_job
+from hpc_abc.workflows.study.merge import merge
+from hpc_abc.workflows.study.run import run_study
 from support import processes
 
 from hpc_abc.errors import InputError
-from hpc_abc.files.jobs.study import make_settings
 from hpc_abc.files.stores.shards import Shard
-from hpc_abc.files.stores.study import read_study
-from hpc_abc.files.tables.cohort import read_cohort
+from hpc_abc.models.platelet import starting_counts
+from hpc_abc.models.platelet.cohort import read_cohort
+from hpc_abc.models.platelet.settings import make_settings
 from hpc_abc.parallel.pool import Pool
-from hpc_abc.workflows.study import job as study_job
-from hpc_abc.workflows.study import starting_counts
-from hpc_abc.workflows.study.merge import merge
-from hpc_abc.workflows.study.run import run_study
 
 EXAMPLE = str(files("hpc_abc") / "data" / "example.csv")
 COHORT = read_cohort(EXAMPLE)

@@ -4,25 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hpc_abc.files.jobs.validation import ValidationSettings
+from hpc_abc.files.stores.study import read_study, write_study
+from hpc_abc.workflows.study.diagnosis import diagnose
+from hpc_abc.workflows.study.run import run_study
+from hpc_abc.workflows.study.validation import run_validation
 from support.studies import made_up_study
 from typer.testing import CliRunner
 
 from hpc_abc.cli import app
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.files.jobs.jobfile import parse
-from hpc_abc.files.jobs.study import make_settings
-from hpc_abc.files.jobs.validation import ValidationSettings
-from hpc_abc.files.stores.study import read_study, write_study
 from hpc_abc.files.tables.export import to_csv
 from hpc_abc.models import platelet
+from hpc_abc.models.platelet.settings import make_settings
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.report.findings.calibration import calibrate_study, has_one_truth, repeatability
 from hpc_abc.report.findings.checks import convergence_table
 from hpc_abc.report.findings.fit import fit_table
 from hpc_abc.report.findings.posteriors import Posteriors
-from hpc_abc.workflows.study.diagnosis import diagnose
-from hpc_abc.workflows.study.run import run_study
-from hpc_abc.workflows.study.validation import run_validation
 
 SMALL = make_settings(sampler={"particles": 100})
 

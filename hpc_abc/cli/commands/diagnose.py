@@ -36,7 +36,7 @@ def _score(source: Path, reference: str | None, format: Format) -> None:
 
 
 def _give_verdicts(pool: "Pool", source: Path, new: Path, reference: str | None, format: Format) -> None:
-    from hpc_abc.files.tables.cohort import read_cohort
+    from hpc_abc.models.platelet.cohort import read_cohort
     from hpc_abc.report.findings.diagnosis import diagnosis_notes
     from hpc_abc.report.findings.posteriors import read_posteriors
     from hpc_abc.workflows.study.diagnosis import diagnose

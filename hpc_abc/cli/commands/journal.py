@@ -21,8 +21,8 @@ def command(
     import h5py
 
     from hpc_abc.errors import InputError
-    from hpc_abc.files.stores.inference import write_inference
-    from hpc_abc.files.stores.journals import read_journal, write_journal
+    from hpc_abc.files.stores.result import write_result
+    from hpc_abc.running.users.journals import read_journal, write_journal
 
     if not source.is_file():
         raise InputError(f"{source}: there is no such file")
@@ -32,5 +32,5 @@ def command(
         write_journal(source, out, run)
         note(f"Wrote the journal {out}.")
     else:
-        write_inference(out, read_journal(source))
+        write_result(out, read_journal(source))
         note(f"Wrote the store {out}, from the journal's last generation.")

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from hpc_abc.cli.output import note
+from hpc_abc.wording import counted
 
 
 def command(
@@ -11,6 +12,7 @@ def command(
     out: Annotated[Path, typer.Option(metavar="STUDY.h5", help="The store to write.")] = Path("study.h5"),
 ) -> None:
     """Join the stores of `run --shard` into one."""
-    from hpc_abc.workflows.study.merge import merge
+    from hpc_abc.running.merge import merge
 
-    note(f"{out} holds {len(merge(shards, out).cohort.donors)} donors.")
+    result = merge(shards, out)
+    note(f"{out} holds {counted(len(result), result.model.noun)}.")

@@ -15,7 +15,7 @@ def command(
     reference: ReferenceOption = None,
 ) -> None:
     """Write one page that works offline and prints: what was found, and how far to trust it."""
-    from hpc_abc.workflows.report import write_report
+    from hpc_abc.report.writing import write_report
 
     write_report(store, out, export, figures.value, reference)
     note(f"Wrote {out}" + (f", and the figures and tables in {export}." if export else "."))

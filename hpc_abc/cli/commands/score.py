@@ -32,7 +32,7 @@ def command(
     scores, intervals = score_table(predictions), band_table(predictions)
     if out:
         from hpc_abc.report.comparison import page
-        from hpc_abc.workflows.report import write_page
+        from hpc_abc.report.writing import write_page
 
         write_page(page(scores, intervals), out, export, figures.value)
         note(f"Wrote {out}.")

@@ -27,7 +27,7 @@ def command(
     workers: WorkersOption = None,
     data_layer: Annotated[
         str | None,
-        typer.Option(metavar="mixed|pinned", help="A control: simulate the donors with this layer."),
+        typer.Option(metavar="LAYER", help="A control: simulate the donors with this `layer` of the model."),
     ] = None,
     narrow: Annotated[
         float,
@@ -42,53 +42,27 @@ def command(
     from hpc_abc.parallel import launch
 
     options: dict[str, Any] = {"cohort": cohort, "out": out, "protocol": protocol, "seed": seed}
-
-    def drive(pool: "Pool") -> None:
-        from hpc_abc.files.jobs.inference import names_a_simulator
-
-        if job and names_a_simulator(job):
-            more = {"donors": donors, "data_layer": data_layer, "narrow": None if narrow == 1 else narrow}
-            return _drive_simulator(pool, job, options | more | {"particles": particles}, format)
-        tables = {"sampler": {"particles": particles}, "validation": {"donors": donors, "layer": data_layer}}
-        return _drive(pool, job, options | tables, narrow, format)
-
-    launch(drive, workers)
+    options |= {"particles": particles, "validation": {"donors": donors, "layer": data_layer}}
+    launch(lambda pool: _drive(pool, job, options, narrow, format), workers)
 
 
-def _drive_simulator(pool: "Pool", path: Path, options: dict[str, Any], format: Format) -> None:
-    from hpc_abc.report.findings.calibration import calibrate
-    from hpc_abc.workflows.inference.jobfile import read_request
-    from hpc_abc.workflows.inference.run import run_inference
-
-    request = read_request(path, "validate", options)
-    inference = run_inference(pool, *request)
-    assert inference.truth is not None
-    calibration = calibrate(inference.samples.parameters, inference.truth, inference.samples.theta)
-    print_table(calibration.table, format)
-    note(calibration.summary(), *inference.notes(), f"{request.out} holds the synthetic data sets.")
-
-
-def _drive(pool: "Pool", path: Path | None, options: dict[str, Any], narrow: float, format: Format) -> None:
+def _drive(pool: "Pool", job: Path | None, options: dict[str, Any], narrow: float, format: Format) -> None:
     from hpc_abc.errors import InputError
-    from hpc_abc.files.jobs.study import read_study_file
-    from hpc_abc.files.tables.cohort import read_cohort
-    from hpc_abc.report.findings.calibration import calibrate_study, repeatability
+    from hpc_abc.report.findings.calibration import calibrate, repeatability
     from hpc_abc.report.findings.checks import study_cautions
     from hpc_abc.report.findings.posteriors import Posteriors
-    from hpc_abc.workflows.study.validation import run_validation
+    from hpc_abc.running.driver import run
+    from hpc_abc.running.request import read_request
 
     if not 0 < narrow <= 100:
         raise InputError(f"--narrow must be above 0 and at most 100, not {narrow:g}")
-    job = read_study_file(path, **options)
-    out = job.output("validate", "validation.h5", overridden=bool(options["out"]))
-    cohort = read_cohort(job.cohort) if job.cohort else None
-    note(*cohort.notes if cohort else ())
-    teachers = read_cohort(job.learn_from) if job.learn_from else None
-    study = run_validation(pool, job.settings, job.validation, out, cohort, job.donors, teachers)
-    if job.validation.truth:
-        print_table(repeatability(Posteriors.of(study)), format)
+    request = read_request(job, "validate", options)
+    note(*request.cohort.notes)
+    result = run(pool, request)
+    if request.validation and request.validation.truth:
+        print_table(repeatability(Posteriors.of(result)), format)
     else:
-        calibration = calibrate_study(study, narrow)
+        calibration = calibrate(result, narrow)
         print_table(calibration.table, format)
         note(calibration.summary())
-    note(*study_cautions(study), f"{out} holds the synthetic donors.")
+    note(*study_cautions(result), f"{request.out} holds the synthetic {result.model.noun}s.")

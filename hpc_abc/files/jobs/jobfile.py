@@ -89,7 +89,7 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
     return merged
 
 
-def parse(model: type[Model], table: Mapping[str, Any], source: Path | None = None) -> Model:
+def parse(model: type[Model], table: Mapping[str, Any], source: Path | str | None = None) -> Model:
     try:
         return model.model_validate(table)
     except ValidationError as invalid:

@@ -2,11 +2,9 @@
 
 import json
 import os
-import platform
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib import metadata
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,15 +12,13 @@ import h5py
 import numpy as np
 from pydantic import ValidationError
 
-from hpc_abc import __version__
 from hpc_abc.errors import InputError
 from hpc_abc.files.atomic import replacing
 from hpc_abc.files.checkpoints.checkpoint import checkpoint_folder
-from hpc_abc.files.identity import Identity, differences
+from hpc_abc.files.identity import Identity, differences, package_versions
 from hpc_abc.files.stores.stream import Shielded
 
-FORMAT_VERSION = 1
-_RECORDED_PACKAGES = ("numpy", "scipy", "numba", "h5py", "scikit-learn")
+FORMAT_VERSION = 2
 _MAX_COMPRESSION = 10_000  # a dataset that claims more bytes than this, for each in the file, is not ours
 # HDF5 has no checksum for text: damage there can change a label unseen, or send it into an endless loop. So a
 # store ends in this mark and a CRC. HDF5 ignores both, and cuts them off a file that someone edits.
@@ -34,8 +30,6 @@ _UNREADABLE = (OSError, ValidationError)
 
 @contextmanager
 def writing(path: Path, kind: str, identity: Identity, settings: Mapping[str, Any]) -> Iterator[h5py.File]:
-    versions = {"hpc_abc": __version__, "python": platform.python_version()}
-    versions |= {package: metadata.version(package) for package in _RECORDED_PACKAGES}
     with replacing(path) as temporary:
         # From this layout on, HDF5 checksums its own metadata.
         with (
@@ -43,7 +37,11 @@ def writing(path: Path, kind: str, identity: Identity, settings: Mapping[str, An
             h5py.File(shielded, "w", libver=("v110", "v110"), track_order=True) as file,
         ):
             file.attrs.update(format="hpc_abc", format_version=FORMAT_VERSION, kind=kind)
-            for name, content in (("identity", identity), ("settings", settings), ("versions", versions)):
+            for name, content in (
+                ("identity", identity),
+                ("settings", settings),
+                ("versions", package_versions()),
+            ):
                 file.attrs[name] = json.dumps(content)
             yield file
         with temporary.open("r+b") as stream:

@@ -1,8 +1,9 @@
 """The parts of a study that the tasks of a job array infer, and the names of their stores."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hpc_abc.errors import InputError
 
@@ -23,6 +24,10 @@ class Shard(NamedTuple):
         if not (number.isdecimal() and total.isdecimal() and int(number) <= int(total) > 0):
             raise InputError(f"the shard {text!r} should be I/N with I from 1 to N, such as 2/8")
         return cls(int(number) or int(total), int(total))
+
+    @classmethod
+    def of(cls, identity: Mapping[str, Any]) -> "Shard":
+        return cls.parse(identity.get("shard", "1/1"))
 
     def path(self, whole: Path) -> Path:
         """This shard's store, beside that of the whole study."""

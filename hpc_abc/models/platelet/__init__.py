@@ -1,5 +1,8 @@
 """Platelet deposition in the Impact-R device (Dutta et al. 2022). numba is loaded by the first simulation."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from hpc_abc.models.platelet.device import (
     DT,
     LAYERS,
@@ -17,7 +20,9 @@ from hpc_abc.models.platelet.device import (
     UNITS,
     Plate,
 )
-from hpc_abc.models.platelet.simulation import cluster_map, simulate
+
+if TYPE_CHECKING:
+    from hpc_abc.models.platelet.simulation import cluster_map, simulate
 
 __all__ = [
     "DT",
@@ -38,3 +43,10 @@ __all__ = [
     "cluster_map",
     "simulate",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """NumPy too is loaded late, as `hpc-abc --help` imports this package's commands."""
+    if name not in ("cluster_map", "simulate"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.simulation"), name)

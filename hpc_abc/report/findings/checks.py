@@ -9,14 +9,14 @@ from hpc_abc.analysis import information
 from hpc_abc.analysis.confounding import association
 from hpc_abc.analysis.groups import LEVEL
 from hpc_abc.files.stores.study import Study
-from hpc_abc.files.tables.donors import Cohort
 from hpc_abc.files.tables.export import printable
 from hpc_abc.models.platelet import PARAMETERS
+from hpc_abc.models.platelet.donors import Cohort
+from hpc_abc.problem.sample import UNRELIABLE_STOPS
 from hpc_abc.report.findings.copies import copies
 from hpc_abc.report.findings.fit import fit_table, for_each_donor, shared_residuals
 from hpc_abc.report.findings.lookalikes import study_doubts
 from hpc_abc.report.findings.posteriors import Posteriors, marked, prior_quantiles
-from hpc_abc.samplers.state import UNRELIABLE_STOPS
 from hpc_abc.wording import first_few, listed
 
 MEASURED_VALUES = "which values were measured"

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from hpc_abc.analysis.copies import copied_columns, copied_rows, rounding_steps, without_limits
-from hpc_abc.files.jobs.study import NoiseSettings
-from hpc_abc.files.tables.donors import MEASURED, Cohort
 from hpc_abc.files.tables.export import printable
+from hpc_abc.models.platelet.donors import MEASURED, Cohort
+from hpc_abc.models.platelet.settings import NoiseSettings
 from hpc_abc.wording import listed
 
 NAMED = 12  # donors, for one copy

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from hpc_abc.analysis.fit import Fit, check_fit, shared_error
-from hpc_abc.files.jobs.study import LOG_FLOOR
 from hpc_abc.files.stores.study import Study
-from hpc_abc.files.tables.donors import MEASURED, Donor
 from hpc_abc.models import platelet
+from hpc_abc.models.platelet.donors import MEASURED, Donor
+from hpc_abc.models.platelet.settings import LOG_FLOOR
 from hpc_abc.problem.batch import generator
-from hpc_abc.samplers.energies import Noise
+from hpc_abc.problem.noise import Noise
 
 SEVERAL = 10  # donors; fewer cannot show a shared error
 # The data barely pin down the true AP count, so no residual would show a slip in it. Only its size does.

@@ -11,9 +11,9 @@ import numpy as np
 
 from hpc_abc.analysis.information import LEANS, leaning
 from hpc_abc.files.stores.study import Study
-from hpc_abc.files.tables.donors import MEASURED
 from hpc_abc.files.tables.export import printable
 from hpc_abc.models.platelet import PARAMETERS
+from hpc_abc.models.platelet.donors import MEASURED
 from hpc_abc.report.findings.posteriors import prior_quantiles
 from hpc_abc.wording import listed
 

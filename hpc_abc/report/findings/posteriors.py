@@ -10,12 +10,12 @@ import pandas as pd
 from hpc_abc.analysis.information import UNINFORMED, spread_ratio
 from hpc_abc.analysis.modes import kde_mode, to_coordinates
 from hpc_abc.errors import InputError
-from hpc_abc.files.jobs.study import DiagnosisSettings, Settings
 from hpc_abc.files.stores.hdf5 import is_store
 from hpc_abc.files.stores.study import Study, read_study
 from hpc_abc.files.tables.estimates import Estimates, read_estimates
 from hpc_abc.files.tables.names import likeness, natural_order
 from hpc_abc.models.platelet import PARAMETERS, UNITS
+from hpc_abc.models.platelet.settings import DiagnosisSettings, Settings
 from hpc_abc.report.findings.reference import Reference, usual_reference
 from hpc_abc.wording import unknown
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from hpc_abc.analysis.held_out import CLEAR_ODDS
 from hpc_abc.analysis.novelty import Novelty, novelty, resampled
-from hpc_abc.files.jobs.study import LOG_FLOOR, NoiseSettings
-from hpc_abc.files.tables.donors import MEASURED, Donor
+from hpc_abc.models.platelet.donors import MEASURED, Donor
+from hpc_abc.models.platelet.settings import LOG_FLOOR, NoiseSettings
 from hpc_abc.report.words import number
 from hpc_abc.wording import first_few
 

@@ -9,9 +9,10 @@ import pandas as pd
 from hpc_abc.analysis import held_out
 from hpc_abc.analysis.information import monte_carlo_error
 from hpc_abc.files.stores.study import Study
-from hpc_abc.files.tables.donors import Donor
 from hpc_abc.models.platelet import PARAMETERS
+from hpc_abc.models.platelet.donors import Donor
 from hpc_abc.problem.batch import generator
+from hpc_abc.problem.sample import UNRELIABLE_STOPS
 from hpc_abc.report.findings.diagnosis import COMMON, scored_groups
 from hpc_abc.report.findings.fit import fit_table
 from hpc_abc.report.findings.posteriors import Posteriors, marked
@@ -22,7 +23,6 @@ from hpc_abc.report.findings.unlike import (
     compare_parameters,
     unlike_anyone,
 )
-from hpc_abc.samplers.state import UNRELIABLE_STOPS
 
 DRIVERS = 3  # parameters named behind a verdict, at most
 NOTABLE = 0.2  # log odds that one of them must add

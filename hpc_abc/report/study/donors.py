@@ -11,8 +11,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from hpc_abc.analysis.scores import predictive_band
-from hpc_abc.files.jobs.study import LOG_FLOOR
 from hpc_abc.models.platelet import OUTPUTS, PARAMETERS
+from hpc_abc.models.platelet.settings import LOG_FLOOR
+from hpc_abc.problem.sample import STOP_REASONS
 from hpc_abc.report import pairs, style
 from hpc_abc.report.blocks import Block, Links, Note, Plot, Section, Table
 from hpc_abc.report.panels import Panel, Scale, add_paths, add_points, label_x, label_y, sheet
@@ -20,7 +21,6 @@ from hpc_abc.report.predictions import finite_band
 from hpc_abc.report.study.groups import maps_table
 from hpc_abc.report.study.results import MARK, MARK_MEANING, Results, with_unit
 from hpc_abc.report.words import number
-from hpc_abc.samplers.state import STOP_REASONS
 
 HEIGHT = 4.05  # inches: two donors to a printed page
 MAX_TIMES = 50  # at which a band is drawn

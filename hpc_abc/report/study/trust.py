@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from hpc_abc.models.platelet import PARAMETERS
+from hpc_abc.problem.sample import STOP_REASONS
 from hpc_abc.report.blocks import Note, Section
 from hpc_abc.report.findings.checks import NAMED, copied_values, is_rough, piled_donors, systematic_errors
 from hpc_abc.report.findings.lookalikes import study_doubts
 from hpc_abc.report.study.results import MARK, Results
-from hpc_abc.samplers.state import STOP_REASONS
 from hpc_abc.wording import counted, listed
 
 SMALL_GROUP = 50  # donors; the 95% interval of a sensitivity is then still wider than ±0.1

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from support.studies import made_up_study
 
-from hpc_abc.files.tables.cohort import read_cohort
-from hpc_abc.files.tables.donors import MEASURED, Donor
+from hpc_abc.models.platelet.cohort import read_cohort
+from hpc_abc.models.platelet.donors import MEASURED, Donor
 from hpc_abc.report.findings.checks import confounding_table, convergence_table, study_cautions
 from hpc_abc.report.findings.fit import fit_table, residual_table, shared_residuals
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hpc_abc.analysis.copies import rounding_steps
-from hpc_abc.files.jobs.study import NoiseSettings
-from hpc_abc.files.tables.cohort import read_cohort
-from hpc_abc.files.tables.donors import Cohort, Donor
+from hpc_abc.models.platelet.cohort import read_cohort
+from hpc_abc.models.platelet.donors import Cohort, Donor
+from hpc_abc.models.platelet.settings import NoiseSettings
 from hpc_abc.report.findings.copies import copies
 
 TIMES = np.array([20.0, 60, 120, 300])

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hpc_abc.files.stores.samples import Samples
 from support.reports import named, opening, page_of
 from support.studies import made_up_study
 
 from hpc_abc.files.stores.learned import Learned, inputs
-from hpc_abc.files.stores.samples import Samples
 from hpc_abc.models.platelet import PARAMETERS
 from hpc_abc.report import html
 from hpc_abc.report.blocks import Plot, Table

@@ -1,0 +1,117 @@
+"""The arrays of many cases as the rectangular variables that xarray and ArviZ read."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+
+from hpc_abc.files.stores.hdf5 import read_array, write_group
+from hpc_abc.problem.model import Model
+from hpc_abc.problem.result import Result
+
+Shape = tuple[int, ...]
+
+
+def common_shape(shapes: Sequence[Shape]) -> Shape:
+    """The smallest that holds each, with axes of length 1 added after its own."""
+    axes = max(map(len, shapes))
+    return tuple(np.max([shape + (1,) * (axes - len(shape)) for shape in set(shapes)], axis=0).tolist())
+
+
+def _corner(shape: Shape, axes: int) -> tuple[Any, ...]:
+    return ..., *map(slice, shape), *[0] * (axes - len(shape))
+
+
+class Grid(NamedTuple):
+    """Each case's values lie in a corner of one shape, and NaN fills the rest."""
+
+    dimension: str
+    names: list[str]
+    shapes: list[Shape]
+    outputs: list[str]  # if each has a variable of its own; else there is one, `x`
+    shared: dict[str, np.ndarray]  # the axis that those variables lie along
+
+    @classmethod
+    def of(cls, result: Result) -> "Grid":
+        shapes = [posterior.observed.shape for posterior in result.values()]
+        return cls._made(result.model, list(result), shapes, result.first.case.conditions.__getitem__)
+
+    @classmethod
+    def read(cls, file: h5py.File, model: Model) -> "Grid":
+        names, observed = read_array(file["runs"], model.dimension).tolist(), file["observed_data"]
+        grid = cls._made(model, names, [], lambda axis: read_array(observed, axis))
+        if "shape" in file.get("constant_data", ()):
+            return grid._replace(
+                shapes=[tuple(json.loads(text)) for text in read_array(file["constant_data"], "shape")]
+            )
+        return grid._replace(shapes=[grid._joined(observed).shape[1:]] * len(names))
+
+    @classmethod
+    def _made(cls, model: Model, names: list[str], shapes: list[Shape], axis_fn: Any) -> "Grid":
+        if model.splits_outputs and model.axis:
+            outputs = [output.name for output in model.outputs]
+            return cls(model.dimension, names, shapes, outputs, {model.axis.name: axis_fn(model.axis.name)})
+        return cls(model.dimension, names, shapes, [], {})
+
+    def _write(
+        self, file: h5py.File, group: str, leading: dict[str, Any], arrays: Sequence[np.ndarray]
+    ) -> None:
+        shape = common_shape(self.shapes)
+        whole = np.full((*map(len, leading.values()), len(arrays), *shape), np.nan)
+        for own, values, own_shape in zip(
+            np.moveaxis(whole, len(leading), 0), arrays, self.shapes, strict=True
+        ):
+            own[_corner(own_shape, len(shape))] = values
+        axes: dict[str, Any] = self.shared
+        axes = axes or {f"x_dim_{i}": range(size) for i, size in enumerate(shape)}
+        coordinates = leading | {self.dimension: self.names} | axes
+        parts = {name: whole[..., i] for i, name in enumerate(self.outputs)} or {"x": whole}
+        write_group(
+            file, group, coordinates, {name: (list(coordinates), part) for name, part in parts.items()}
+        )
+
+    def write_observed(self, file: h5py.File, observed: Sequence[np.ndarray]) -> None:
+        self._write(file, "observed_data", {}, observed)
+
+    def write_draws(self, file: h5py.File, group: str, draws: Sequence[np.ndarray]) -> None:
+        if len(draws[0]):
+            self._write(file, group, {"chain": [0], "draw": range(len(draws[0]))}, draws)
+
+    def _joined(self, group: h5py.Group) -> np.ndarray:
+        if self.outputs:
+            return np.stack([read_array(group, name) for name in self.outputs], axis=-1)
+        return read_array(group, "x")
+
+    def _split(self, group: h5py.Group, leading: int) -> list[np.ndarray]:
+        whole, shape = self._joined(group), common_shape(self.shapes)
+        if whole.shape[leading + 1 :] != shape or read_array(group, self.dimension).tolist() != self.names:
+            raise ValueError("its groups differ in their cases or values")
+        cases = np.moveaxis(whole, leading, 0)
+        return [
+            own[_corner(own_shape, len(shape))] for own, own_shape in zip(cases, self.shapes, strict=True)
+        ]
+
+    def read_observed(self, file: h5py.File) -> list[np.ndarray]:
+        return self._split(file["observed_data"], 0)
+
+    def read_draws(self, file: h5py.File, group: str) -> list[np.ndarray]:
+        if group not in file:
+            return [np.empty((0, *shape)) for shape in self.shapes]
+        return [draws[0] for draws in self._split(file[group], 2)]
+
+
+def write_rows(
+    file: h5py.File, name: str, tables: list[dict[str, np.ndarray]], parameters: Sequence[str] = ()
+) -> None:
+    """One table for each run, end to end, with a column `run` that numbers them."""
+    columns = {column: np.concatenate([table[column] for table in tables]) for column in tables[0]}
+    columns["run"] = np.repeat(np.arange(len(tables)), [len(next(iter(table.values()))) for table in tables])
+    coordinates = {"row": np.arange(len(columns["run"]))} | ({"parameter": parameters} if parameters else {})
+    write_group(file, name, coordinates, {n: (("row", "parameter")[: x.ndim], x) for n, x in columns.items()})
+
+
+def read_rows(group: h5py.Group, columns: Sequence[str], runs: int) -> list[tuple[np.ndarray, ...]]:
+    starts = np.searchsorted(read_array(group, "run"), np.arange(1, runs))
+    return list(zip(*(np.split(read_array(group, column), starts) for column in columns), strict=True))

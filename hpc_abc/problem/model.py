@@ -1,0 +1,240 @@
+"""All that the engine knows of a model. A built-in one is a subclass, in its own folder."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+
+from hpc_abc.errors import InputError
+from hpc_abc.problem.batch import Batch
+from hpc_abc.problem.case import Case, Cohort
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from hpc_abc.files.jobs.inference import InferenceFile, ValidationSettings
+    from hpc_abc.problem.noise import Noise
+    from hpc_abc.problem.priors import Prior
+    from hpc_abc.problem.result import Fit, Posterior
+    from hpc_abc.summaries import Learned
+
+LEVELS = (np.arange(200) + 0.5) / 200  # of the prior's quantiles
+
+
+class Quantity(NamedTuple):
+    name: str
+    unit: str = ""
+    meaning: str = ""
+    logarithmic: bool = False  # estimated, compared and drawn in logs
+
+    @property
+    def heading(self) -> str:
+        return f"{self.name} ({self.unit})" if self.unit else self.name
+
+
+class Method(NamedTuple):
+    """How one case is inferred."""
+
+    sampler: str  # a key of `registry.SAMPLERS`
+    particles: int
+    budget: int  # the sampler's simulations
+    replicates: int  # draws that are then simulated afresh
+    options: Mapping[str, Any] = {}  # of the sampler
+    counts_all: bool = True  # whether pilot and predictive simulations count among a case's own
+
+
+class Rehearsal(NamedTuple):
+    """The calls that a model made before the work began, to test its simulator."""
+
+    calls: int = 0
+    reserved: int = 0  # of each case's budget
+    failed: Batch | None = None
+    warnings: tuple[str, ...] = ()
+
+
+class Summaries(NamedTuple):
+    """How summary statistics are learned for all cases at once."""
+
+    method: str  # "dssl", "sasl" or "tlsl"
+    pilot: int  # simulations, for the last two
+    tuning: Mapping[str, Any] = {}
+
+
+class Model:
+    """A simulator with its prior and its way to compare, and what its names mean.
+
+    A subclass sets the attributes, and writes the methods that raise NotImplementedError.
+    """
+
+    name: ClassVar[str]  # in `registry.MODELS`
+    kind: ClassVar[str] = "study"  # of its stores
+    noun: ClassVar[str] = "case"
+    dimension: ClassVar[str] = "case"  # of its stores, and the first column of its tables
+    splits_outputs: ClassVar[bool] = (
+        False  # a store has a variable for each output, as all cases share the axis
+    )
+    Validation: ClassVar[type[ValidationSettings]]  # the `[validation]` table of its job files
+    most_predicted: ClassVar[int]  # numbers in the fresh simulations that are kept, over all cases
+
+    title: str
+    settings: Any  # a table of a job file, with at least `seed` and `diagnosis`
+    parameters: tuple[Quantity, ...]  # those that are reported. A case's prior may have more, after them.
+    prior_quantiles: np.ndarray  # (LEVELS, parameters)
+    outputs: tuple[Quantity, ...] = ()  # along the last axis of the data, if they have names
+    axis: Quantity | None = None  # the condition that runs along the first axis, such as time
+    summaries: Summaries | None = None
+    block = 0  # rows in a call, if the simulator is batched and so gives results that depend on the call
+    has_noise = False  # whether the posteriors allow for measurement noise
+    fit_test: Literal["rank", "matched", "whitened"] = "rank"  # see `analysis.fit.check_fit`
+    any_order = False  # whether its distance may ignore the order of the values
+    rehearsal = Rehearsal()
+
+    # Where a model comes from, and how it is recorded
+
+    @classmethod
+    def from_job(cls, table: dict[str, Any], job: InferenceFile) -> tuple[Self, Cohort | None]:
+        """From the keys of a job file that are the model's own, with the job's cases if it has any."""
+        raise NotImplementedError
+
+    @classmethod
+    def job_keys(cls) -> set[str]:
+        raise NotImplementedError
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any], quantiles: Mapping[str, np.ndarray]) -> Self:
+        """Undoes `record`, without loading any user's code. `quantiles` are those of each prior."""
+        raise NotImplementedError
+
+    def record(self) -> dict[str, Any]:
+        """The settings, for a store."""
+        return self.settings.model_dump(mode="json")
+
+    def identity(self) -> dict[str, Any]:
+        """All of the model that the posteriors depend on."""
+        return {name: value for name, value in self.record().items() if name != "diagnosis"}
+
+    def stored(self) -> Self:
+        """As a store would give it back."""
+        return self.from_record(self.record(), dict(zip(self.names, self.prior_quantiles.T, strict=True)))
+
+    def with_cases(self, store: Path, table: Path) -> tuple[Model, Cohort]:
+        """For a model that was read from this store: the same able to simulate, and the new cases of a table."""
+        return self, self.read_cohort(table)
+
+    def read_cohort(self, path: Path, keep: tuple[str, ...] = ()) -> Cohort:
+        raise NotImplementedError
+
+    # Inference
+
+    def simulate(self, batch: Batch, case: Case) -> np.ndarray:
+        """(n, *case.observed.shape). A row depends on its θ and key alone, and has failed if it is not finite."""
+        raise NotImplementedError
+
+    def warm_up(self) -> None:
+        """Compile once, before any worker needs to."""
+
+    @contextmanager
+    def running(self, session: Any, case: Case) -> Iterator[Model]:
+        """Around all simulations. It gives the model to use, after any `rehearsal` on this case."""
+        yield self
+
+    def prior(self, case: Case | None) -> Prior:
+        """With no case, that of the reported parameters alone."""
+        raise NotImplementedError
+
+    def method(self, case: Case) -> Method:
+        raise NotImplementedError
+
+    def noise(self, case: Case) -> Noise | None:
+        return None
+
+    def distance(self, case: Case, learned: Learned | None) -> Callable[[np.ndarray], np.ndarray] | None:
+        """From simulations to their distances (n, components) from the case, if the model has its own."""
+        return None
+
+    def check(self, cohort: Cohort, cases: int) -> None:
+        """Refuse what the model cannot infer: so many cases like those of the cohort."""
+
+    def named_groups(self) -> list[str]:
+        """Those that the user's settings name."""
+        diagnosis = self.settings.diagnosis
+        return [*filter(None, [diagnosis.reference]), *sorted(diagnosis.parameters)]
+
+    def aligned(self, cohort: Cohort) -> Cohort:
+        """The cases as they are predicted and stored, such as on one grid of times."""
+        return cohort
+
+    def fitted(self, case: Case) -> Case:
+        """The case as its sampler sees it, which must not depend on what it was aligned with."""
+        return case
+
+    # Learned summaries
+
+    def lesson(self, teachers: Cohort) -> tuple[np.ndarray, np.ndarray]:
+        """The places on the axis that summaries use, and the teachers' features (cases, features)."""
+        if len({case.observed.shape for case in teachers.cases}) > 1:
+            raise InputError(f"learned summaries need every {self.noun} to have the same shape")
+        return np.empty(0), np.array([case.observed.ravel() for case in teachers.cases])
+
+    def features(self, case: Case, values: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """(n, features) from values (n, *case.observed.shape)."""
+        return values.reshape(len(values), -1)
+
+    def feature_names(self, case: Case, places: np.ndarray) -> list[str]:
+        return self.labels(case)
+
+    def pilot_cases(self, teachers: Cohort, places: np.ndarray) -> tuple[Case, ...]:
+        """Each pilot simulation is made for one of these."""
+        return teachers.cases if teachers.cases[0].conditions else teachers.cases[:1]
+
+    # Validation
+
+    def validation_design(self, validation: Any, cohort: Cohort | None) -> tuple[Model, Cohort | None]:
+        """The model that simulates a validation's cases, and the cases whose conditions and gaps they copy."""
+        return self, cohort
+
+    # Reading the results
+
+    def measurements(self, case: Case) -> Case:
+        """With all that was measured in `observed`, such as starting values that the simulator takes."""
+        return case
+
+    def predictions(self, posterior: Posterior) -> np.ndarray:
+        """The posterior's simulations of those measurements, without noise."""
+        return posterior.simulated
+
+    def reviewed(self, fit: Fit, case: Case) -> Fit:
+        """The fit of those measurements, in the light of what the model knows of plausible values."""
+        return fit
+
+    def content(self, case: Case) -> Any:
+        """The data of a case, as JSON would hold them."""
+        return case.observed.tolist(), case.conditions, case.gaps
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(parameter.name for parameter in self.parameters)
+
+    def places(self, case: Case) -> tuple[np.ndarray, np.ndarray]:
+        """For each of the flattened values, its output's name and its place: on the axis, or else counted from 1."""
+        names = [output.name for output in self.outputs] or ["value"]
+        rows = case.observed.size // len(names)
+        places = np.asarray(case.conditions[self.axis.name], float) if self.axis else np.arange(1.0, rows + 1)
+        return np.tile(names, rows), np.repeat(places, case.observed.size // len(places))
+
+    def label(self, output: str, place: float) -> str:
+        """As in "size at 20 s", "conc at time 2" or "value 3"."""
+        if self.axis is None:
+            return f"{output} {place:g}"
+        return (
+            f"{output} at {place:g} {self.axis.unit}"
+            if self.axis.unit
+            else f"{output} at {self.axis.name} {place:g}"
+        )
+
+    def labels(self, case: Case) -> list[str]:
+        """Of the flattened values."""
+        return list(map(self.label, *self.places(case)))

@@ -1,0 +1,48 @@
+"""Measurement errors that a simulator leaves out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+KNOWN = -1
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Independent Student-t errors ε on the values or their logs: g(measured) = g(true) + scale · ε."""
+
+    scale: np.ndarray | float  # broadcasts against one simulation; 1 where it is inferred
+    dof: float = np.inf
+    log_floor: float | None = None  # if set, g is the log, and smaller values count as this
+    column: np.ndarray | int = KNOWN  # like `scale`: the column of θ that holds an inferred one
+
+    @property
+    def is_inferred(self) -> bool:
+        return bool(np.any(self.column != KNOWN))
+
+    def at(self, measured: np.ndarray) -> "Noise":
+        """For the marked values alone, in a row."""
+        scale, column = (np.broadcast_to(x, measured.shape)[measured] for x in (self.scale, self.column))
+        return replace(self, scale=scale, column=column)
+
+    def factors(self, theta: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """(n, *shape): the inferred scales in θ (n, parameters), and 1 for the known ones."""
+        column = np.broadcast_to(self.column, shape)
+        return np.where(column == KNOWN, 1.0, theta[:, column])
+
+    def given(self, theta: np.ndarray, shape: tuple[int, ...]) -> "Noise":
+        """With the scales in θ (n, parameters) as known ones, for values (n, *shape)."""
+        if not self.is_inferred:
+            return self
+        return replace(self, scale=self.scale * self.factors(theta, shape), column=KNOWN)
+
+    def transform(self, values: np.ndarray) -> np.ndarray:
+        """g(values) ÷ scale"""
+        return (values if self.log_floor is None else np.log(np.maximum(values, self.log_floor))) / self.scale
+
+    def measure(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """What measurements of these true values would read. Every scale must be known."""
+        size = values.shape
+        error = rng.standard_normal(size) if np.isinf(self.dof) else rng.standard_t(self.dof, size)
+        noisy = (self.transform(values) + error) * self.scale
+        return noisy if self.log_floor is None else np.exp(noisy)

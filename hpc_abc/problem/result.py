@@ -1,0 +1,151 @@
+"""What every inference gives: a posterior for each case, with its predictions and its checks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from hpc_abc.problem.case import Case, Cohort
+from hpc_abc.problem.model import Model
+from hpc_abc.problem.sample import Failures, Sample
+from hpc_abc.wording import listed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from hpc_abc.summaries import Learned
+
+ONLY = "data"  # the name of a case that was given none
+
+
+class Calls(NamedTuple):
+    """Whole calls of a batched simulator. The rows of one call share its key."""
+
+    theta: np.ndarray
+    key: np.ndarray
+
+
+class Fit(NamedTuple):
+    p: float = np.nan  # posterior predictive p-value; NaN if too few simulations succeeded
+    misfit: bool = False
+    wild: int | None = None  # the one value that looks mistyped, as an index into the flattened measurements
+
+    @property
+    def doubtful(self) -> bool:
+        return self.misfit or self.wild is not None
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Equally weighted draws for one case. `posterior["name"]` are those of one parameter."""
+
+    parameters: tuple[str, ...]
+    case: Case = field(repr=False)
+    record: Sample = field(repr=False)  # keys, distances, history, evidence and the reason for stopping
+    simulated: np.ndarray = field(repr=False)  # a fresh simulation for each of the first draws
+    predictive: np.ndarray = field(
+        repr=False
+    )  # the same with measurement noise, if there is one for every draw
+    failed_calls: Calls = field(repr=False)
+    fit: Fit = field(default=Fit(), repr=False)
+    warnings: tuple[str, ...] = ()
+    versions: dict[str, str] = field(default_factory=dict, repr=False)  # of the packages that computed it
+    truth: np.ndarray | None = field(default=None, repr=False)  # (parameters,), if the case was simulated
+
+    @property
+    def samples(self) -> np.ndarray:
+        """(particles, parameters)"""
+        return self.record.theta
+
+    @property
+    def observed(self) -> np.ndarray:
+        """After the summary function, if there is one."""
+        return self.case.observed
+
+    @property
+    def simulations(self) -> int:
+        return self.record.simulations
+
+    @property
+    def failures(self) -> Failures:
+        """Their `total`, and the `theta` and `key` of the first ten thousand."""
+        return self.record.failures
+
+    def __getitem__(self, parameter: str) -> np.ndarray:
+        return dict(zip(self.parameters, self.samples.T, strict=True))[parameter]
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each parameter: mean, sd and quantiles."""
+        import pandas as pd
+
+        low, median, high = np.quantile(self.samples, [0.05, 0.5, 0.95], axis=0)
+        moments = {"mean": self.samples.mean(axis=0), "sd": self.samples.std(axis=0)}
+        index = pd.Index(self.parameters, name="parameter")
+        return pd.DataFrame(moments | {"5%": low, "median": median, "95%": high}, index)
+
+
+class Result(dict[str, Posterior]):
+    """A dict of posteriors by their cases' names, in the cohort's order, with what they share."""
+
+    def __init__(
+        self,
+        posteriors: Iterable[Posterior],
+        model: Model,
+        identity: dict[str, Any],
+        synthetic: bool = False,
+        learned: Learned | None = None,
+        format: int | None = None,
+    ) -> None:
+        super().__init__((posterior.case.name, posterior) for posterior in posteriors)
+        self.model, self.identity, self.synthetic, self.learned = model, identity, synthetic, learned
+        self.format = format  # of the store that it was read from
+
+    def with_(self, posteriors: Iterable[Posterior] | None = None, **changes: Any) -> Result:
+        """A copy, with other posteriors or attributes."""
+        return Result(self.values() if posteriors is None else posteriors, **vars(self) | changes)
+
+    @property
+    def cohort(self) -> Cohort:
+        return Cohort(tuple(posterior.case for posterior in self.values()), self.synthetic)
+
+    @property
+    def first(self) -> Posterior:
+        return next(iter(self.values()))
+
+    @property
+    def samples(self) -> np.ndarray:
+        """(cases, draws, the model's reported parameters)"""
+        return np.stack([posterior.samples[:, : len(self.model.parameters)] for posterior in self.values()])
+
+    @property
+    def truth(self) -> np.ndarray | None:
+        """(cases, the model's reported parameters), if the cases were simulated."""
+        if self.first.truth is None:
+            return None
+        return np.array([posterior.truth for posterior in self.values()])[:, : len(self.model.parameters)]
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the data came as named cases, and not as one array."""
+        return list(self) != [ONLY] or bool(self.model.record().get("named"))
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each case and parameter: mean, sd and quantiles."""
+        import pandas as pd
+
+        tables = {name: posterior.summary() for name, posterior in self.items()}
+        return pd.concat(tables, names=[self.model.noun]).reset_index()
+
+    @property
+    def warnings(self) -> list[str]:
+        """Each once, with the cases that it concerns."""
+        concerned: dict[str, list[str]] = {}
+        for name, posterior in self.items():
+            for warning in posterior.warnings:
+                concerned.setdefault(warning, []).append(name)
+        if not self.is_named:
+            return list(concerned)
+        return [f"{listed(names, 6)}: {warning}" for warning, names in concerned.items()]

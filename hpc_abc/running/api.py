@@ -1,0 +1,144 @@
+"""`hpc_abc.infer` and `hpc_abc.validate`."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hpc_abc.parallel import is_master, launch
+
+if TYPE_CHECKING:
+    from hpc_abc.parallel.pool import Pool
+    from hpc_abc.problem.result import Result
+    from hpc_abc.report.findings.calibration import RankTests
+
+Function = Callable[..., Any]
+
+
+class InferenceWarning(UserWarning):
+    """A reason to doubt a posterior."""
+
+
+def infer(
+    simulator: Function,
+    prior: Mapping[str, Any],
+    observed: Any,
+    particles: int = 500,
+    simulations: int = 50_000,
+    seed: int = 0,
+    workers: int | None = 1,
+    *,
+    conditions: Mapping[str, Any] | None = None,
+    groups: Mapping[str, Any] | None = None,
+    covariates: Mapping[str, Any] | None = None,
+    summary: Function | None = None,
+    distance: Function | None = None,
+    noise: Any = None,
+    learn: str | None = None,
+    pilot: int | None = None,
+    method: str = "auto",
+    batched: bool | int = False,
+    time_limit: float | None = None,
+    out: str | Path | None = None,
+    reuse: str | Path | None = None,
+    quiet: bool = False,
+) -> Any:
+    """The `Posterior` of a simulator's parameters given the data, or a dict of them for a dict of data sets.
+
+    Args:
+        simulator: `simulator(theta, rng)` returns an array shaped like the data. `theta` is in the order of
+            the prior, and all randomness should come from `rng`. NaN or infinity marks a failed simulation.
+        prior: A frozen scipy.stats distribution for each parameter's name.
+        observed: An array, with NaN for missing values, or a dict of them.
+        particles: How many equally weighted draws to return.
+        simulations: A hard limit for each data set. Pilot and predictive simulations count.
+        seed: With the other arguments it fixes the result, on any number of workers.
+        workers: Local processes, or None for all cores. Under mpirun or srun the ranks are used instead,
+            and each of them returns the result.
+        conditions: For each data set, keyword arguments of the simulator, such as its times and its dose.
+        groups: For each data set, the group that `hpc-abc test` compares it in. No posterior depends on it.
+        covariates: For each data set, a dict of other facts to store, such as its weight.
+        summary: `summary(x)` turns the data, and each simulation, into the array that is compared.
+        distance: `distance(simulated, observed)` returns one or more numbers that are never negative.
+            By default a distance is learned, whatever the outputs' scales.
+        noise: The standard deviation of measurement errors that the simulator leaves out: a number, an
+            array, or a dict of `scale`, `dof` and `log_floor`. The posterior then has no tolerance.
+        learn: "sasl" or "tlsl", to learn summaries with a network from `pilot` simulations.
+        method: "auto", or classic annealing with one temperature ("sabc") or several ("sabc-multiple").
+        batched: The simulator takes theta (n, parameters) and returns n results. A number sets the most
+            rows in a call; True is 64.
+        time_limit: Seconds after which a simulation is ended, and counts as failed.
+        out: A store to write. The same call resumes after any stop, or reads the finished store.
+        reuse: An earlier store of the same problem. Each data set that is unchanged keeps its posterior.
+        quiet: Show no progress.
+    """
+    settings = {"particles": particles, "simulations": simulations, "seed": seed, "method": method}
+    settings |= {"noise": noise, "learn": learn, "pilot": pilot, "batched": batched, "time_limit": time_limit}
+    cases, functions = (observed, conditions, groups, covariates), (simulator, summary, distance)
+    result = _launch(functions, prior, cases, settings, workers, out, quiet, reuse)
+    return result if result.is_named else result.first
+
+
+def validate(
+    simulator: Function,
+    prior: Mapping[str, Any],
+    observed: Any,
+    datasets: int = 100,
+    *,
+    conditions: Mapping[str, Any] | None = None,
+    groups: Mapping[str, Any] | None = None,
+    covariates: Mapping[str, Any] | None = None,
+    summary: Function | None = None,
+    distance: Function | None = None,
+    workers: int | None = 1,
+    out: str | Path | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> "RankTests":
+    """Infer data sets drawn from the prior, and test if the posteriors hold the truth as often as they claim.
+
+    Args:
+        observed: The simulated data sets copy the shapes, gaps and conditions of these, in turn.
+        datasets: How many to simulate, at least 20.
+        settings: With the other arguments, those of `infer`.
+    """
+    from hpc_abc.report.findings.calibration import calibrate
+
+    cases, functions = (observed, conditions, groups, covariates), (simulator, summary, distance)
+    return calibrate(_launch(functions, prior, cases, settings, workers, out, quiet, datasets=datasets))
+
+
+def _launch(
+    functions: tuple[Any, ...],
+    prior: Any,
+    cases: tuple[Any, ...],
+    settings: dict[str, Any],
+    workers: int | None,
+    out: str | Path | None,
+    quiet: bool,
+    reuse: str | Path | None = None,
+    datasets: int | None = None,
+) -> "Result":
+    def drive(pool: "Pool") -> "Result":  # on the master alone, so the other ranks import little
+        from hpc_abc.files.jobs.jobfile import file_path, parse
+        from hpc_abc.running.driver import run
+        from hpc_abc.running.request import Request, validation_request
+        from hpc_abc.running.users.data import given_cohort
+        from hpc_abc.running.users.model import Functions, OwnModel
+        from hpc_abc.running.users.settings import InferenceSettings
+
+        parsed, named = parse(InferenceSettings, settings), isinstance(cases[0], Mapping)
+        model, cohort = OwnModel.made(Functions(*functions), prior, given_cohort(*cases), parsed, named=named)
+        path = file_path(out) if out else None
+        if datasets is None:
+            return run(pool, Request(model, cohort, path, reuse=file_path(reuse) if reuse else None), quiet)
+        return run(
+            pool,
+            validation_request(model, cohort, parse(model.Validation, {"datasets": datasets}), path),
+            quiet,
+        )
+
+    result = launch(drive, workers, everywhere=True)
+    for warning in result.warnings if is_master() else ():
+        warnings.warn(warning, InferenceWarning, stacklevel=3)
+    return result

@@ -1,0 +1,79 @@
+"""How a request differs from a stored result, in words, and which of its posteriors still hold."""
+
+from collections.abc import Iterator
+from math import isnan
+
+from hpc_abc.files.identity import differences, to_json
+from hpc_abc.files.stores.hdf5 import first_difference
+from hpc_abc.problem.case import Case, Cohort
+from hpc_abc.problem.model import Model
+from hpc_abc.problem.result import Result
+from hpc_abc.running import format1
+from hpc_abc.running.request import COUNT, DATA, SHARD, TEACHERS, Request
+from hpc_abc.wording import first_few
+
+NAMED = 3  # changes, in one message
+
+
+def _measurements(model: Model, case: Case) -> dict[str, object]:
+    whole = model.measurements(case)
+    values = zip(model.labels(whole), whole.observed.ravel().tolist(), strict=True)
+    conditions = {name: to_json(value) for name, value in whole.conditions.items()}
+    return {label: value for label, value in values if not isnan(value)} | conditions
+
+
+def _labels(_: Model, case: Case) -> dict[str, object]:
+    return {name: text for name, text in {"group": case.group, **case.covariates}.items() if text}
+
+
+def _shown(value: object) -> str:
+    return "empty" if value is None else f"{value!r:.80}"
+
+
+def has_same_data(model: Model, first: Case, second: Case) -> bool:
+    """Whether both get the same posterior."""
+    return to_json(model.content(first), sort_keys=True) == to_json(model.content(second), sort_keys=True)
+
+
+def _changes(stored: Result, cohort: Cohort, model: Model) -> Iterator[str]:
+    """Those that would change a posterior come first."""
+    old = {case.name: case for case in format1.comparable_cases(stored, cohort)}
+    new = {case.name: case for case in cohort.cases}
+    yield from (f"{model.noun} {name!r} is new" for name in new if name not in old)
+    yield from (f"{model.noun} {name!r} is gone" for name in old if name not in new)
+    both = [name for name in old if name in new]
+    changed = [name for name in both if not has_same_data(model, old[name], new[name])]
+    for fields_fn, names in ((_measurements, changed), (_labels, both)):
+        for name in names:
+            for field, was, now in differences(
+                fields_fn(stored.model, old[name]), fields_fn(model, new[name])
+            ):
+                yield f"the {field} of {model.noun} {name!r} was {_shown(was)} and is now {_shown(now)}"
+    if changed or both != [name for name in new if name in old]:
+        yield from () if changed else (f"the {model.noun}s are in another order",)
+
+
+def model_difference(stored: Result, request: Request) -> str:
+    """The first in anything but the data, or nothing."""
+    data = dict.fromkeys((COUNT, DATA, TEACHERS, SHARD))
+    if stored.format == 1:
+        return format1.model_difference(stored, request.model, request.identity, data)
+    return first_difference(stored.identity | data, request.identity | data)
+
+
+def data_difference(stored: Result, request: Request) -> str:
+    """The first few cases and fields that differ, or nothing."""
+    theirs, ours = (
+        {key: one.get(key) for key in (DATA, TEACHERS)} for one in (stored.identity, request.identity)
+    )
+    if (shard := stored.identity.get(SHARD, "1/1")) != request.identity[SHARD]:
+        return f"its shard is {shard!r}, not {request.identity[SHARD]!r}"
+    if theirs == ours:
+        return ""
+    if request.validation:
+        changes = "" if format1.copies(stored, request.selected) else "it imitates other data"
+    else:
+        changes = first_few(_changes(stored, request.own, request.model), NAMED)
+    if changes or (stored.format == 1 and theirs[DATA] != ours[DATA]):  # format 1 had other checksums
+        return changes
+    return f"the data differ in {request.model.noun}s that it does not hold: another shard's, or those it learned from"

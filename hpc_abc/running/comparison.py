@@ -1,0 +1,62 @@
+"""From simulations to the numbers that a sampler compares with one case."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from hpc_abc import summaries
+from hpc_abc.errors import InputError
+from hpc_abc.problem.case import Case
+from hpc_abc.problem.model import Model
+from hpc_abc.problem.priors import Prior
+from hpc_abc.samplers.interface import Target
+
+WIDEST = 1_000  # outputs that a distance is learned from; more are summed with their neighbours
+
+
+class Comparison:
+    def __init__(self, model: Model, case: Case, learned: summaries.Learned | None) -> None:
+        self.model, self.case, self.learned = model, case, learned
+        self.distance_fn: Callable[[np.ndarray], np.ndarray] | None = model.distance(case, learned)
+        self.measured = case.measured.ravel()
+        is_plain = not (model.has_noise or self.distance_fn or learned)
+        self.is_pooled = is_plain and self.measured.sum() > WIDEST
+
+    def __call__(self, results: np.ndarray) -> np.ndarray:
+        """(n, numbers) from results (n, *observed.shape). A failure stays a row that is not finite."""
+        if self.distance_fn:
+            succeeded = self.case.succeeded(results)
+            distances = np.full((len(results), self._components), np.nan)
+            if succeeded.any():
+                distances[succeeded] = self.distance_fn(results[succeeded])
+            return distances
+        if self.learned:
+            features = self.model.features(self.case, results, self.learned.places)
+            return np.where(
+                self.case.succeeded(results)[:, None], summaries.apply(self.learned.summary, features), np.nan
+            )
+        values = results.reshape(len(results), -1)
+        values = values if self.measured.all() else values[:, self.measured]
+        if not self.is_pooled:
+            return values
+        with np.errstate(invalid="ignore", over="ignore"):
+            return np.add.reduceat(values, np.arange(WIDEST) * values.shape[1] // WIDEST, axis=1)
+
+    @cached_property
+    def _components(self) -> int:
+        assert self.distance_fn is not None
+        (own,) = self.distance_fn(self.case.observed[None])
+        if np.isnan(own).any() and not self.measured.all():
+            raise InputError(
+                "the distance gives NaN for data with missing values. Both of its arguments have those gaps: "
+                "use functions such as np.nanmean"
+            )
+        return len(own)
+
+    def target(self, prior: Prior) -> Target:
+        observed = np.zeros(self._components) if self.distance_fn else self(self.case.observed[None])[0]
+        if self.distance_fn or self.learned or self.is_pooled:  # these have lost the shape of the data
+            return Target(prior, observed, None, np.ones(len(observed), bool), bool(self.distance_fn))
+        noise = self.model.noise(self.case) if self.model.has_noise else None
+        return Target(prior, observed, noise and noise.at(self.case.measured), self.case.measured)

@@ -1,0 +1,93 @@
+"""The one job: each run samples, then simulates its draws once more and concludes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hpc_abc.problem.batch import Batch
+from hpc_abc.problem.result import Calls
+from hpc_abc.running.blocks import Blocks
+from hpc_abc.samplers.failures import succeeded
+from hpc_abc.samplers.interface import Outcome, Sampler
+
+HELD_RUNS = 64  # that a process keeps built
+
+
+class Run:
+    """What the job needs of one run. Any process can build it from the run's name."""
+
+    sampler: Sampler
+    blocks = Blocks()
+    known: Outcome | None = None  # if the sampling was done before
+
+    def simulate(self, batch: Batch) -> np.ndarray:
+        """For a batch as `blocks` wraps it: the sampler's numbers, or for the last batch the full results."""
+        raise NotImplementedError
+
+    def last_batch(self, outcome: Outcome) -> Batch:
+        raise NotImplementedError
+
+    def conclude(self, outcome: Outcome, results: np.ndarray, calls: Calls) -> Any:
+        """A tree of arrays, from the last batch's results and the failed calls before it."""
+        raise NotImplementedError
+
+
+class RunState(NamedTuple):
+    batch: Batch | None
+    calls: Calls  # of a batched simulator, with a failure
+    sampling: Any = None  # the sampler's own state, until it has ended
+    outcome: Outcome | None = None  # and then its result
+    conclusion: Any = None
+
+
+@dataclass(frozen=True)
+class SamplingJob:
+    build_fn: Callable[[str], Run]
+    warm_up: Callable[[], None]
+    _built: dict[str, Run] = field(default_factory=dict)
+
+    def _run(self, name: str) -> Run:
+        if name not in self._built:
+            if len(self._built) >= HELD_RUNS:
+                del self._built[next(iter(self._built))]
+            self._built[name] = self.build_fn(name)
+        return self._built[name]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SamplingJob, (self.build_fn, self.warm_up)
+
+    def start(self, name: str) -> RunState:
+        run = self._run(name)
+        if run.known:
+            return self._ask_last(run, run.known, run.blocks.no_calls(run.last_batch(run.known)))
+        sampling = run.sampler.start()
+        return RunState(run.blocks.wrap(sampling.batch), run.blocks.no_calls(sampling.batch), sampling)
+
+    def simulate(self, name: str, batch: Batch) -> np.ndarray:
+        return self._run(name).simulate(batch)
+
+    def advance(self, name: str, state: RunState, outputs: np.ndarray) -> RunState:
+        run = self._run(name)
+        if state.outcome:
+            results = run.blocks.unwrap(outputs, run.last_batch(state.outcome))
+            return RunState(None, state.calls, conclusion=run.conclude(state.outcome, results, state.calls))
+        outputs = run.blocks.unwrap(outputs, state.sampling.batch)
+        calls = run.blocks.noted(state.calls, state.sampling.batch, succeeded(outputs))
+        sampling = run.sampler.advance(state.sampling, outputs)
+        if sampling.batch is None:
+            return self._ask_last(run, run.sampler.result(sampling), calls)
+        return RunState(run.blocks.wrap(sampling.batch), calls, sampling)
+
+    def _ask_last(self, run: Run, outcome: Outcome, calls: Calls) -> RunState:
+        if len((batch := run.last_batch(outcome)).keys):
+            return RunState(run.blocks.wrap(batch), calls, outcome=outcome)
+        return RunState(None, calls, conclusion=run.conclude(outcome, np.empty(0), calls))
+
+    def progress(self, state: RunState) -> float:
+        return 0.9 * (1 if state.outcome else state.sampling.progress)  # the rest is the last batch
+
+
+def conclusion(state: RunState) -> Any:
+    return state.conclusion

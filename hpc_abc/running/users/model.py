@@ -1,0 +1,262 @@
+"""A user's own simulator as a model."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import copy
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from scipy import special
+
+from hpc_abc.errors import InputError, SimulationError
+from hpc_abc.files.jobs.inference import MAX_CASES, InferenceFile
+from hpc_abc.files.jobs.jobfile import overlay, parse
+from hpc_abc.problem.batch import Batch, generator
+from hpc_abc.problem.case import Case, Cohort
+from hpc_abc.problem.model import LEVELS, Method, Model, Quantity, Rehearsal, Summaries
+from hpc_abc.problem.noise import Noise
+from hpc_abc.problem.priors import Prior
+from hpc_abc.running.users.data import as_compared, check_conditions
+from hpc_abc.running.users.settings import InferenceSettings, Replicates, SimulatorKeys
+from hpc_abc.running.users.simulator import Simulator, load_function, own_traceback, watched
+
+PREDICTIVE_SHARE = 0.2  # of the budget, at most
+FEW_PREDICTIVE = (10, 50)  # to check the fit, where a simulation for each draw would cost too much
+
+
+class Functions(NamedTuple):
+    simulator: Callable[..., Any]
+    summary: Callable[..., Any] | None = None
+    distance: Callable[..., Any] | None = None
+
+    def check(self) -> None:
+        for role, function in self._asdict().items():
+            if not callable(function) and (function is not None or role == "simulator"):
+                raise InputError(f"the {role} should be a function, not {function!r:.60}")
+
+
+def _is_logarithmic(quantiles: np.ndarray) -> bool:
+    """Whether the prior is nearer to symmetric in logs."""
+    values = quantiles[[5, 99, 100, -6]]
+    if not quantiles[0] > 0 or values[0] == values[-1]:
+        return False
+    natural, logs = (abs(x[0] + x[3] - x[1] - x[2]) / (x[3] - x[0]) for x in (values, np.log(values)))
+    return bool(logs < natural)
+
+
+def _axis(cohort: Cohort) -> str | None:
+    """The first condition that has a number for each row of every case."""
+
+    def runs_along(case: Case, name: str) -> bool:
+        values = (
+            np.asarray(case.conditions[name]) if hasattr(case.conditions[name], "__len__") else np.array(0)
+        )
+        return values.shape == case.observed.shape[:1] and values.dtype.kind in "iuf"
+
+    return next(
+        (name for name in cohort.cases[0].conditions if all(runs_along(case, name) for case in cohort.cases)),
+        None,
+    )
+
+
+class OwnModel(Model):
+    """As it is read from a store, it has its names and settings, but neither its functions nor its prior."""
+
+    name, kind, noun, dimension = "own", "inference", "data set", "dataset"
+    Validation, most_predicted = Replicates, 50_000_000
+    defaults: ClassVar[dict[str, Any]] = {}  # keys of a job file, which is all that a subclass needs
+
+    functions: Functions
+    _prior: Prior
+
+    def __init__(self, record: dict[str, Any], quantiles: Mapping[str, np.ndarray]) -> None:
+        self._record = record
+        self.settings = settings = InferenceSettings.from_record(record)
+        self.title = f"Inference with {record['simulator']}"
+        self.prior_quantiles = np.column_stack(list(quantiles.values()))
+        self.parameters = tuple(
+            Quantity(name, logarithmic=_is_logarithmic(x)) for name, x in quantiles.items()
+        )
+        self.outputs = tuple(map(Quantity, record.get("outputs", ())))
+        self.axis = Quantity(record["axis"]) if record.get("axis") else None
+        self.summaries = Summaries(settings.learn, settings.pilot_size) if settings.learn else None
+        self.block, self.has_noise = settings.block, settings.noise is not None
+        self.any_order = bool(record.get("distance"))
+
+    @classmethod
+    def made(
+        cls, functions: Functions, prior: Any, given: Cohort, settings: InferenceSettings, **facts: Any
+    ) -> tuple[Self, Cohort]:
+        """The checked model and cases. `facts` are recorded with the settings."""
+        from hpc_abc.running.users.priors import check_prior, describe
+
+        functions.check()
+        if functions.distance and (settings.noise or settings.learn):
+            raise InputError("give a distance, a noise model or learned summaries, but only one of them")
+        check_conditions(functions.simulator, given)
+        cohort, labels = as_compared(given, functions.summary)
+        prior = check_prior(prior)
+        # From a Latin hypercube, so exact for independent parameters.
+        levels = generator("quantiles").permuted(np.tile(LEVELS[:, None], len(prior.names)), axis=0)
+        quantiles = np.sort(prior.theta(special.ndtri(levels)), axis=0)
+
+        record = {"model": cls.name} | {
+            role: f and getattr(f, "__qualname__", type(f).__name__)
+            for role, f in functions._asdict().items()
+        }
+        record |= settings.model_dump(mode="json")
+        record["prior"] = {name: describe(marginal) for name, marginal in prior.marginals.items()}
+        outputs = labels or (() if functions.summary else facts.pop("columns", ()))
+        record |= {
+            "labels": labels,
+            "outputs": outputs,
+            "axis": _axis(cohort),
+            "arguments": prior.names,
+        } | facts
+        model = cls(record, dict(zip(prior.names, quantiles.T, strict=True)))
+        model.functions, model._prior = functions, prior
+        return model, cohort
+
+    @classmethod
+    def from_job(cls, table: dict[str, Any], job: InferenceFile) -> tuple[Self, Cohort | None]:
+        table = overlay(cls.defaults, table)
+        keys = parse(SimulatorKeys, table, job.path)
+        given = keys.cohort(job)
+        # Only what finds the code again, for new cases. From the store, so that both may move together.
+        assert job.out is not None
+        source = keys.table and {"keys": table, "folder": os.path.relpath(job.folder, job.out.parent)}
+        return cls._from_keys(keys, job.folder, given, job=source, named=keys.is_named)
+
+    @classmethod
+    def _from_keys(
+        cls, keys: SimulatorKeys, folder: Path, given: Cohort, **facts: Any
+    ) -> tuple[Self, Cohort]:
+        references = (getattr(keys, role) for role in Functions._fields)
+        functions = Functions(*(reference and load_function(reference, folder) for reference in references))
+        columns = keys.table.outputs if keys.table else keys.columns or ()
+        return cls.made(
+            functions, keys.marginals(), given, keys.narrowed(InferenceSettings), columns=columns, **facts
+        )
+
+    @classmethod
+    def job_keys(cls) -> set[str]:
+        return set(SimulatorKeys.model_fields)
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any], quantiles: Mapping[str, np.ndarray]) -> Self:
+        return cls(record, quantiles)
+
+    def record(self) -> dict[str, Any]:
+        return self._record
+
+    def identity(self) -> dict[str, Any]:
+        from hpc_abc.files.fingerprint import fingerprint
+
+        parts = {"prior": self.prior_quantiles.astype(np.float32)}
+        parts |= {f"{role}'s code and constants": f for role, f in self.functions._asdict().items() if f}
+        unused = ("model", "diagnosis", "job", "named", "outputs", "axis", "columns", "labels", "arguments")
+        settings = {key: value for key, value in self._record.items() if key not in unused}
+        orders = {
+            "order of parameters": self._record["arguments"],
+            "order of outputs": self._record["labels"] or None,
+        }
+        return (
+            settings | orders | {f"checksum of the {name}": fingerprint(part) for name, part in parts.items()}
+        )
+
+    def _keys(self) -> SimulatorKeys:
+        if not self._record.get("job"):
+            raise InputError(
+                "new cases need a store that was made from a job file with a `[table]`, which says how to read "
+                "them and where the simulator is"
+            )
+        return parse(SimulatorKeys, self._record["job"]["keys"])
+
+    def with_cases(self, store: Path, table: Path) -> tuple[Model, Cohort]:
+        keys = self._keys()
+        assert keys.table is not None
+        return self._from_keys(keys, store.parent / self._record["job"]["folder"], keys.table.read(table))
+
+    def read_cohort(self, path: Path, keep: tuple[str, ...] = ()) -> Cohort:
+        table = self._keys().table
+        assert table is not None
+        return as_compared(table.read(path, keep), self.functions.summary, self._record["labels"])[0]
+
+    def check(self, cohort: Cohort, cases: int) -> None:
+        if cases > MAX_CASES:
+            raise InputError(f"there should be 1 to {MAX_CASES:,} data sets, not {cases:,}")
+        for case in cohort.cases:
+            self.noise(case)
+
+    def _simulator(self, case: Case) -> Simulator:
+        (function, summary, _), record = self.functions, self._record
+        parts = (
+            record["arguments"],
+            case.observed.shape,
+            summary,
+            self.settings.time_limit,
+            tuple(record["labels"]),
+        )
+        return Simulator(function, *parts, case.conditions, case.gaps)
+
+    def simulate(self, batch: Batch, case: Case) -> np.ndarray:
+        return self._simulator(case)(batch.theta, batch.keys)
+
+    @contextmanager
+    def running(self, session: Any, case: Case) -> Iterator[Model]:
+        from hpc_abc.running.users.randomness import NO_RANDOMNESS, Randomness, check_randomness, most_calls
+
+        settings = self.settings
+        arguments = session.pool, self._simulator(case), self._prior, settings.seed, settings.simulations
+        check = partial(check_randomness, *arguments, batched=bool(self.block), has_noise=self.has_noise)
+        with watched():
+            calls, failed, is_absent = session.remember("randomness", Randomness, check)
+            # The same part of the budget is set aside whichever case was tried, so no posterior depends on that.
+            reserved = most_calls(settings.simulations) if calls else 0
+            model = copy(self)
+            model.rehearsal = Rehearsal(calls, reserved, failed, (NO_RANDOMNESS,) if is_absent else ())
+            yield model
+
+    def prior(self, case: Case | None) -> Prior:
+        return self._prior
+
+    def method(self, case: Case) -> Method:
+        """Every draw is simulated afresh if the budget and the memory allow; or else a few, if they are of use."""
+        settings = self.settings
+        budget, particles = settings.simulations - settings.pilot_size, settings.particles
+        most = min(int(PREDICTIVE_SHARE * budget), self.most_predicted // max(case.observed.size, 1))
+        budget -= self.rehearsal.reserved
+        few = min(FEW_PREDICTIVE[1], most, budget - particles if settings.anneals_particles else budget)
+        replicates = particles if particles <= most else few if few >= FEW_PREDICTIVE[0] else 0
+        return Method(settings.sampler, particles, budget - replicates, replicates)
+
+    def noise(self, case: Case) -> Noise | None:
+        if (model := self.settings.noise) is None:
+            return None
+        try:
+            scale = np.broadcast_to(model.scale, case.observed.shape)
+        except ValueError:
+            raise InputError(
+                f"noise has the shape {np.shape(model.scale)}, but the data have {case.observed.shape}"
+            ) from None
+        return Noise(scale, model.dof or np.inf, model.log_floor)
+
+    def distance(self, case: Case, learned: Any) -> Callable[[np.ndarray], np.ndarray] | None:
+        return partial(_distances, self.functions.distance, case) if self.functions.distance else None
+
+
+def _distances(distance_fn: Callable[..., Any], case: Case, results: np.ndarray) -> np.ndarray:
+    """Both arguments of the user's function have the gaps of the data."""
+    distances = []
+    for result in np.where(case.measured, results, np.nan):
+        try:
+            distances.append(np.ravel(distance_fn(result.copy(), case.observed.copy())) + 0.0)
+        except Exception as error:
+            raise SimulationError(f"The distance failed for {result}.\n{own_traceback(error)}") from None
+    stacked = np.array(distances)
+    if (negative := stacked[np.isfinite(stacked) & (stacked < 0)]).size:
+        raise SimulationError(f"The distance returned {negative[0]:g}, but it must never be negative.")
+    return stacked

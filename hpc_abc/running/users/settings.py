@@ -1,0 +1,186 @@
+"""The settings for a user's own simulator, from Python or from a job file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from hpc_abc import registry
+from hpc_abc.errors import InputError
+from hpc_abc.files.jobs.distributions import distribution
+from hpc_abc.files.jobs.inference import (
+    MAX_CASES,
+    MAX_PARTICLES,
+    MAX_SIMULATIONS,
+    DiagnosisSettings,
+    InferenceFile,
+    ValidationSettings,
+)
+from hpc_abc.files.jobs.jobfile import Integer, Positive, Section, Seed, file_path
+from hpc_abc.problem.case import Case, Cohort
+from hpc_abc.running.users.data import given_cohort
+from hpc_abc.wording import unknown
+
+BLOCK = 64  # rows in a call of a batched simulator, unless `batched` is a number
+MAX_BLOCK = 100_000
+MAX_PILOT = 20_000  # unless `pilot` is set
+
+
+class NoiseModel(Section):
+    """Independent measurement errors that the simulator leaves out."""
+
+    scale: Any  # a number, or one for each output
+    dof: Annotated[Positive, Field(ge=1)] | None = None  # of a Student-t; None is normal
+    log_floor: Positive | None = None  # if set, errors are on logs, and smaller values count as this
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_scale(cls, table: Any) -> Any:
+        table = dict(table) if isinstance(table, Mapping) else {"scale": table}
+        try:
+            scale = np.asarray(table.get("scale", np.nan), float)
+        except (TypeError, OverflowError):
+            raise ValueError("scale should be a number, or one for each output") from None
+        if not (np.isfinite(scale) & (scale > 0)).all():
+            raise ValueError("scale should be given, and above 0")
+        return table | {"scale": scale.tolist()}
+
+
+class InferenceSettings(Section):
+    particles: Annotated[Integer, Field(ge=1, le=MAX_PARTICLES)] = 500
+    simulations: Annotated[Integer, Field(ge=10, le=MAX_SIMULATIONS)] = 50_000  # for each data set
+    seed: Seed = 0
+    method: str = "auto"  # or a key of `registry.SAMPLERS`
+    noise: NoiseModel | None = None
+    learn: Literal["sasl", "tlsl"] | None = None
+    pilot: Annotated[Integer, Field(ge=1)] | None = None
+    batched: bool | Annotated[int, Field(ge=1, le=MAX_BLOCK)] = False
+    time_limit: Annotated[Positive, Field(le=1e6)] | None = None
+    diagnosis: DiagnosisSettings = Field(default_factory=DiagnosisSettings)
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        return cls.model_validate({key: value for key, value in record.items() if key in cls.model_fields})
+
+    @field_validator("method")
+    @classmethod
+    def _check_method(cls, method: str) -> str:
+        if method not in (known := ["auto", *registry.SAMPLERS]):
+            raise ValueError(unknown("method", method, known))
+        return method
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.sampler == "tempering" and not self.noise:
+            raise ValueError("tempering needs a noise model")
+        if self.noise and (self.learn or self.method in ("smc-abc", "sabc", "sabc-multiple")):
+            raise ValueError("a noise model gives the likelihood, so it takes neither `learn` nor `method`")
+        if self.batched and self.time_limit:
+            raise ValueError("time_limit is for one simulation, so it needs a simulator that is not batched")
+        if self.pilot and not self.learn:
+            raise ValueError('pilot simulations are for learned summaries: set learn to "sasl" or "tlsl"')
+        if self.pilot_size > self.simulations // 2:
+            raise ValueError(f"pilot = {self.pilot} is more than half of simulations = {self.simulations}")
+        if self.anneals_particles and self.simulations - self.pilot_size < self.particles:
+            raise ValueError(f"simulations = {self.simulations} is too few for particles = {self.particles}")
+        return self
+
+    @property
+    def sampler(self) -> str:
+        if self.method != "auto":
+            return self.method
+        return "tempering" if self.noise else "smc-abc"
+
+    @property
+    def anneals_particles(self) -> bool:
+        """Whether the particles that anneal are the ones returned."""
+        return self.sampler != "smc-abc"
+
+    @property
+    def block(self) -> int:
+        """0 for a simulator that is not batched."""
+        return BLOCK if self.batched is True else int(self.batched)
+
+    @property
+    def pilot_size(self) -> int:
+        return (self.pilot or min(MAX_PILOT, self.simulations // 4)) if self.learn else 0
+
+
+class Replicates(ValidationSettings):
+    datasets: Annotated[Integer, Field(ge=20, le=MAX_CASES)] = 100
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_donors(cls, table: Any) -> Any:
+        """As the option `--donors` gives it."""
+        return {"datasets" if key == "donors" else key: value for key, value in table.items()}
+
+    @property
+    def cases(self) -> int:
+        return self.datasets
+
+
+class TableLayout(Section):
+    """The user's own headings, in one long table of cases."""
+
+    case: str
+    outputs: list[str]
+    conditions: dict[str, str] = Field(default_factory=dict)  # argument -> a column with a value for each row
+    constants: dict[str, str] = Field(default_factory=dict)  # argument -> a column with one for each case
+    group: str | None = None
+
+    def read(self, path: Path, keep: tuple[str, ...] = ()) -> Cohort:
+        from hpc_abc.files.tables.cases import read_cases
+
+        cases, synthetic, notes = read_cases(path, **self.model_dump(), keep=keep)
+        return Cohort(tuple(Case(*case) for case in cases), synthetic, notes)
+
+
+class SimulatorKeys(InferenceSettings):
+    """The keys of a job file for a user's simulator. Functions are "module:function"."""
+
+    simulator: str
+    summary: str | None = None
+    distance: str | None = None
+    prior: dict[str, dict[str, Any]]
+    table: TableLayout | None = None  # of the job's `cohort`
+    observed: Any = (
+        None  # in its place: numbers, or the name of a table; or a table of either, for each data set
+    )
+    columns: list[str] | None = None  # of such a table
+
+    @property
+    def is_named(self) -> bool:
+        return self.table is not None or isinstance(self.observed, dict)
+
+    def marginals(self) -> dict[str, Any]:
+        return {name: distribution(f"prior.{name}", table) for name, table in self.prior.items()}
+
+    def cohort(self, job: InferenceFile) -> Cohort:
+        """With tables read from beside the job file."""
+        if self.table and job.cohort and self.observed is None:
+            return self.table.read(job.cohort, job.keep)
+        if self.table or job.cohort or self.observed is None:
+            raise InputError(
+                f"{job.path}: give either `observed`, or a `cohort` with a [table] that names its columns"
+            )
+        if not isinstance(self.observed, dict):
+            values, synthetic = self._data_set(self.observed, job.folder)
+            return Cohort(given_cohort(values).cases, synthetic)
+        read = {name: self._data_set(given, job.folder) for name, given in self.observed.items()}
+        cases = given_cohort({name: values for name, (values, _) in read.items()}).cases
+        return Cohort(cases, any(synthetic for _, synthetic in read.values()))
+
+    def _data_set(self, given: Any, folder: Path) -> tuple[Any, bool]:
+        if not isinstance(given, str):
+            return given, False
+        if not self.columns:
+            raise InputError(f'say which columns of {given} the simulator returns, as in columns = ["cases"]')
+        from hpc_abc.files.tables.table import Column, read_table
+
+        table = read_table(folder / file_path(given), [Column(name, "") for name in self.columns])
+        table.require(*self.columns)
+        values = np.column_stack([table.numbers(name) for name in self.columns])
+        return values[:, 0] if len(self.columns) == 1 else values, table.synthetic

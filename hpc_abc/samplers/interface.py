@@ -1,0 +1,61 @@
+"""What a sampler is given, and what it must do. `registry.SAMPLERS` names a `build(target, plan)` for each."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from hpc_abc.errors import InputError
+from hpc_abc.problem.noise import Noise
+from hpc_abc.problem.priors import Prior
+from hpc_abc.problem.sample import Sample
+
+Arrays = dict[str, np.ndarray]
+
+PARTICLES_PER_PARAMETER = 4  # each half must span the parameters, with room to spare
+
+
+class Target(NamedTuple):
+    """One posterior. Each simulation reaches the sampler as a row of numbers like `observed`."""
+
+    prior: Prior
+    observed: np.ndarray  # (numbers,)
+    noise: Noise | None  # of those numbers
+    measured: np.ndarray  # where they lie in the data, as a mask in the data's shape
+    are_distances: bool = False  # the numbers are distances from the data already, and `observed` is 0
+
+
+class Plan(NamedTuple):
+    particles: int  # draws to return
+    budget: int  # a hard limit on simulations
+    seed: int
+    name: str  # of the run; with the seed it names every random stream
+
+
+class Outcome(NamedTuple):
+    sample: Sample
+    warnings: tuple[str, ...] = ()
+    simulated_theta: np.ndarray | None = None  # where each draw was simulated, if it was moved afterwards
+    reached: bool = True  # False if the sampler knows that no simulation came close to the data
+
+
+class Sampler(Protocol):
+    """It never calls a simulator, and holds nothing between steps, so a run may stop or move to another rank.
+
+    A state is a tree of named tuples and arrays. Its `batch` is what to simulate next, or None at the end,
+    and its `progress` is a rough fraction of the work done.
+    """
+
+    def start(self) -> Any: ...
+
+    def advance(self, state: Any, outputs: np.ndarray) -> Any:
+        """Take the results of `state.batch`, in its order. A row that is not finite has failed."""
+
+    def result(self, state: Any) -> Outcome: ...
+
+
+def check_population(particles: int, parameters: int) -> None:
+    fewest = max(8, PARTICLES_PER_PARAMETER * parameters)
+    if particles < fewest:
+        raise InputError(
+            f"particles = {particles} is too few for {parameters} parameters: use at least {fewest}."
+        )

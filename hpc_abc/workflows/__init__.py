@@ -1,1 +1,0 @@
-"""Short drivers that join the parts."""

@@ -1,1 +1,0 @@
-"""Users' own simulators, and ABCpy's models."""
