@@ -13,7 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special, stats
 
+from hpc_abc.analysis.measurements import Measurements
+from hpc_abc.files.tables.export import printable
+from hpc_abc.problem.result import Result
+from hpc_abc.wording import listed
+
 LEVEL = 0.01  # of a false alarm, for all the pairs that one function tries
+NAMED = 12  # cases, for one copy
 FEWEST = 3  # values that a copy must agree on
 QUIETER = 0.5  # a laboratory's noise may be this much of the stated one, which makes ties likelier
 ON_GRID = 0.1  # steps that a value may lie off a grid, for having been rounded afterwards
@@ -24,6 +30,60 @@ class CopiedColumn(NamedTuple):
     first: int
     second: int
     cases: np.ndarray  # the indices of those in which the two are equal
+
+
+def unsearched(data: Measurements) -> str:
+    """Why copies cannot be looked for, or nothing."""
+    if np.isnan(data.series[0].scales).all():
+        return "with no noise model, values may agree of themselves"
+    return data.incomparable
+
+
+def copies(result: Result) -> list[str]:
+    """Each copy in a clause, as in "size at 120 s equals size at 20 s in V1, V2 and V3"."""
+    data, label = Measurements.of(result), result.model.label
+    if not result.is_named or unsearched(data):
+        return []
+    values, start, names = data.grid, data.series[0].start, np.array(list(map(printable, result)))
+    # The starting values may come from another instrument, with its own rounding.
+    parts = [part for part in np.hsplit(values, [start]) if part.size]
+    steps = np.hstack([np.apply_along_axis(rounding_steps, 1, part) for part in parts])
+    # The least relative noise of any case, as that makes ties likeliest.
+    scales = data.nearest([own.scales for own in data.series])
+    if data.series[0].log_floor is None:
+        scales /= np.where(values > 0, values, np.nan)
+    noise = np.nan_to_num(np.fmin.reduce(scales))
+    labels = [label(output, place) for place in data.places for output in data.outputs]
+    columns = [
+        f"{labels[second]} equals {labels[first]} in {listed(names[cases], NAMED)}"
+        for first, second, cases in copied_columns(_flat(values), _flat(steps), noise.ravel())
+    ]
+    # Several tests of one sample rightly share their starting values, so rows are compared without.
+    return [*columns, *_between_rows(data, names, values[:, start:], steps[:, start:], noise[start:])]
+
+
+def _flat(values: np.ndarray) -> np.ndarray:
+    return values.reshape(len(values), -1)
+
+
+def _between_rows(
+    data: Measurements, names: np.ndarray, values: np.ndarray, steps: np.ndarray, noise: np.ndarray
+) -> Iterator[str]:
+    """Whole cases, then among the others one output's series, and one place's row."""
+    values = np.stack([without_limits(column) for column in np.moveaxis(values, -1, 0)], axis=-1)
+    for cases in list(copied_rows(_flat(values), _flat(steps), noise.ravel())):
+        yield f"{listed(names[cases], NAMED)} have the same measurements"
+        values[cases[1:]] = np.nan
+    for i, output in enumerate(data.outputs):
+        for cases in copied_rows(values[..., i], steps[..., i], noise[:, i]):
+            yield f"{listed(names[cases], NAMED)} have the same {output} at every {data.model.place}"
+    case, row = np.nonzero(np.isfinite(values).any(axis=-1))
+    places = data.places[-values.shape[1] :]
+    # Two rows picked at random differ as cases and places do, which is by more than the noise.
+    scatter = np.maximum(noise[0], np.ma.log(values[case, row]).std(axis=0).filled(0))
+    for same in copied_rows(values[case, row], steps[case, row], scatter):
+        labels = (data.model.label(names[case[i]], places[row[i]]) for i in same)
+        yield f"{listed(labels, NAMED)} have the same row"
 
 
 def rounding_steps(series: np.ndarray) -> np.ndarray:

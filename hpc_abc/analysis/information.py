@@ -1,12 +1,61 @@
-"""What one posterior (draws, parameters) has learned, and how well its particles describe it."""
+"""What a posterior (draws, parameters) has learned, and how well its particles describe it."""
 
 import numpy as np
+
+from hpc_abc.analysis.modes import to_coordinates
+from hpc_abc.problem.model import LEVELS, Model
+from hpc_abc.problem.result import Result
 
 UNINFORMED = 0.8  # posterior over prior standard deviation: above this, most of the prior's variance remains
 EDGE = 0.05  # the share of the prior that counts as each of its edges
 ROUGH = 0.2  # Monte Carlo error, in posterior standard deviations, beyond which the spreads shrink too
 PILED = 0.25  # the share of the posterior on one edge that suggests the truth lies beyond it
 LEANS = 0.75  # the share of the posterior in an outer third of the prior that makes it low, or high
+
+
+def discrete_parameters(model: Model) -> np.ndarray:
+    quantiles = model.prior_quantiles
+    return (np.diff(quantiles, axis=0) == 0).any(axis=0) | (quantiles % 1 == 0).all(axis=0)
+
+
+def logarithmic_parameters(result: Result) -> np.ndarray:
+    """Those that are estimated in logs. A prior's far tail may reach 0, though its quantiles do not."""
+    lowest = np.min([posterior.samples.min(axis=0) for posterior in result.values()], axis=0)
+    return np.array(
+        [x.logarithmic and low > 0 for x, low in zip(result.model.parameters, lowest, strict=False)]
+    )
+
+
+def _levels(values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """The prior's distribution function: linear between its quantiles, and on to 0 and 1.
+
+    That is exact for a uniform prior. A discrete value gets the middle of its levels.
+    """
+    if not np.isfinite(quantiles).all():
+        return values * np.nan
+    knots, owners = np.unique(quantiles, return_inverse=True)
+    levels = np.bincount(owners, LEVELS) / np.bincount(owners)
+    ends = quantiles[[0, -1]] + (quantiles[[0, -1]] - quantiles[[1, -2]]) / 2
+    inner = np.interp(values, knots, levels, 0, 1)
+    lower = np.interp(values, [ends[0], knots[0]], [0, levels[0]])
+    upper = np.interp(values, [knots[-1], ends[1]], [levels[-1], 1])
+    return np.select([values < knots[0], values > knots[-1]], [lower, upper], inner)
+
+
+def prior_levels(result: Result) -> np.ndarray:
+    """(cases, draws, parameters): where each draw lies in the prior, from 0 to 1. NaN if it is unknown."""
+    logarithmic = logarithmic_parameters(result)
+    draws, prior = (to_coordinates(x, logarithmic).T for x in (result.samples, result.model.prior_quantiles))
+    return np.array(list(map(_levels, draws, prior))).T
+
+
+def spread_ratios(result: Result) -> np.ndarray:
+    """(cases, parameters). A discrete prior's own levels spread less than uniform ones."""
+    ratios = spread_ratio(prior_levels(result))
+    for i in np.flatnonzero(discrete_parameters(result.model)):
+        quantiles = result.model.prior_quantiles[:, i]
+        ratios[:, i] /= spread_ratio(_levels(quantiles, quantiles)[:, None])[0] or np.nan
+    return ratios
 
 
 def spread_ratio(quantiles: np.ndarray) -> np.ndarray:
@@ -36,5 +85,5 @@ def monte_carlo_error(samples: np.ndarray, families: np.ndarray) -> np.ndarray:
     between_families = 1 - ((np.bincount(codes) / len(codes)) ** 2).sum()
     if between_families <= 0:
         return np.full(samples.shape[1], np.nan)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return np.sqrt((totals**2).sum(axis=0) / between_families) / len(codes) / samples.std(axis=0)
+    spread = np.where(np.ptp(samples, axis=0) > 0, samples.std(axis=0), np.inf)  # one value has no error
+    return np.sqrt((totals**2).sum(axis=0) / between_families) / len(codes) / spread

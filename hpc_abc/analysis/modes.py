@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 BANDWIDTH = 0.45  # the kernel's spread, as a share of the sample's
+MOST_JOINT = 12  # parameters; the estimate over more peaks at each draw, so each is taken alone
 FIRST_STEP = 0.05  # scipy's starting simplex for Nelder-Mead, which the published estimates used
 
 
@@ -28,6 +29,17 @@ def kde_mode(samples: np.ndarray, logarithmic: np.ndarray | None = None) -> np.n
     if logarithmic is not None:
         np.exp(mode, out=mode, where=np.asarray(logarithmic))
     return np.clip(mode, np.min(samples, axis=0), np.max(samples, axis=0))  # against rounding
+
+
+def most_probable(samples: np.ndarray, logarithmic: np.ndarray, discrete: np.ndarray) -> np.ndarray:
+    """The MAP: the commonest values of the discrete parameters, and the mode of the others given those."""
+    if samples.shape[1] > MOST_JOINT:
+        columns = (slice(i, i + 1) for i in range(samples.shape[1]))
+        return np.hstack([most_probable(samples[:, i], logarithmic[i], discrete[i]) for i in columns])
+    if discrete.any():
+        _, owners = np.unique(samples[:, discrete], axis=0, return_inverse=True)
+        samples = samples[owners == np.bincount(owners).argmax()]
+    return kde_mode(samples, logarithmic)
 
 
 def _mode_weights(points: np.ndarray) -> np.ndarray:

@@ -41,12 +41,3 @@ def novelty(known: np.ndarray, new: np.ndarray, blur: np.ndarray) -> Novelty:
 def _spread(values: np.ndarray) -> float:
     reach = STRAY * stats.median_abs_deviation(values, scale="normal")
     return float(values[np.abs(values - np.median(values)) <= reach].std())
-
-
-def resampled(times: np.ndarray, values: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """Series (times, outputs) at other times, linear in log(1 + time). NaN beyond an output's own span."""
-    result = np.full((len(at), values.shape[1]), np.nan)
-    for output, series in enumerate(values.T):
-        if (have := np.isfinite(series)).any():
-            result[:, output] = np.interp(np.log1p(at), np.log1p(times[have]), series[have], np.nan, np.nan)
-    return result

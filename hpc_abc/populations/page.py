@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from hpc_abc.analysis.words import number
 from hpc_abc.populations import figures, tables
 from hpc_abc.populations.comparisons import SIGNIFICANT, rho
 from hpc_abc.populations.store import Calibration, Populations, read_populations
 from hpc_abc.report.blocks import Block, Note, Page, Plot, Section, Table
 from hpc_abc.report.provenance import settings_section
-from hpc_abc.report.words import number
 from hpc_abc.wording import counted, listed
 
 _HEADINGS = {

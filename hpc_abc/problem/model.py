@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from hpc_abc.files.jobs.inference import InferenceFile, ValidationSettings
     from hpc_abc.problem.noise import Noise
     from hpc_abc.problem.priors import Prior
-    from hpc_abc.problem.result import Fit, Posterior
+    from hpc_abc.problem.result import Fit, Posterior, Result
     from hpc_abc.summaries import Learned
 
 LEVELS = (np.arange(200) + 0.5) / 200  # of the prior's quantiles
@@ -91,6 +91,13 @@ class Model:
     fit_test: Literal["rank", "matched", "whitened"] = "rank"  # see `analysis.fit.check_fit`
     any_order = False  # whether its distance may ignore the order of the values
     rehearsal = Rehearsal()
+
+    introduction: ClassVar[str] = ""  # for the page: what was measured, and what the model is of
+    finer_labels: ClassVar[
+        tuple[str, ...]
+    ] = ()  # covariates that divide the groups, and so are no confounders
+    table_units: ClassVar[Mapping[str, str]] = {}  # of each parameter, in a plain table of estimates
+    most_compared: ClassVar[int] = 100  # raw values of a case; among more, some are odd by chance
 
     # Where a model comes from, and how it is recorded
 
@@ -210,6 +217,18 @@ class Model:
         """The fit of those measurements, in the light of what the model knows of plausible values."""
         return fit
 
+    def design(self, case: Case) -> dict[str, Any]:
+        """The conditions that the user chose for a case, such as its dose, apart from the axis."""
+        return {name: x for name, x in case.conditions.items() if not self.axis or name != self.axis.name}
+
+    def rival_causes(self, result: Result) -> Iterator[tuple[str, dict[str, str]]]:
+        """Each cause beyond the prior that would fit as well, with what each case shows of it."""
+        yield from ()
+
+    def rivals_of_difference(self, result: Result, parameter: str) -> str:
+        """What else could make this parameter differ between groups, or nothing."""
+        return ""
+
     def content(self, case: Case) -> Any:
         """The data of a case, as JSON would hold them."""
         return case.observed.tolist(), case.conditions, case.gaps
@@ -218,12 +237,27 @@ class Model:
     def names(self) -> tuple[str, ...]:
         return tuple(parameter.name for parameter in self.parameters)
 
-    def places(self, case: Case) -> tuple[np.ndarray, np.ndarray]:
-        """For each of the flattened values, its output's name and its place: on the axis, or else counted from 1."""
+    @property
+    def place(self) -> str:
+        """The heading of `rows`."""
+        return self.axis.name if self.axis else "place"
+
+    def rows(self, case: Case) -> np.ndarray:
+        """The data are a table. These are the places of its rows: on the axis, or else counted from 1."""
+        if self.axis:
+            return np.asarray(case.conditions[self.axis.name], float)
+        return np.arange(1.0, case.observed.size // max(len(self.outputs), 1) + 1)
+
+    def columns(self, case: Case) -> list[str]:
+        """And these are the names of its columns."""
         names = [output.name for output in self.outputs] or ["value"]
-        rows = case.observed.size // len(names)
-        places = np.asarray(case.conditions[self.axis.name], float) if self.axis else np.arange(1.0, rows + 1)
-        return np.tile(names, rows), np.repeat(places, case.observed.size // len(places))
+        repeats = case.observed.size // max(len(names) * len(self.rows(case)), 1)
+        return names if repeats <= 1 else [f"{name} {i + 1}" for i in range(repeats) for name in names]
+
+    def places(self, case: Case) -> tuple[np.ndarray, np.ndarray]:
+        """For each of the flattened values, its column and its row."""
+        columns, rows = self.columns(case), self.rows(case)
+        return np.tile(columns, len(rows)), np.repeat(rows, len(columns))
 
     def label(self, output: str, place: float) -> str:
         """As in "size at 20 s", "conc at time 2" or "value 3"."""

@@ -10,11 +10,11 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from hpc_abc import __version__
+from hpc_abc.analysis.words import cell
 from hpc_abc.files.tables.export import printable
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Page, Plot, Section, walk
 from hpc_abc.report.panels import sheet
-from hpc_abc.report.words import cell
 
 SIGNATURE = '<meta name="generator" content="hpc_abc report">'
 

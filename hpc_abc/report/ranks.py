@@ -5,9 +5,9 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from hpc_abc.analysis.calibration import GRID
+from hpc_abc.analysis.validation import RankTests
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Plot, Section, Table
-from hpc_abc.report.findings.calibration import RankTests
 
 COLUMNS = 4
 _HEADINGS = {

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from hpc_abc.parallel import is_master, launch
 
 if TYPE_CHECKING:
+    from hpc_abc.analysis.validation import RankTests
     from hpc_abc.parallel.pool import Pool
     from hpc_abc.problem.result import Result
-    from hpc_abc.report.findings.calibration import RankTests
 
 Function = Callable[..., Any]
 
@@ -102,7 +102,7 @@ def validate(
         datasets: How many to simulate, at least 20.
         settings: With the other arguments, those of `infer`.
     """
-    from hpc_abc.report.findings.calibration import calibrate
+    from hpc_abc.analysis.validation import calibrate
 
     cases, functions = (observed, conditions, groups, covariates), (simulator, summary, distance)
     return calibrate(_launch(functions, prior, cases, settings, workers, out, quiet, datasets=datasets))

@@ -17,40 +17,45 @@ class Part(StrEnum):
     residuals = "residuals"
 
 
-FOR_EACH_DONOR = (Part.fit, Part.information, Part.convergence)
+FOR_EACH_CASE = (Part.fit, Part.information, Part.convergence)
 
 
 def command(
-    store: Annotated[Path, typer.Argument(metavar="STUDY.h5", help="A study's store.")],
+    store: Annotated[Path, typer.Argument(metavar="STUDY.h5", help="Any model's store.")],
     show: Annotated[Part | None, typer.Option(help="Print this table alone.")] = None,
     format: FormatOption = Format.table,
 ) -> None:
-    """Say for each donor whether the model fits, what the data inform, and whether the sampler converged.
+    """Say for each case whether the model fits, what the data inform, and whether the sampler converged.
 
-    CSV and JSON join those three tables into one. Errors that the donors share, values that seem
+    CSV and JSON join those three tables into one. Errors that the cases share, values that seem
     copied, other causes that would look the same, and settings that are confounded with the groups are named
     too.
     """
-    from hpc_abc.files.stores.study import read_study
-    from hpc_abc.report.findings import checks, fit
-    from hpc_abc.report.findings.posteriors import Posteriors
+    from hpc_abc.analysis import checks, residuals
+    from hpc_abc.analysis.cautions import cautions
+    from hpc_abc.analysis.copies import unsearched
+    from hpc_abc.analysis.measurements import Measurements
+    from hpc_abc.analysis.posteriors import Posteriors
+    from hpc_abc.running.loading import open_result
 
-    study = read_study(store)
+    result = open_result(store)
     tables = {
-        Part.fit: fit.fit_table,
+        Part.fit: residuals.fit_table,
         Part.information: checks.information_table,
         Part.convergence: checks.convergence_table,
-        Part.systematic: fit.shared_residuals,
-        Part.confounding: lambda study: checks.confounding_table(study.cohort),
-        Part.residuals: fit.residual_table,
+        Part.systematic: residuals.shared_residuals,
+        Part.confounding: checks.confounding_table,
+        Part.residuals: residuals.residual_table,
     }
     if show:
-        print_table(tables[show](study), format)
+        print_table(tables[show](result), format)
     elif format is Format.table:
-        for part in (*FOR_EACH_DONOR, Part.systematic, Part.confounding):
-            if len(table := tables[part](study)):
-                print("\n" * (part is not Part.fit) + part.title())
+        for part in (*FOR_EACH_CASE, Part.systematic, Part.confounding):
+            if len(table := tables[part](result)):
+                print(part.title() if part is Part.fit else f"\n{part.title()}")
                 print_table(table, format)
     else:
-        print_table(reduce(lambda a, b: a.merge(b), (tables[part](study) for part in FOR_EACH_DONOR)), format)
-    note(*checks.cautions(Posteriors.of(study)))
+        print_table(reduce(lambda a, b: a.merge(b), (tables[part](result) for part in FOR_EACH_CASE)), format)
+    note(*cautions(Posteriors.of(result)))
+    if len(result) > 1 and (reason := unsearched(Measurements.of(result))):
+        note(f"Copied values were not looked for: {reason}.")

@@ -5,6 +5,8 @@ import typer
 
 from hpc_abc.cli.options import EstimatesArgument, ReferenceOption, WorkersOption
 from hpc_abc.cli.output import Format, FormatOption, note, print_table
+from hpc_abc.errors import InputError
+from hpc_abc.wording import listed
 
 if TYPE_CHECKING:
     from hpc_abc.parallel.pool import Pool
@@ -12,12 +14,12 @@ if TYPE_CHECKING:
 
 def command(
     source: EstimatesArgument,
-    new: Annotated[Path | None, typer.Argument(metavar="[NEW]", help="A cohort table of new donors.")] = None,
+    new: Annotated[Path | None, typer.Argument(metavar="[NEW]", help="A cohort table of new cases.")] = None,
     reference: ReferenceOption = None,
     workers: WorkersOption = None,
     format: FormatOption = Format.table,
 ) -> None:
-    """Score the pathology test on held-out donors or, given NEW, give a verdict on each new donor."""
+    """Score a test of the groups on held-out cases or, given NEW, give a verdict on each new case."""
     if new is None:
         _score(source, reference, format)
     else:
@@ -27,8 +29,8 @@ def command(
 
 
 def _score(source: Path, reference: str | None, format: Format) -> None:
-    from hpc_abc.report.findings.diagnosis import diagnosis_notes, held_out_table
-    from hpc_abc.report.findings.posteriors import read_posteriors
+    from hpc_abc.analysis.diagnosis import diagnosis_notes, held_out_table
+    from hpc_abc.running.reading import read_posteriors
 
     posteriors = read_posteriors(source).against(reference)
     print_table(held_out_table(posteriors), format)
@@ -36,13 +38,26 @@ def _score(source: Path, reference: str | None, format: Format) -> None:
 
 
 def _give_verdicts(pool: "Pool", source: Path, new: Path, reference: str | None, format: Format) -> None:
-    from hpc_abc.models.platelet.cohort import read_cohort
-    from hpc_abc.report.findings.diagnosis import diagnosis_notes
-    from hpc_abc.report.findings.posteriors import read_posteriors
-    from hpc_abc.workflows.study.diagnosis import diagnose
+    from hpc_abc.analysis.diagnosis import diagnosis_notes, scored_groups
+    from hpc_abc.analysis.verdicts import verdict_table
+    from hpc_abc.files.tables.export import printable
+    from hpc_abc.running.driver import infer_more
+    from hpc_abc.running.reading import read_posteriors
 
-    known, cohort = read_posteriors(source).against(reference), read_cohort(new)
+    known = read_posteriors(source).against(reference)
+    if known.result is None:
+        raise InputError(
+            "a verdict needs a study's store: a table of estimates lacks the settings to infer with"
+        )
+    scored_groups(known)  # refuses a study with nothing to learn from, before any simulation
+    model, cohort = known.result.model.with_cases(source, new)
     note(*cohort.notes)
-    print_table(diagnose(pool, known, cohort), format)
+    table = verdict_table(known, infer_more(pool, known.result, model, cohort))
+    print_table(table, format)
+    if uncompared := table.attrs["uncompared"]:
+        note(
+            f"For {listed(map(printable, uncompared))}, only the parameters were checked against the study's "
+            f"range: too few of its {model.noun}s have the same conditions and shape to compare raw values."
+        )
     note("Probabilities and error rates take all of the study's groups as equally common.")
     note(*diagnosis_notes(known))

@@ -12,9 +12,10 @@ def command(
     ],
     format: FormatOption = Format.table,
 ) -> None:
-    """Print each donor's most probable parameters (the MAP), and which of them the data do not inform."""
-    from hpc_abc.report.findings.checks import cautions
-    from hpc_abc.report.findings.posteriors import map_table, read_posteriors
+    """Print each case's most probable parameters (the MAP), and which of them the data do not inform."""
+    from hpc_abc.analysis.cautions import cautions
+    from hpc_abc.analysis.posteriors import map_table
+    from hpc_abc.running.reading import read_posteriors
 
     posteriors = read_posteriors(source)
     print_table(map_table(posteriors), format)

@@ -22,18 +22,18 @@ def command(
     figures: FiguresOption = FigureFormat.pdf,
     format: FormatOption = Format.table,
 ) -> None:
-    """Energy scores: how near each donor's posterior predictions come to the data. Lower is better."""
-    from hpc_abc.report.predictions import band_table, score_table
-    from hpc_abc.workflows.study.scoring import read_predictions
+    """Energy scores: how near each case's posterior predictions come to the data. Lower is better."""
+    from hpc_abc.analysis.predictions import band_table, score_table
+    from hpc_abc.running.reading import read_selected
 
     if export and not out:
         raise InputError("--export writes the figures of a page. Give --out FILE too")
-    predictions = read_predictions(stores, donor_names(donors), noise_free)
-    scores, intervals = score_table(predictions), band_table(predictions)
+    results = read_selected(stores, donor_names(donors))
+    scores, intervals = score_table(results, noise_free), band_table(results, noise_free)
     if out:
         from hpc_abc.report.comparison import page
         from hpc_abc.report.writing import write_page
 
-        write_page(page(scores, intervals), out, export, figures.value)
+        write_page(page(next(iter(results.values())), scores, intervals), out, export, figures.value)
         note(f"Wrote {out}.")
     print_table(intervals if bands else scores, format)

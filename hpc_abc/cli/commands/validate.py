@@ -47,10 +47,10 @@ def command(
 
 
 def _drive(pool: "Pool", job: Path | None, options: dict[str, Any], narrow: float, format: Format) -> None:
+    from hpc_abc.analysis.cautions import study_cautions
+    from hpc_abc.analysis.posteriors import Posteriors
+    from hpc_abc.analysis.validation import calibrate, repeatability
     from hpc_abc.errors import InputError
-    from hpc_abc.report.findings.calibration import calibrate, repeatability
-    from hpc_abc.report.findings.checks import study_cautions
-    from hpc_abc.report.findings.posteriors import Posteriors
     from hpc_abc.running.driver import run
     from hpc_abc.running.request import read_request
 

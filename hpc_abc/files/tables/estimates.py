@@ -7,15 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from hpc_abc.errors import InputError
-from hpc_abc.files.tables import names
+from hpc_abc.files.tables import names, numerals
+from hpc_abc.files.tables.headers import AS_WRITTEN
 from hpc_abc.files.tables.table import Column, Table, read_table
 
 MIN_SAMPLES = 20  # fewer rows for one case are repeated estimates, not a posterior
+CASE_HEADINGS = ("dataset", "case", "subject")
 _UNINFORMED = Column("uninformed")
 
 
 class Estimates(NamedTuple):
-    """All but `parameters` and `synthetic` have an entry for each case, in the natural order of names."""
+    """The tuples after `parameters` have an entry for each case, in the natural order of names."""
 
     parameters: tuple[str, ...]
     cases: tuple[str, ...]
@@ -23,6 +25,7 @@ class Estimates(NamedTuple):
     samples: tuple[np.ndarray, ...]  # (draws, parameters); a MAP is one draw
     uninformed: tuple[tuple[str, ...], ...]  # the parameters that the table marks so
     synthetic: bool
+    heading: str  # of the cases' names
 
     @property
     def are_maps(self) -> bool:
@@ -30,20 +33,31 @@ class Estimates(NamedTuple):
 
 
 def read_estimates(path: str | Path, units: Mapping[str, str], case: str = "case") -> Estimates:
-    """Reads some or all of the parameters named in `units`, in those units.
+    """Reads some or all of the parameters named in `units`, in those units. If it has none, any others.
 
     `case` is the heading of the column that names the cases. A table without it holds the samples of one
     case, which is named after the file.
     """
+    labels = [names.GROUP, _UNINFORMED, names.SYNTHETIC]
     columns = [Column(name, unit) for name, unit in units.items()]
-    table = read_table(path, [names.case_column(case), names.GROUP, *columns, _UNINFORMED, names.SYNTHETIC])
-    parameters = tuple(name for name in units if name in table)
-    if table.others or not parameters:  # a parameter may be left out, but not misspelled
-        table.require(*units)
+    headings = list(dict.fromkeys([case, *CASE_HEADINGS]))
+    table = read_table(path, [*map(names.case_column, headings), *labels, *columns])
+    if parameters := tuple(name for name in units if name in table):
+        table = read_table(path, [names.case_column(case), *labels, *columns])
+        if table.others:  # a parameter may be left out, but not misspelled
+            table.require(*units)
+    else:
+        parameters = tuple(name for name in table.others if any(map(numerals.is_number, table.text(name))))
+        if not parameters or not any(name in table for name in headings):
+            table.require(*units)
+        case = next(name for name in headings if name in table)
+        table = read_table(
+            path, [names.case_column(case), *labels, *(Column(x, AS_WRITTEN) for x in parameters)]
+        )
     for name in (case, "group"):
         if table.lookalike(name):
             table.require(name)
-    values = np.column_stack([_parameter(table, name) for name in parameters])
+    values = np.column_stack([_parameter(table, name, name in units) for name in parameters])
     if case in table:
         rows = names.in_natural_order(names.rows_by_case(table, case))
     else:
@@ -61,13 +75,15 @@ def read_estimates(path: str | Path, units: Mapping[str, str], case: str = "case
         tuple(values[own][np.lexsort(values[own].T)] for own in rows.values()),
         tuple(tuple(name for name in parameters if name.casefold() in words) for words in uninformed),
         table.synthetic,
+        case,
     )
 
 
-def _parameter(table: Table, name: str) -> np.ndarray:
+def _parameter(table: Table, name: str, is_positive: bool) -> np.ndarray:
     values = table.numbers(name)
     table.refuse(np.isnan(values), name, "but every row needs a value")
-    table.refuse(values < 0, name, "but cannot be negative")
+    if is_positive:
+        table.refuse(values < 0, name, "but cannot be negative")
     return values
 
 

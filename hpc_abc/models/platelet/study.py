@@ -1,6 +1,6 @@
 """The platelet study as a model: a donor is a case, with the times and the starting counts as its conditions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
@@ -21,7 +21,7 @@ from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.model import LEVELS, Method, Model, Quantity, Summaries
 from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import Marginal, NormalisedPrior, Prior
-from hpc_abc.problem.result import Fit, Posterior
+from hpc_abc.problem.result import Fit, Posterior, Result
 
 MAX_PREDICTIVE = 100_000_000  # donors × particles × times; each takes 64 bytes, in memory and in the store
 REMEMBERED = 2_000  # simulations, by the screened move
@@ -206,6 +206,27 @@ class Platelets(Model):
         return model, Cohort((donor.case(),))
 
     # Reading the results
+
+    introduction = (
+        "A donor's blood runs over a plate, where platelets stick and form clusters. A model of that process "
+        "has seven parameters."
+    )
+    finer_labels, most_compared = ("subgroup",), MAX_PREDICTIVE
+    table_units = {name: platelet.UNITS[name] for name in platelet.PARAMETERS}  # noqa: RUF012
+
+    def design(self, case: Case) -> dict[str, Any]:
+        """None: the starting counts are measurements."""
+        return {}
+
+    def rival_causes(self, result: Result) -> Iterator[tuple[str, dict[str, str]]]:
+        from hpc_abc.models.platelet import lookalikes
+
+        return lookalikes.rival_causes(result)
+
+    def rivals_of_difference(self, result: Result, parameter: str) -> str:
+        from hpc_abc.models.platelet import lookalikes
+
+        return lookalikes.rivals_of_difference(result, parameter)
 
     def measurements(self, case: Case) -> Case:
         """With a row for time 0."""

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from hpc_abc.analysis.held_out import SMALLEST_GROUP
+from hpc_abc.analysis.words import hundredths, interval
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Block, Note, Plot, Section, Table
 from hpc_abc.report.study.results import Results
-from hpc_abc.report.words import hundredths, interval
 
 SCORES = {"auc": "AUC", "sensitivity": "sensitivity", "specificity": "specificity"}
 _LOOKS = {  # of each classifier

@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from hpc_abc.analysis.scores import predictive_band
+from hpc_abc.analysis.words import number
 from hpc_abc.models.platelet import OUTPUTS, PARAMETERS
 from hpc_abc.models.platelet.settings import LOG_FLOOR
 from hpc_abc.problem.sample import STOP_REASONS
@@ -20,7 +21,6 @@ from hpc_abc.report.panels import Panel, Scale, add_paths, add_points, label_x, 
 from hpc_abc.report.predictions import finite_band
 from hpc_abc.report.study.groups import maps_table
 from hpc_abc.report.study.results import MARK, MARK_MEANING, Results, with_unit
-from hpc_abc.report.words import number
 
 HEIGHT = 4.05  # inches: two donors to a printed page
 MAX_TIMES = 50  # at which a band is drawn

@@ -7,13 +7,13 @@ import pandas as pd
 
 from hpc_abc.analysis.groups import LEVEL
 from hpc_abc.analysis.scores import predictive_band
+from hpc_abc.analysis.words import hundredths, interval, number
 from hpc_abc.models.platelet import MEANINGS, PARAMETERS, UNITS
 from hpc_abc.report.blocks import Note, Section
 from hpc_abc.report.findings.diagnosis import DISCLAIMER
 from hpc_abc.report.findings.groups import is_notable
 from hpc_abc.report.findings.lookalikes import difference_doubt
 from hpc_abc.report.study.results import MARK, MARK_MEANING, Pair, Results, marked_names
-from hpc_abc.report.words import hundredths, interval, number
 from hpc_abc.wording import counted, listed
 
 MAX_DIFFERENCES = 3  # that are spelled out for one parameter

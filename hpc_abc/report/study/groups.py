@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hpc_abc.analysis.groups import BORDERLINE, LEVEL
+from hpc_abc.analysis.words import interval, number
 from hpc_abc.models.platelet import PARAMETERS
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Block, Plot, Section, Table
@@ -21,7 +22,6 @@ from hpc_abc.report.study.results import (
     marked_names,
     with_unit,
 )
-from hpc_abc.report.words import interval, number
 from hpc_abc.wording import listed
 
 

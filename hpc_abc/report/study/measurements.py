@@ -7,12 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from hpc_abc.analysis.words import number
 from hpc_abc.models.platelet import MEANINGS, OUTPUTS, PARAMETERS, UNITS
 from hpc_abc.models.platelet.settings import LOG_FLOOR
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Block, Plot, Section, Table
 from hpc_abc.report.study.results import Group, Results, with_unit
-from hpc_abc.report.words import number
 
 _INTRODUCTION = (
     "A donor's blood runs over a plate, where platelets stick and form clusters. A model of that process has "

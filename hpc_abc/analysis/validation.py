@@ -1,17 +1,16 @@
-"""The results of simulation-based calibration, for a platelet study or for any other model."""
+"""The results of simulation-based calibration, for any model."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hpc_abc.analysis import calibration
+from hpc_abc.analysis.information import logarithmic_parameters
 from hpc_abc.analysis.modes import to_coordinates
-from hpc_abc.files.stores.study import Study
-from hpc_abc.models.platelet import PARAMETERS
+from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.problem.batch import generator
-from hpc_abc.report.findings.posteriors import Posteriors, logarithmic_parameters
+from hpc_abc.problem.result import Result
 
 JOINT = "joint (TARP)"
 
@@ -30,8 +29,12 @@ class RankTests(NamedTuple):
         return f"No sign of miscalibration: the ranks of {runs} data sets all stay inside their band."
 
 
-def calibrate(parameters: Sequence[str], truth: np.ndarray, samples: np.ndarray) -> RankTests:
-    """From truth (runs, parameters), drawn from the prior, and samples (runs, draws, parameters)."""
+def calibrate(result: Result, narrow: float = 1.0) -> RankTests:
+    """Of cases drawn from the prior. As a control, `narrow` first shrinks each posterior about its mean."""
+    assert result.truth is not None
+    logarithmic = logarithmic_parameters(result) & (result.truth > 0).all(axis=0)
+    truth, samples = (to_coordinates(values, logarithmic) for values in (result.truth, result.samples))
+    samples -= (1 - narrow) * (samples - samples.mean(axis=1, keepdims=True))
     rng = generator("calibration")
     marginal, joint = (
         calibration.truth_ranks(truth, samples, rng),
@@ -39,7 +42,7 @@ def calibrate(parameters: Sequence[str], truth: np.ndarray, samples: np.ndarray)
     )
     ranks = np.column_stack([marginal, joint])
     curves = calibration.uniformity(ranks, rng)
-    table = pd.DataFrame({"parameter": [*parameters, JOINT]})
+    table = pd.DataFrame({"parameter": [*result.model.names, JOINT]})
     for percent in (50, 90):
         # TARP's regions are balls around its random points, so they start at rank 0.
         level = percent / 100
@@ -49,24 +52,14 @@ def calibrate(parameters: Sequence[str], truth: np.ndarray, samples: np.ndarray)
     return RankTests(table, ranks, curves)
 
 
-def calibrate_study(study: Study, narrow: float = 1.0) -> RankTests:
-    """Of a store from `validate`. As a control, `narrow` first shrinks each posterior about its mean."""
-    assert study.truth is not None
-    logarithmic = logarithmic_parameters(study.settings)
-    truth = to_coordinates(study.truth[:, : len(PARAMETERS)], logarithmic)
-    samples = to_coordinates(study.posterior, logarithmic)
-    samples -= (1 - narrow) * (samples - samples.mean(axis=1, keepdims=True))
-    return calibrate(PARAMETERS, truth, samples)
-
-
-def has_one_truth(study: Study) -> bool:
-    """Whether all donors were simulated at one θ. That measures repeatability, not calibration."""
-    return study.truth is not None and not np.ptp(study.truth, axis=0).any()
+def has_one_truth(result: Result) -> bool:
+    """Whether all cases were simulated at one θ. That measures repeatability, not calibration."""
+    return result.truth is not None and not np.ptp(result.truth, axis=0).any()
 
 
 def repeatability(posteriors: Posteriors) -> pd.DataFrame:
-    """The MAPs' mean and standard deviation over donors simulated at one θ: the paper's MAP uncertainty."""
-    study, maps = posteriors.study, posteriors.maps
-    assert study is not None and study.truth is not None
-    table = pd.DataFrame({"parameter": PARAMETERS, "truth": study.truth[0, : len(PARAMETERS)]})
+    """The MAPs' mean and standard deviation over cases simulated at one θ: the paper's MAP uncertainty."""
+    result, maps = posteriors.result, posteriors.maps
+    assert result is not None and result.truth is not None
+    table = pd.DataFrame({"parameter": posteriors.parameters, "truth": result.truth[0]})
     return table.assign(mean=maps.mean(axis=0), sd=maps.std(axis=0, ddof=1), uninformed=posteriors.vague())

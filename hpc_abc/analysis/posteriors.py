@@ -1,37 +1,22 @@
-"""The donors' posteriors and their groups, whether from a store or from a plain table of estimates."""
+"""The cases' posteriors and their groups, whether from a store or from a plain table of estimates."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from hpc_abc.analysis.information import UNINFORMED, spread_ratio
-from hpc_abc.analysis.modes import kde_mode, to_coordinates
+from hpc_abc.analysis import information
+from hpc_abc.analysis.modes import most_probable, to_coordinates
+from hpc_abc.analysis.reference import Reference, usual_reference
 from hpc_abc.errors import InputError
-from hpc_abc.files.stores.hdf5 import is_store
-from hpc_abc.files.stores.study import Study, read_study
-from hpc_abc.files.tables.estimates import Estimates, read_estimates
+from hpc_abc.files.jobs.inference import DiagnosisSettings
+from hpc_abc.files.tables.estimates import Estimates
 from hpc_abc.files.tables.names import likeness, natural_order
-from hpc_abc.models.platelet import PARAMETERS, UNITS
-from hpc_abc.models.platelet.settings import DiagnosisSettings, Settings
-from hpc_abc.report.findings.reference import Reference, usual_reference
+from hpc_abc.problem.result import Result
 from hpc_abc.wording import unknown
 
 MAX_GROUPS = 20
-
-
-def logarithmic_parameters(settings: Settings) -> np.ndarray:
-    return np.array([settings.prior[name].logarithmic for name in PARAMETERS])
-
-
-def prior_quantiles(study: Study) -> np.ndarray:
-    """(donors, draws, 7): where each draw lies in the prior, from 0 to 1."""
-    prior, logarithmic = study.settings.prior, logarithmic_parameters(study.settings)
-    bounds = np.array([(prior[name].low, prior[name].high) for name in PARAMETERS])
-    low, high = to_coordinates(bounds.T, logarithmic)
-    return (to_coordinates(study.posterior, logarithmic) - low) / (high - low)
 
 
 def marked(names: tuple[str, ...], marks: np.ndarray) -> list[str]:
@@ -42,28 +27,30 @@ def marked(names: tuple[str, ...], marks: np.ndarray) -> list[str]:
 @dataclass(frozen=True)
 class Posteriors:
     parameters: tuple[str, ...]
-    donors: tuple[str, ...]
-    groups: np.ndarray  # (donors,), "" for none
+    cases: tuple[str, ...]
+    groups: np.ndarray  # (cases,), "" for none
     samples: list[np.ndarray]  # each (draws, parameters), in natural units; a MAP is one draw
-    logarithmic: np.ndarray  # (parameters,), which have a log-uniform prior
-    uninformed: np.ndarray | None  # (donors, parameters), or None where the prior is unknown
+    logarithmic: np.ndarray  # (parameters,), which are estimated in logs
+    uninformed: np.ndarray | None  # (cases, parameters), or None where the prior is unknown
     synthetic: bool
+    dimension: str  # the heading of the cases' names
     diagnosis: DiagnosisSettings = field(default_factory=DiagnosisSettings)
-    study: Study | None = None
+    result: Result | None = None
 
     @classmethod
-    def of(cls, study: Study) -> "Posteriors":
-        donors = study.cohort.donors
+    def of(cls, result: Result) -> "Posteriors":
+        ratios = information.spread_ratios(result)
         return cls(
-            PARAMETERS,
-            tuple(donor.name for donor in donors),
-            np.array([donor.group for donor in donors]),
-            list(study.posterior),
-            logarithmic_parameters(study.settings),
-            spread_ratio(prior_quantiles(study)) > UNINFORMED,
-            study.cohort.synthetic,
-            study.settings.diagnosis,
-            study,
+            result.model.names,
+            tuple(result),
+            np.array([case.group for case in result.cohort.cases]),
+            list(result.samples),
+            information.logarithmic_parameters(result),
+            None if np.isnan(ratios).all() else ratios > information.UNINFORMED,
+            result.synthetic,
+            result.model.dimension,
+            result.model.settings.diagnosis,
+            result,
         )
 
     @classmethod
@@ -77,7 +64,12 @@ class Posteriors:
             np.zeros(len(table.parameters), dtype=bool),
             marks if marks.any() else None,
             table.synthetic,
+            table.heading,
         )
+
+    @property
+    def noun(self) -> str:
+        return self.result.model.noun if self.result else self.dimension
 
     def against(self, reference: str | None) -> "Posteriors":
         """With another reference group, if one is given."""
@@ -87,8 +79,13 @@ class Posteriors:
 
     @cached_property
     def maps(self) -> np.ndarray:
-        """(donors, parameters), in natural units."""
-        return np.array([kde_mode(draws, self.logarithmic) for draws in self.samples])
+        """(cases, parameters), in natural units."""
+        discrete = (
+            information.discrete_parameters(self.result.model)
+            if self.result
+            else np.zeros_like(self.logarithmic)
+        )
+        return np.array([most_probable(draws, self.logarithmic, discrete) for draws in self.samples])
 
     @cached_property
     def coordinates(self) -> list[np.ndarray]:
@@ -97,12 +94,12 @@ class Posteriors:
 
     @cached_property
     def means(self) -> np.ndarray:
-        """(donors, parameters), of the coordinates."""
+        """(cases, parameters), of the coordinates."""
         return np.array([draws.mean(axis=0) for draws in self.coordinates])
 
     @cached_property
     def variances(self) -> np.ndarray:
-        """(donors, parameters), of the coordinates."""
+        """(cases, parameters), of the coordinates."""
         return np.array([draws.var(axis=0) for draws in self.coordinates])
 
     @property
@@ -112,10 +109,11 @@ class Posteriors:
     @property
     def saw_labels(self) -> bool:
         """Whether the group labels are known to have shaped these posteriors."""
-        return self.study is not None and self.study.settings.summaries.method == "dssl"
+        summaries = self.result.model.summaries if self.result else None
+        return summaries is not None and summaries.method == "dssl"
 
     def vague(self, members: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """(parameters,): which are known to be uninformed in most of these donors."""
+        """(parameters,): which are known to be uninformed in most of these cases."""
         if self.uninformed is None:
             return np.zeros(len(self.parameters), dtype=bool)
         return self.uninformed[members].mean(axis=0) > 0.5
@@ -128,7 +126,9 @@ class Posteriors:
         """Among two groups or more. Unless it is set, their names decide."""
         names = self.group_names
         if len(names) < 2:
-            found = f"every labelled donor is in {names[0]!r}" if names else "no donor has a group"
+            found = (
+                f"every labelled {self.noun} is in {names[0]!r}" if names else f"no {self.noun} has a group"
+            )
             raise InputError(f"a comparison needs two groups, but {found}")
         if len(names) > MAX_GROUPS:
             raise InputError(f"there are {len(names)} groups, which is past the limit of {MAX_GROUPS}")
@@ -146,24 +146,18 @@ class Posteriors:
 
     def reference_note(self) -> str:
         name, guessed = self.reference()
-        doubt = (
-            ", which is only a guess from the groups' names. If these are patients, give --reference GROUP"
+        if not guessed:
+            return f"The reference group is {name!r}."
+        return (
+            f"The reference group is {name!r}, which is only a guess from the groups' names. If these are "
+            "patients, give --reference GROUP."
         )
-        return f"The reference group is {name!r}{doubt * guessed}."
-
-
-def read_posteriors(path: Path) -> Posteriors:
-    """From a store, or from a table of MAPs or of samples."""
-    if is_store(path):
-        return Posteriors.of(read_study(path))
-    units = {name: UNITS[name] for name in PARAMETERS}
-    return Posteriors.of_table(read_estimates(path, units, "donor"))
 
 
 def map_table(posteriors: Posteriors) -> pd.DataFrame:
-    """donor, group, each parameter's MAP, then the names of those that the donor's data do not inform."""
-    table = pd.DataFrame({"donor": posteriors.donors, "group": posteriors.groups})
-    table[list(posteriors.parameters)] = posteriors.maps
+    """For each case: each parameter's MAP, then the names of those that its data do not inform."""
+    names = pd.DataFrame({posteriors.dimension: posteriors.cases, "group": posteriors.groups})
+    table = pd.concat([names, pd.DataFrame(posteriors.maps, columns=list(posteriors.parameters))], axis=1)
     if posteriors.uninformed is not None:
         table["uninformed"] = marked(posteriors.parameters, posteriors.uninformed)
     return table.assign(synthetic="yes") if posteriors.synthetic else table

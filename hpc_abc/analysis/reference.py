@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 USUAL = ("healthy", "control", "controls", "ctrl", "normal", "reference")  # the likeliest first
 NEGATIONS = {"not", "non", "no", "un"}
-# Any other word beside a usual one may describe patients, as in "poor control" or "COPD, normal weight".
+# Any other word beside a usual one may describe patients, as in "poor control" or "asthma, normal weight".
 NEUTRAL = {"adult", "cohort", "donor", "group", "individual", "participant", "subject", "volunteer"}
 
 

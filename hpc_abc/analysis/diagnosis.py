@@ -1,4 +1,4 @@
-"""How well the groups can be told apart, on donors that the rule has not seen."""
+"""How well the groups can be told apart, on cases that the rule has not seen."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,25 +8,27 @@ import numpy as np
 import pandas as pd
 
 from hpc_abc.analysis import classifiers, held_out
+from hpc_abc.analysis.cautions import cautions
+from hpc_abc.analysis.measurements import Measurements
+from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.errors import InputError
-from hpc_abc.files.stores.study import Study
 from hpc_abc.files.tables.names import likeness
 from hpc_abc.problem.batch import generator
-from hpc_abc.report.findings.checks import cautions
-from hpc_abc.report.findings.posteriors import Posteriors
 
 DISCLAIMER = "This is a research tool, not a medical device."
-# A value that only some donors have would reveal the group by its absence.
+# A value that only some cases have would reveal the group by its absence.
 COMMON = 0.9
 
 
 def scored_groups(posteriors: Posteriors) -> list[str]:
-    """The reference, then the groups that are large enough to hold donors out of."""
+    """The reference, then the groups that are large enough to hold cases out of."""
     names, sizes = posteriors.compared_groups(), Counter(posteriors.groups.tolist())
     large = [name for name in names if sizes[name] >= held_out.SMALLEST_GROUP]
     if names[0] not in large or len(large) < 2:
         counts = ", ".join(f"{name!r} has {sizes[name]}" for name in names if name not in large)
-        raise InputError(f"held-out scores need {held_out.SMALLEST_GROUP} donors in each group, but {counts}")
+        raise InputError(
+            f"held-out scores need {held_out.SMALLEST_GROUP} {posteriors.noun}s in each group, but {counts}"
+        )
     return large
 
 
@@ -34,14 +36,22 @@ def diagnosis_notes(posteriors: Posteriors) -> list[str]:
     names = scored_groups(posteriors)
     notes = [posteriors.reference_note()]
     if small := [name for name in posteriors.compared_groups() if name not in names]:
-        notes.append(f"Left out, with fewer than {held_out.SMALLEST_GROUP} donors: {', '.join(small)}.")
+        notes.append(
+            f"Left out, with fewer than {held_out.SMALLEST_GROUP} {posteriors.noun}s: {', '.join(small)}."
+        )
+    if posteriors.result and (reason := Measurements.of(posteriors.result).incomparable):
+        notes.append(f"The raw measurements were not compared, as {reason}.")
     return [*notes, *cautions(posteriors), DISCLAIMER]
 
 
-def log_measurements(study: Study) -> np.ndarray:
-    """(donors, values): the starting counts and all later values, NaN where missing."""
-    starts = [(donor.nap0, donor.ap0) for donor in study.cohort.donors]
-    return np.log1p(np.hstack([starts, study.observed.reshape(len(starts), -1)]))
+def raw_features(posteriors: Posteriors) -> np.ndarray:
+    """(cases, values), NaN where missing. There are none if they cannot be compared."""
+    if posteriors.result is None or (data := Measurements.of(posteriors.result)).incomparable:
+        return np.empty((len(posteriors.cases), 0))
+    values = data.interpolated.reshape(len(data.series), -1)
+    if any(output.logarithmic for output in data.model.outputs):
+        return np.log1p(values)
+    return data.series[0].transformed(values)
 
 
 def held_out_table(posteriors: Posteriors) -> pd.DataFrame:
@@ -50,10 +60,13 @@ def held_out_table(posteriors: Posteriors) -> pd.DataFrame:
     The nearest-median rule also has the paper's in-sample scores (Table 3), and the parameter behind those.
     """
     reference, *patients = scored_groups(posteriors)
-    return pd.DataFrame([row for group in patients for row in _score_pair(posteriors, reference, group)])
+    raw = raw_features(posteriors)
+    return pd.DataFrame([row for group in patients for row in _score_pair(posteriors, raw, reference, group)])
 
 
-def _score_pair(posteriors: Posteriors, reference: str, group: str) -> Iterator[dict[str, object]]:
+def _score_pair(
+    posteriors: Posteriors, raw: np.ndarray, reference: str, group: str
+) -> Iterator[dict[str, object]]:
     pair = np.isin(posteriors.groups, [reference, group])
     ill = posteriors.groups[pair] == group
     training = held_out.training_sets(ill, generator("folds"))
@@ -68,19 +81,17 @@ def _score_pair(posteriors: Posteriors, reference: str, group: str) -> Iterator[
     maps = posteriors.maps[pair][:, candidates]
     chosen = candidates[classifiers.strongest_parameter(maps, ill, np.ones((1, len(ill)), dtype=bool))[0]]
     sensitivity, specificity = held_out.in_sample(classifiers.nearest_median, maps, ill)
-    vague = posteriors.vague(pair)[chosen]
+    mark = " (uninformed)" if posteriors.vague(pair)[chosen] else ""
     yield row("nearest median", classifiers.nearest_median, maps) | {
-        "parameter": posteriors.parameters[chosen] + " (uninformed)" * bool(vague),
+        "parameter": posteriors.parameters[chosen] + mark,
         "sensitivity_in_sample": sensitivity,
         "specificity_in_sample": specificity,
     }
     source = "MAPs" if posteriors.are_maps else "posteriors"
     regression = partial(classifiers.logistic, variances=posteriors.variances[pair])
     yield row(f"logistic on {source}", regression, posteriors.means[pair])
-    if posteriors.study is not None:
-        raw = log_measurements(posteriors.study)[pair]
-        if (common := np.isfinite(raw).mean(axis=0) >= COMMON).any():
-            yield row("logistic on raw measurements", classifiers.logistic, raw[:, common])
+    if (common := np.isfinite(raw[pair]).mean(axis=0) >= COMMON).any():
+        yield row("logistic on raw measurements", classifiers.logistic, raw[pair][:, common])
 
 
 def _candidates(posteriors: Posteriors, group: str) -> list[int]:

@@ -1,4 +1,4 @@
-"""What sets a new donor outside the range of the donors who trained the classifier."""
+"""What sets a new case outside the range of the cases who trained the classifier."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hpc_abc.analysis.held_out import CLEAR_ODDS
-from hpc_abc.analysis.novelty import Novelty, novelty, resampled
-from hpc_abc.models.platelet.donors import MEASURED, Donor
-from hpc_abc.models.platelet.settings import LOG_FLOOR, NoiseSettings
-from hpc_abc.report.words import number
+from hpc_abc.analysis.measurements import Series, resampled
+from hpc_abc.analysis.novelty import Novelty, novelty
+from hpc_abc.analysis.words import number
+from hpc_abc.problem.model import Model
 from hpc_abc.wording import first_few
 
 UNLIKE = "unlike anyone in the study"
@@ -18,7 +18,7 @@ NAMED = 4  # values, in one reason
 
 class Oddity(NamedTuple):
     name: str
-    distance: float  # to the nearest donor of the study, in standard deviations
+    distance: float  # to the nearest case of the study, in standard deviations
     value: float
     low: float  # the study's range
     high: float
@@ -45,29 +45,26 @@ def _oddities(names: Sequence[str], values: np.ndarray, found: Novelty, logs: np
     return sorted(odd, key=lambda oddity: -oddity.distance)
 
 
-def _log_series(donor: Donor) -> tuple[np.ndarray, np.ndarray]:
-    rows = donor.rows()
-    return rows[:, 0], np.log(np.maximum(rows[:, 1:], LOG_FLOOR))
-
-
 def compare_measurements(
-    known: Sequence[Donor], donor: Donor, noise: NoiseSettings
+    model: Model, known: Sequence[Series], new: Series
 ) -> tuple[list[Oddity], np.ndarray]:
-    """The donor's odd values, and which outputs could be compared at all after time 0.
+    """The case's odd values, and which outputs could be compared at all after the start.
 
-    The study's curves are read off at the donor's own times. Posterior means alone would not do: they shrink
-    to the prior, so they can look ordinary where the blood is not.
+    The study's curves are read off at the case's own places. Posterior means alone would not do: they shrink
+    to the prior, so they can look ordinary where the measurements are not.
     """
-    times, logs = _log_series(donor)
-    curves = np.array([resampled(*_log_series(other), times).ravel() for other in known])
-    found = novelty(curves, logs.ravel(), np.tile([getattr(noise, name) for name in MEASURED], len(times)))
-    names = [f"{output} at {time:g} s" for time in times for output in MEASURED]
-    oddities = _oddities(names, donor.rows()[:, 1:].ravel(), found, np.ones(logs.size, dtype=bool))
-    return oddities, np.isfinite(found.distance).reshape(logs.shape)[1:].any(axis=0)
+    curves = np.array([resampled(x.places, x.transformed(x.values), new.places).ravel() for x in known])
+    blur = np.nan_to_num(new.scales)
+    if new.log_floor is None and not np.nansum(new.values % 1):  # counts cannot differ by less than 1
+        blur = np.maximum(blur, 1)
+    found = novelty(curves, new.transformed(new.values).ravel(), blur.ravel())
+    names = [model.label(output, place) for place in new.places for output in new.outputs]
+    oddities = _oddities(names, new.values.ravel(), found, np.full(len(names), new.log_floor is not None))
+    return oddities, np.isfinite(found.distance).reshape(new.values.shape)[new.start :].any(axis=0)
 
 
 def compare_odds(name: str, known: np.ndarray, log_odds: float) -> list[Oddity]:
-    """Parameters that are each within range can add up to odds that no known donor (donors,) comes near."""
+    """Parameters that are each within range can add up to odds that no known case (cases,) comes near."""
     found = novelty(known[:, None], np.array([log_odds]), np.log([CLEAR_ODDS]))
     return _oddities([name], np.exp([log_odds]), found, np.array([True]))
 
@@ -75,6 +72,6 @@ def compare_odds(name: str, known: np.ndarray, log_odds: float) -> list[Oddity]:
 def compare_parameters(
     names: Sequence[str], logarithmic: np.ndarray, known: np.ndarray, variances: np.ndarray, means: np.ndarray
 ) -> list[Oddity]:
-    """The odd ones among a donor's posterior means, beside the known ones (donors, parameters)."""
+    """The odd ones among a case's posterior means, beside the known ones (cases, parameters)."""
     found = novelty(known, means, np.sqrt(variances.mean(axis=0)))
     return _oddities(names, np.exp(means, out=means.copy(), where=logarithmic), found, logarithmic)

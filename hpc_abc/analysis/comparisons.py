@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from hpc_abc.analysis import groups as statistics
+from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.problem.batch import generator
-from hpc_abc.report.findings.posteriors import Posteriors
 
 ORDER = "In “a vs b”, the effect is a's mean over b's (a ratio) or a's mean less b's (a difference)."
 
@@ -30,7 +30,7 @@ def group_tests(posteriors: Posteriors) -> pd.DataFrame:
     """A row for each parameter and comparison: `all` the groups, then each pair as `a vs b`.
 
     H, p and p_adjusted are Kruskal-Wallis on the MAPs. p_posterior uses the whole posteriors. The effect is
-    a's mean against b's, as a ratio or a difference. `uninformed` holds if it does for most of the donors.
+    a's mean against b's, as a ratio or a difference. `uninformed` holds if it does for most of the cases.
     """
     names, labelled = posteriors.compared_groups(), posteriors.groups != ""
     ranks = np.full_like(posteriors.means, np.nan)

@@ -1,0 +1,80 @@
+"""What each posterior has learned, whether its sampler converged, and what else follows the groups."""
+
+import numpy as np
+import pandas as pd
+
+from hpc_abc.analysis import information
+from hpc_abc.analysis.confounding import association
+from hpc_abc.analysis.groups import LEVEL
+from hpc_abc.analysis.measurements import Measurements
+from hpc_abc.analysis.modes import to_coordinates
+from hpc_abc.analysis.posteriors import marked
+from hpc_abc.analysis.residuals import for_each_case
+from hpc_abc.problem.result import Result
+
+MEASURED_VALUES = "which values were measured"
+
+
+def information_table(result: Result) -> pd.DataFrame:
+    """For each case: each parameter's posterior over prior standard deviation, and the uninformed ones."""
+    names, ratios = result.model.names, information.spread_ratios(result)
+    table = pd.DataFrame(ratios, columns=[f"spread_{name}" for name in names])
+    return for_each_case(result, table.assign(uninformed=marked(names, ratios > information.UNINFORMED)))
+
+
+def convergence_table(result: Result) -> pd.DataFrame:
+    """mc_error is that of the worst parameter's mean, in posterior standard deviations.
+
+    edge_mass is the most that any parameter has on one edge of its prior; `piled` names those with too much.
+    """
+    model, rows = result.model, []
+    edges = tuple(f"{name}:{side}" for side in ("low", "high") for name in model.names)
+    coordinates = to_coordinates(result.samples, information.logarithmic_parameters(result))
+    # Nothing lies beyond the last of a discrete parameter's values.
+    levels = np.where(information.discrete_parameters(model), np.nan, information.prior_levels(result))
+    for posterior, draws, own in zip(result.values(), coordinates, levels, strict=True):
+        run, mass = posterior.record, information.edge_mass(own).reshape(1, -1)
+        failed = run.failures.total
+        if result.format == 1 and model.kind == "study":  # which left the fresh simulations out of its count
+            failed += (~posterior.case.succeeded(posterior.simulated)).sum()
+        rows.append(
+            {
+                "converged": run.converged,
+                "stop": run.stop,
+                "simulations": run.simulations,
+                "failed": failed,
+                "distinct": run.distinct,
+                "acceptance": run.acceptance,
+                "mc_error": information.monte_carlo_error(draws, run.ancestor).max(),
+                "log_evidence": run.log_evidence,
+                "edge_mass": mass.max(),
+                "piled": marked(edges, mass > information.PILED)[0],
+            }
+        )
+    return for_each_case(result, pd.DataFrame(rows))
+
+
+def confounding_table(result: Result) -> pd.DataFrame:
+    """A row for each recorded setting that varies: its tie to the groups from 0 to 1, p, and `confounded`."""
+    model, cases = result.model, result.cohort.cases
+    groups = np.array([case.group for case in cases])
+    designs = ({name: x for name, x in model.design(case).items() if np.isscalar(x)} for case in cases)
+    settings = pd.DataFrame([case.covariates | own for case, own in zip(cases, designs, strict=True)])
+    settings = settings.drop(columns=list(model.finer_labels), errors="ignore").sort_index(axis=1)
+    settings[MEASURED_VALUES] = [np.packbits(gaps).tobytes().hex() for gaps in _gaps(result)]
+    rows = []
+    for name, column in settings.items():
+        known = (groups != "") & column.notna().to_numpy()
+        if column[known].nunique() > 1 and len(set(groups[known])) > 1:
+            numbers = pd.to_numeric(column[known], errors="coerce").to_numpy(float)
+            is_quantity = name != MEASURED_VALUES and np.isfinite(numbers).all()
+            rows.append(
+                (name, *association(numbers if is_quantity else column[known].to_numpy(str), groups[known]))
+            )
+    table = pd.DataFrame(rows, columns=["setting", "association", "p"])
+    return table.assign(confounded=table["p"] < LEVEL)
+
+
+def _gaps(result: Result) -> np.ndarray:
+    data = Measurements.of(result)
+    return np.isnan(data.grid[:, data.series[0].start :])
