@@ -1,10 +1,9 @@
-"""Writes the bundled synthetic cohort: python -m benchmarks.example_cohort > example.csv, in models/platelet"""
+"""Prints the bundled synthetic cohort, hpc_abc/models/platelet/example.csv."""
 
 import numpy as np
-from hpc_abc.workflows.study.job import measurement_noise
 
+from benchmarks.platelets import measurement_noise
 from hpc_abc.models import platelet
-from hpc_abc.models.platelet.settings import make_settings
 
 DONORS_A_GROUP = 8
 TIMES = (20, 120, 300)
@@ -13,7 +12,7 @@ PATIENT = HEALTHY * [1, 1, 1, 1, 1, 1, 2.5]
 
 
 def main() -> None:
-    rng, noise = np.random.default_rng(0), measurement_noise(make_settings())
+    rng, noise = np.random.default_rng(0), measurement_noise()
     print("# Synthetic donors: simulated by the model itself. The patients' vNAP is 2.5 times as high.")
     print("donor,group,time,clusters,size,nap,ap")
     for group, centre in (("healthy", HEALTHY), ("patient", PATIENT)):

@@ -15,20 +15,18 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.commands import PROGRAM, measure
+from benchmarks.platelets import EXAMPLE
 from benchmarks.scaling_point import MPIRUN, kernel_seconds
 from hpc_abc.files.tables.export import to_text
 from hpc_abc.models.platelet.cohort import read_cohort
 
-EXAMPLE = Path(__file__).parents[1] / "hpc_abc" / "data" / "example.csv"
 SCRIPT = """
 from pathlib import Path
-from hpc_abc.models.platelet.settings import read_study_file
-from hpc_abc.models.platelet.cohort import read_cohort
 from hpc_abc.parallel import launch
-from hpc_abc.workflows.study.run import run_study
+from hpc_abc.running.driver import run
+from hpc_abc.running.request import read_request
 
-job = read_study_file(Path("job.toml"))
-launch(lambda pool: run_study(pool, job.settings, read_cohort(job.cohort), job.out, job.donors), 2)
+launch(lambda pool: run(pool, read_request(Path("job.toml"), "run", {})), 2)
 """
 INTERFACES: dict[str, list[object]] = {
     "Python": [sys.executable, "-c", SCRIPT],

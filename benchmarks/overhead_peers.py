@@ -113,7 +113,7 @@ def _on_ranks(name: str, simulations: int) -> None:
     from mpi4py import MPI
 
     # Each side is imported before the clock starts. Ours would otherwise load on first use.
-    importlib.import_module("abcpy.inferences" if name == "abcpy" else "hpc_abc.workflows.inference.run")
+    importlib.import_module("abcpy.inferences" if name == "abcpy" else "hpc_abc.running.driver")
     options = {}
     if name == "abcpy":
         from abcpy.backends import BackendMPI

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpc_abc.models.platelet.donors import Cohort, Donor
+from hpc_abc.models.platelet.donors import Donor, Donors
 from hpc_abc.parallel import launch
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.problem.batch import Batch, simulation_keys
@@ -58,7 +58,7 @@ class SleepingJob:
         return state.step / self.steps
 
 
-def donors_for_timing(count: int) -> Cohort:
+def donors_for_timing(count: int) -> Donors:
     """The 48 real donors, or without them synthetic ones, repeated under new names as often as needed."""
     from benchmarks import reference
     from hpc_abc.models import platelet
@@ -70,7 +70,7 @@ def donors_for_timing(count: int) -> Cohort:
         theta = platelet.TYPICAL * np.random.default_rng(0).lognormal(0, 0.2, (48, 7))
         times, counts = np.array(platelet.TIMES, float), (platelet.TYPICAL_NAP, platelet.TYPICAL_AP)
         values = platelet.simulate(theta, *counts)[..., :4] * [1, 1, 1, np.nan]
-        cohort = Cohort(tuple(Donor("", "", times, rows, *counts) for rows in values), synthetic=True)
+        cohort = Donors(tuple(Donor("", "", times, rows, *counts) for rows in values), synthetic=True)
     return replace(cohort, donors=tuple(replace(cohort.donors[n % 48], name=f"D{n}") for n in range(count)))
 
 
@@ -86,25 +86,20 @@ def kernel_seconds() -> float:
 
 
 def _drive(pool: Pool, donors: int, particles: int, sleep: float, route_only: bool) -> dict[str, float]:
-    from hpc_abc.files.stores.study import write_study
-    from hpc_abc.workflows.study.run import infer_donors
-
-    from hpc_abc.models.platelet.settings import make_settings
+    from benchmarks.platelets import run_study
 
     pool.master_works &= not (route_only and pool.workers)
     if sleep:
         pool.ask_all(os.getpid)  # many ranks start slowly on few cores, which is no part of an emulation
     cohort, kernel = (None, sleep) if sleep else (donors_for_timing(donors), kernel_seconds())
-    settings = make_settings(sampler={"particles": particles})
-    with tempfile.TemporaryDirectory(dir=".") as folder, Session(pool, f"{folder}/study.h5", {}) as session:
-        began, cpu = time.perf_counter(), time.process_time()
+    with tempfile.TemporaryDirectory(dir=".") as folder:
+        out, began, cpu = Path(folder, "study.h5"), time.perf_counter(), time.process_time()
         if cohort is None:
-            session.complete(SleepingJob(sleep, particles), map(str, range(donors)), SleepingState)
+            with Session(pool, out, {}) as session:
+                session.complete(SleepingJob(sleep, particles), map(str, range(donors)), SleepingState)
         else:
-            study = infer_donors(session, settings, cohort)
+            run_study(pool, cohort, out, sampler={"particles": particles})
         seconds, cpu = time.perf_counter() - began, time.process_time() - cpu
-        if cohort is not None:
-            write_study(Path(folder, "study.h5"), study)
     routing = cpu - pool.tally.master_task_cpu
     return {"sampling_seconds": seconds, "routing_cpu": routing, "kernel_seconds": kernel, **vars(pool.tally)}
 

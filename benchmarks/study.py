@@ -8,51 +8,48 @@ import argparse
 import resource
 import time
 from dataclasses import replace
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
-from hpc_abc.files.stores.study import Study
-from hpc_abc.workflows.study.run import run_study
 
 from benchmarks import reference
-from hpc_abc.models.platelet.cohort import Cohort, read_cohort
-from hpc_abc.models.platelet.settings import make_settings
+from benchmarks.platelets import EXAMPLE, run_study
+from hpc_abc import Result
+from hpc_abc.models.platelet.cohort import read_cohort
+from hpc_abc.models.platelet.donors import Donors
 from hpc_abc.parallel import launch
 
 LONGER = 20
 
 
-def donors(count: int) -> Cohort:
+def donors(count: int) -> Donors:
     """Evenly spaced through the real cohort, or through the synthetic one without it."""
     root = reference.folder()
-    cohort = read_cohort(
-        root / "data" / "cohort48.csv" if root else str(files("hpc_abc") / "data" / "example.csv")
-    )
+    cohort = read_cohort(root / "data" / "cohort48.csv" if root else EXAMPLE)
     return replace(cohort, donors=cohort.donors[:: len(cohort.donors) // count][:count])
 
 
-def infer(cohort: Cohort, out: Path | None = None, **changes: object) -> tuple[Study, float]:
+def infer(cohort: Donors, out: Path | None = None, **changes: object) -> tuple[Result, float]:
     start = time.process_time()
-    study = launch(lambda pool: run_study(pool, make_settings(**changes), cohort, out), workers=1)
+    study = launch(lambda pool: run_study(pool, cohort, out, **changes), workers=1)
     return study, (time.process_time() - start) / len(cohort.donors)
 
 
-def worst_errors(study: Study, longer: Study) -> np.ndarray:
+def worst_errors(study: Result, longer: Result) -> np.ndarray:
     """For each donor, the largest error of a posterior mean, in posterior standard deviations."""
-    logarithmic = [bounds.logarithmic for bounds in study.settings.prior.values()]
-    ours, truth = (np.where(logarithmic, np.log(s.posterior), s.posterior) for s in (study, longer))
+    logarithmic = [parameter.logarithmic for parameter in study.model.parameters]
+    ours, truth = (np.where(logarithmic, np.log(s.samples), s.samples) for s in (study, longer))
     return (np.abs(ours.mean(axis=1) - truth.mean(axis=1)) / truth.std(axis=1)).max(axis=1)
 
 
-def fit(study: Study) -> np.ndarray:
+def fit(study: Result) -> np.ndarray:
     """Each donor's root-mean-square log residual, from the posterior median of each output."""
-    residuals = np.log(study.observed / np.maximum(np.median(study.simulated, axis=1), 1))
+    residuals = np.log([p.observed / np.maximum(np.median(p.simulated, axis=0), 1) for p in study.values()])
     return np.sqrt(np.nanmean(residuals**2, axis=(1, 2)))
 
 
-def describe(name: str, study: Study, seconds: float) -> None:
-    simulations = np.mean([run.simulations for run in study.samples.runs.values()])
+def describe(name: str, study: Result, seconds: float) -> None:
+    simulations = np.mean([run.simulations for run in study.values()])
     baseline = reference.baseline_seconds()
     cost = (
         f"{seconds / baseline:.0f} baseline runs (target: at most 1,000)" if baseline else reference.SKIPPED

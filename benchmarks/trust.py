@@ -15,42 +15,42 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from hpc_abc.files.jobs.validation import ValidationSettings
-from hpc_abc.files.stores.study import Study
-from hpc_abc.workflows.study.diagnosis import diagnose
-from hpc_abc.workflows.study.run import run_study
+from hpc_abc.analysis.comparisons import group_tests
+from hpc_abc.analysis.diagnosis import diagnosis_notes, held_out_table
+from hpc_abc.analysis.posteriors import Posteriors
+from hpc_abc.analysis.residuals import fit_table, shared_residuals
+from hpc_abc.analysis.validation import calibrate
+from hpc_abc.analysis.verdicts import verdict_table
 
 from benchmarks.trust_runs import NoReference, Runs, mistyped_cohort, planted_cohort, real_cohort
+from hpc_abc import Result
 from hpc_abc.analysis.groups import LEVEL
 from hpc_abc.files.tables.export import to_text
-from hpc_abc.models.platelet.settings import make_settings
+from hpc_abc.models.platelet.settings import Validation
 from hpc_abc.parallel import launch
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.problem.batch import generator
-from hpc_abc.report.findings.calibration import calibrate_study
-from hpc_abc.report.findings.diagnosis import diagnosis_notes, held_out_table
-from hpc_abc.report.findings.fit import fit_table, shared_residuals
-from hpc_abc.report.findings.groups import group_tests
-from hpc_abc.report.findings.posteriors import Posteriors
+from hpc_abc.running.driver import infer_more, run
+from hpc_abc.running.request import Request
 
 Figures = Iterator[tuple[str, float, float, float]]  # what, its value, and the target's two ends
 
 
-def _flagged(study: Study) -> float:
+def _flagged(study: Result) -> float:
     return (fit_table(study)["fit"] != "ok").mean()
 
 
-def _systematic(study: Study) -> int:
+def _systematic(study: Result) -> int:
     return shared_residuals(study)["systematic"].sum()
 
 
-def _failures(study: Study, narrow: float = 1.0) -> int:
-    return (~calibrate_study(study, narrow).table["calibrated"]).sum()
+def _failures(study: Result, narrow: float = 1.0) -> int:
+    return (~calibrate(study, narrow).table["calibrated"]).sum()
 
 
 def calibration(runs: Runs) -> Figures:
-    study = runs.validation("validate", ValidationSettings(donors=runs.size(300, 20)))
-    table = calibrate_study(study).table
+    study = runs.validation("validate", Validation(donors=runs.size(300, 20)))
+    table = calibrate(study).table
     print(to_text(table))
     yield "lowest coverage of the 90% intervals", table["coverage_90"][:-1].min(), 0.85, 0.95
     yield "highest coverage of the 90% intervals", table["coverage_90"][:-1].max(), 0.85, 0.95
@@ -61,9 +61,7 @@ def calibration(runs: Runs) -> Figures:
 
 def wrong_layer(runs: Runs) -> Figures:
     for data, model, count in (("pinned", "mixed", runs.size(30, 10)), ("mixed", "pinned", runs.size(12, 4))):
-        study = runs.validation(
-            f"{data}_as_{model}", ValidationSettings(donors=count, layer=data), layer=model
-        )
+        study = runs.validation(f"{data}_as_{model}", Validation(donors=count, layer=data), layer=model)
         what = f"{data} donors inferred as {model}"
         yield f"{what}: rank tests failed of 8", _failures(study), 1, 8
         yield f"{what}: systematic residuals", _systematic(study), 1, np.inf
@@ -76,7 +74,7 @@ def pinned(runs: Runs) -> Figures:
 
 def typos(runs: Runs) -> Figures:
     study = runs.study("typos", mistyped_cohort(real_cohort(), runs.size(48, 8)))
-    table = fit_table(study).assign(typo=[donor.recorded["typo"] for donor in study.cohort.donors])
+    table = fit_table(study).assign(typo=[case.covariates["typo"] for case in study.cohort.cases])
     named = table["suspect"] == table["typo"]
     print(to_text(table[~named]))
     yield "named, of values multiplied by 10", named.mean(), 0.9, 1
@@ -117,11 +115,11 @@ def planted(runs: Runs) -> Figures:
 
 def labels(runs: Runs) -> Figures:
     study = runs.study("planted", planted_cohort(runs.size(16, 6)))
-    donors = tuple(replace(donor, group=f"new{i % 2}") for i, donor in enumerate(study.cohort.donors[::4]))
-    again = run_study(runs.pool, make_settings(), replace(study.cohort, donors=donors), None)
+    donors = tuple(replace(donor, group=f"new{i % 2}") for i, donor in enumerate(study.cohort.cases[::4]))
+    again = run(runs.pool, Request(study.model, replace(study.cohort, cases=donors)))
     yield (
         "posterior values changed by new labels",
-        (again.samples.theta != study.samples.theta[::4]).sum(),
+        sum((one.samples != study[name].samples).sum() for name, one in again.items()),
         0,
         0,
     )
@@ -130,11 +128,11 @@ def labels(runs: Runs) -> Figures:
 def verdict(runs: Runs) -> Figures:
     study = runs.study("planted", planted_cohort(runs.size(16, 6)))
     seconds = np.zeros(2)
-    for number, donor in enumerate(study.cohort.donors[:4]):
-        new, began = replace(study.cohort, donors=(donor,)), time.process_time()
-        run_study(Pool(), study.settings, new, None)
+    for number, donor in enumerate(study.cohort.cases[:4]):
+        new, began = replace(study.cohort, cases=(donor,)), time.process_time()
+        run(Pool(), Request(study.model, new))
         between, known = time.process_time(), Posteriors.of(study)
-        diagnose(Pool(), known, new)
+        verdict_table(known, infer_more(Pool(), study, study.model, new))
         diagnosis_notes(known)
         if number:  # the first loads the kernel
             seconds += between - began, time.process_time() - between

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from hpc_abc.files.jobs.validation import ValidationSettings
-from hpc_abc.files.stores.study import Study
-from hpc_abc.workflows.study.job import measurement_noise
-from hpc_abc.workflows.study.run import run_study
-from hpc_abc.workflows.study.validation import run_validation
 
+from benchmarks.platelets import measurement_noise, run_study
+from hpc_abc import Result
 from hpc_abc.models import platelet
 from hpc_abc.models.platelet.cohort import read_cohort
-from hpc_abc.models.platelet.donors import MEASURED, Cohort, Donor
-from hpc_abc.models.platelet.settings import make_settings
+from hpc_abc.models.platelet.donors import MEASURED, Donor, Donors
+from hpc_abc.models.platelet.settings import Validation, make_settings
+from hpc_abc.models.platelet.study import Platelets
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.problem.batch import generator
+from hpc_abc.running.driver import run
+from hpc_abc.running.request import validation_request
 
 SCATTER = 0.25  # of the log of each parameter and starting count, between simulated donors of one group
 
@@ -25,15 +25,15 @@ class NoReference(Exception):
     """This measurement needs the real donors."""
 
 
-def real_cohort() -> Cohort:
+def real_cohort() -> Donors:
     if not (folder := os.environ.get("HPC_ABC_REFERENCE")):
         raise NoReference
     return read_cohort(Path(folder) / "data/cohort48.csv")
 
 
-def planted_cohort(size: int) -> Cohort:
+def planted_cohort(size: int) -> Donors:
     """Two synthetic groups about the typical values, which differ only by a factor of 2 in vNAP."""
-    rng, noise = generator("planted"), measurement_noise(make_settings())
+    rng, noise = generator("planted"), measurement_noise()
     centre = np.array([*platelet.TYPICAL, platelet.TYPICAL_NAP, platelet.TYPICAL_AP])
     true = centre * np.exp(rng.normal(0, SCATTER, (2 * size, len(centre))))
     true[:, platelet.PARAMETERS.index("vNAP")] *= np.repeat([2**-0.5, 2**0.5], size)
@@ -42,10 +42,10 @@ def planted_cohort(size: int) -> Cohort:
     starts = true[:, 7:] * np.exp(rng.standard_t(noise.dof, (2 * size, 2)) * noise.scale[2:])
     groups, times = np.repeat(["healthy", "planted"], size).tolist(), np.array(platelet.TIMES, dtype=float)
     donors = (Donor(f"sim{i}", groups[i], times, values[i], *starts[i], {}) for i in range(2 * size))
-    return Cohort(tuple(donors), synthetic=True)
+    return Donors(tuple(donors), synthetic=True)
 
 
-def mistyped_cohort(cohort: Cohort, trials: int) -> Cohort:
+def mistyped_cohort(cohort: Donors, trials: int) -> Donors:
     """The donors in a shuffled turn, each with one value, at any time, multiplied by 10."""
     order, donors = generator("typos").permutation(len(cohort.donors)), []
     for trial in range(trials):
@@ -55,7 +55,7 @@ def mistyped_cohort(cohort: Cohort, trials: int) -> Cohort:
         rows[row, column + 1] *= 10
         typo = {"typo": f"{MEASURED[column]} at {rows[row, 0]:g} s"}
         donors.append(Donor.from_rows(f"{donor.name}/{trial}", "", rows[:, 0], rows[:, 1:], typo))
-    return Cohort(tuple(donors))
+    return Donors(tuple(donors))
 
 
 @dataclass(frozen=True)
@@ -67,14 +67,14 @@ class Runs:
     def size(self, full: int, short: int) -> int:
         return full if self.full else short
 
-    def study(self, name: str, cohort: Cohort, **changes: object) -> Study:
+    def study(self, name: str, cohort: Donors, **changes: object) -> Result:
         out = self.folder / f"{name}{len(cohort.donors)}.h5"
-        return run_study(self.pool, make_settings(**changes), cohort, out)
+        return run_study(self.pool, cohort, out, **changes)
 
-    def real(self, name: str, **changes: object) -> Study:
+    def real(self, name: str, **changes: object) -> Result:
         cohort = real_cohort()
         return self.study(name, replace(cohort, donors=cohort.donors[:: self.size(1, 4)]), **changes)
 
-    def validation(self, name: str, validation: ValidationSettings, **changes: object) -> Study:
+    def validation(self, name: str, validation: Validation, **changes: object) -> Result:
         out = self.folder / f"{name}{validation.donors}.h5"
-        return run_validation(self.pool, make_settings(**changes), validation, out)
+        return run(self.pool, validation_request(Platelets(make_settings(**changes)), None, validation, out))

@@ -7,10 +7,13 @@ from pathlib import Path
 
 import pytest
 from support import processes
+from support.small_study import write_job
 
 from hpc_abc.cli import app
+from hpc_abc.files.jobs.inference import InferenceFile
 from hpc_abc.files.jobs.jobfile import flat
-from hpc_abc.models.platelet.settings import make_settings, read_study_file
+from hpc_abc.models.platelet.settings import make_settings
+from hpc_abc.running.request import read_request
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,10 +41,11 @@ def test_getting_started_and_the_stores_example(tmp_path):
 
 
 def test_the_job_file_example_is_read_and_every_setting_is_listed(tmp_path):
-    (tmp_path / "job.toml").write_text(blocks("job-files.md", "toml")[0])
-    job = read_study_file(tmp_path / "job.toml")
+    write_job(tmp_path).write_text(blocks("job-files.md", "toml")[0])
+    job = read_request(tmp_path / "job.toml", "run", {}).model.settings
     assert (job.prior["vAP"].low, job.noise.size, job.sampler.particles) == (1e-4, 0.15, 1000)
     keys = {key.split(".")[-1] for key in flat(make_settings().model_dump())}
+    keys |= InferenceFile.model_fields.keys() - {"slurm", "validation"}
     assert {key for key in keys if f"`{key}`" not in text("job-files.md")} == set()
 
 

@@ -1,1 +1,1 @@
-"""What every workflow shares: checkpoints, progress, and results that are computed once."""
+"""The engine: from a request, through one resumable job, to a result and its store."""

@@ -15,7 +15,7 @@ from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Calls, Fit, Posterior
 from hpc_abc.problem.sample import Sample
 from hpc_abc.running.blocks import Blocks
-from hpc_abc.running.cautions import POOLED, checked
+from hpc_abc.running.cautions import POOLED, checked, without_fit_warnings
 from hpc_abc.running.comparison import Comparison
 from hpc_abc.running.job import Run, RunState, SamplingJob, conclusion
 from hpc_abc.running.learning import Pilot
@@ -77,7 +77,8 @@ class CaseRun(Run):
         self.blocks = Blocks(self.model.block, self.prior.arguments)
         self.comparison = Comparison(self.model, self.model.fitted(case), self.pilot and self.pilot.learned)
         self.earlier = cases.known.get(case.name)
-        self.known = Outcome(self.earlier.record) if self.earlier else None
+        if self.earlier:
+            self.known = Outcome(self.earlier.record, without_fit_warnings(self.earlier).warnings)
 
     @cached_property
     def sampler(self) -> Sampler:  # type: ignore[override]
@@ -120,9 +121,8 @@ class CaseRun(Run):
     def _record(self, outcome: Outcome, last: Batch, failed: np.ndarray) -> Sample:
         """The sampler's own record, with the pilot and predictive simulations taken into account."""
         sample, theta = outcome.sample, outcome.sample.theta.copy()
-        if (
-            outcome.simulated_theta is not None
-        ):  # a draw that was moved to where the simulator fails goes back
+        if outcome.simulated_theta is not None:
+            # A draw that was moved to where the simulator fails goes back.
             rows = np.flatnonzero(failed)
             theta[rows] = outcome.simulated_theta[rows]
         failures = sample.failures.joined(*last.rows(failed)[:2])

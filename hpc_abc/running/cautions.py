@@ -57,7 +57,7 @@ def checked(model: Model, posterior: Posterior, more: Sequence[str] = (), reache
 
 
 def without_fit_warnings(posterior: Posterior) -> Posterior:
-    """For a simulated case. Its data are the model's own, so they would be false alarms."""
+    """For a fit that is judged again, or a simulated case, whose data are the model's own."""
     kept = (
         text
         for text in posterior.warnings

@@ -5,11 +5,14 @@ from math import isnan
 
 from hpc_abc.files.identity import differences, to_json
 from hpc_abc.files.stores.hdf5 import first_difference
+from hpc_abc.parallel.pool import Pool
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Result
 from hpc_abc.running import format1
+from hpc_abc.running.learning import learn
 from hpc_abc.running.request import COUNT, DATA, SHARD, TEACHERS, Request
+from hpc_abc.running.resumable import Session
 from hpc_abc.wording import first_few
 
 NAMED = 3  # changes, in one message
@@ -22,7 +25,7 @@ def _measurements(model: Model, case: Case) -> dict[str, object]:
     return {label: value for label, value in values if not isnan(value)} | conditions
 
 
-def _labels(_: Model, case: Case) -> dict[str, object]:
+def _labels(case: Case) -> dict[str, object]:
     return {name: text for name, text in {"group": case.group, **case.covariates}.items() if text}
 
 
@@ -30,9 +33,20 @@ def _shown(value: object) -> str:
     return "empty" if value is None else f"{value!r:.80}"
 
 
+def _described(who: str, old: dict[str, object], new: dict[str, object]) -> list[str]:
+    return [
+        f"the {field} of {who} was {_shown(was)} and is now {_shown(now)}"
+        for field, was, now in differences(old, new)
+    ]
+
+
 def has_same_data(model: Model, first: Case, second: Case) -> bool:
     """Whether both get the same posterior."""
     return to_json(model.content(first), sort_keys=True) == to_json(model.content(second), sort_keys=True)
+
+
+def has_same_conditions(first: Case, second: Case) -> bool:
+    return to_json(first.conditions, sort_keys=True) == to_json(second.conditions, sort_keys=True)
 
 
 def _changes(stored: Result, cohort: Cohort, model: Model) -> Iterator[str]:
@@ -43,14 +57,14 @@ def _changes(stored: Result, cohort: Cohort, model: Model) -> Iterator[str]:
     yield from (f"{model.noun} {name!r} is gone" for name in old if name not in new)
     both = [name for name in old if name in new]
     changed = [name for name in both if not has_same_data(model, old[name], new[name])]
-    for fields_fn, names in ((_measurements, changed), (_labels, both)):
-        for name in names:
-            for field, was, now in differences(
-                fields_fn(stored.model, old[name]), fields_fn(model, new[name])
-            ):
-                yield f"the {field} of {model.noun} {name!r} was {_shown(was)} and is now {_shown(now)}"
-    if changed or both != [name for name in new if name in old]:
-        yield from () if changed else (f"the {model.noun}s are in another order",)
+    for name in changed:
+        who = f"{model.noun} {name!r}"
+        values = _described(who, _measurements(stored.model, old[name]), _measurements(model, new[name]))
+        yield from values or [f"the data of {who} have another shape, or other gaps"]
+    for name in both:
+        yield from _described(f"{model.noun} {name!r}", _labels(old[name]), _labels(new[name]))
+    if both != [name for name in new if name in old]:
+        yield f"the {model.noun}s are in another order"
 
 
 def model_difference(stored: Result, request: Request) -> str:
@@ -59,6 +73,18 @@ def model_difference(stored: Result, request: Request) -> str:
     if stored.format == 1:
         return format1.model_difference(stored, request.model, request.identity, data)
     return first_difference(stored.identity | data, request.identity | data)
+
+
+def _learns_alike(stored: Result, request: Request) -> bool:
+    """A built-in model's summaries may have been learned from cases that the store does not hold."""
+    teachers = request.teachers or request.cohort
+    if stored.learned is None or request.model.kind == "inference":
+        return True
+    if stored.identity[TEACHERS] == stored.identity[DATA] and len(stored) == len(teachers.cases):
+        return request.identity[TEACHERS] == request.identity[DATA]
+    with Session(Pool(), None, {}, quiet=True) as session:
+        pilot = learn(session, request.model, teachers)
+    return pilot is not None and pilot.learned.equals(stored.learned)
 
 
 def data_difference(stored: Result, request: Request) -> str:
@@ -74,6 +100,9 @@ def data_difference(stored: Result, request: Request) -> str:
         changes = "" if format1.copies(stored, request.selected) else "it imitates other data"
     else:
         changes = first_few(_changes(stored, request.own, request.model), NAMED)
-    if changes or (stored.format == 1 and theirs[DATA] != ours[DATA]):  # format 1 had other checksums
+    if changes:
         return changes
-    return f"the data differ in {request.model.noun}s that it does not hold: another shard's, or those it learned from"
+    if stored.format == 1 and theirs[DATA] != ours[DATA] and _learns_alike(stored, request):
+        return ""  # format 1 had other checksums
+    noun = request.model.noun
+    return f"the data differ in {noun}s that it does not hold: another shard's, or those it learned from"

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from hpc_abc.errors import InputError
-from hpc_abc.files.identity import differences, to_json
+from hpc_abc.files.identity import differences
 from hpc_abc.files.jobs.jobfile import flat
 from hpc_abc.files.stores import hdf5
 from hpc_abc.files.stores.result import write_result
@@ -14,14 +15,17 @@ from hpc_abc.parallel.pool import Pool
 from hpc_abc.problem.case import Cohort
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Posterior, Result
+from hpc_abc.running import format1
 from hpc_abc.running.cases import Cases, relabelled
-from hpc_abc.running.changes import data_difference, has_same_data, model_difference
+from hpc_abc.running.changes import data_difference, has_same_conditions, has_same_data, model_difference
 from hpc_abc.running.learning import Pilot, check_summarisable, learn
 from hpc_abc.running.loading import open_result
 from hpc_abc.running.request import TEACHERS, Request, check_size, kept_simulations
 from hpc_abc.running.resumable import Session
 from hpc_abc.running.stored import compute_once
 from hpc_abc.running.validation import simulate_truths, with_truth
+from hpc_abc.summaries import Learned
+from hpc_abc.wording import counted
 
 
 def _holds(request: Request, out: Path) -> bool:
@@ -30,22 +34,28 @@ def _holds(request: Request, out: Path) -> bool:
     with suppress(InputError), hdf5.reading(out, request.model.kind) as file:
         recorded = hdf5.record(file, "identity")
     if not recorded or not differences(recorded, request.identity):
-        return bool(recorded) or hdf5.holds(out, request.identity)
+        return hdf5.holds(out, request.identity)
     stored = open_result(out)
     if difference := model_difference(stored, request):
         raise InputError(f"{out} holds other results: {difference}. Choose another output, or remove it")
     if difference := data_difference(stored, request):
-        advice = f"To keep the posteriors that still hold, run with --reuse {out} and another --out"
-        raise InputError(
-            f"{out} holds other results: {difference}. {'Choose another output' if request.validation else advice}"
-        )
+        advice = "" if request.validation else f", with --reuse {out} to keep the posteriors that still hold"
+        raise InputError(f"{out} holds other results: {difference}. Choose another output{advice}")
     return True
 
 
 def _finished(request: Request, out: Path) -> Result:
     result = open_result(out)
-    if result.model.settings.diagnosis != request.model.settings.diagnosis:  # only how it is to be read
-        write_result(out, result := result.with_(model=request.model.stored(), identity=request.identity))
+    if format1.is_unverified(result, request.model):
+        warning = f"{out} was not computed again, and {format1.UNVERIFIED}. If it has, choose another output."
+        return result.with_(replace(one, warnings=(*one.warnings, warning)) for one in result.values())
+    if result.model.settings.diagnosis == request.model.settings.diagnosis:
+        return result
+    # Only the way to read it has changed. The request has the cases as a store may hold them now.
+    cases = result.cohort.cases if request.validation else request.own.cases
+    posteriors = (replace(one, case=case) for one, case in zip(result.values(), cases, strict=True))
+    result = result.with_(posteriors, model=request.model.stored(), identity=request.identity)
+    write_result(out, result)
     return result
 
 
@@ -55,7 +65,47 @@ def _reusable(request: Request) -> Result | None:
     stored = open_result(request.reuse)
     if difference := model_difference(stored, request):
         raise InputError(f"the posteriors of {request.reuse} cannot be reused: {difference}")
+    if format1.is_unverified(stored, request.model):
+        raise InputError(f"the posteriors of {request.reuse} cannot be reused: {format1.UNVERIFIED}")
     return stored
+
+
+def _pilot(session: Session, model: Model, request: Request, stored: Result | None) -> Pilot | None:
+    """Stored summaries with the same teachers will do, unless each case records the pilot's failures."""
+    counts_all = model.method(request.own.cases[0]).counts_all
+    if (
+        stored
+        and stored.learned
+        and not counts_all
+        and stored.identity[TEACHERS] == request.identity[TEACHERS]
+    ):
+        return Pilot(stored.learned)
+    return learn(session, model, request.teachers or request.cohort)
+
+
+def _still_valid(
+    session: Session, model: Model, request: Request, stored: Result, learned: Learned | None
+) -> dict[str, Posterior]:
+    """The stored posteriors that a fresh run would give again."""
+    if learned and not (stored.learned and learned.equals(stored.learned)):
+        session.say(
+            f"No posterior of {request.reuse} can be kept: the summaries are learned from all {model.noun}s "
+            "together, and have changed."
+        )
+        return {}
+    cases, kept = request.own.cases, kept_simulations(model, request.selected, request.count)
+    valid = {
+        case.name: old
+        for case in cases
+        if (old := stored.get(case.name))
+        and has_same_data(model, old.case, case)
+        and len(old.simulated) >= kept
+    }
+    session.say(
+        f"Keeping the posteriors of {counted(len(valid), model.noun)} from {request.reuse}, "
+        f"and inferring {len(cases) - len(valid):,}."
+    )
+    return valid
 
 
 def _infer(
@@ -64,57 +114,42 @@ def _infer(
     cohort: Cohort,
     pilot: Pilot | None,
     kept: int,
-    earlier: Mapping[str, Posterior],
+    valid: Mapping[str, Posterior],
 ) -> list[Posterior]:
-    """Each case's posterior. An earlier one of the same data is taken, and predicts anew if its grid has changed."""
+    """Each case's posterior. One that is still `valid` is taken, and predicts anew on another grid."""
     if pilot:
         check_summarisable(model, pilot.learned, cohort)
-    taken, known = {}, {}
-    for case in cohort.cases:
-        if (old := earlier.get(case.name)) is None or not has_same_data(model, old.case, case):
-            continue
-        if to_json(old.case.conditions, sort_keys=True) != to_json(case.conditions, sort_keys=True):
-            known[case.name] = old
-        elif len(old.simulated) >= kept:
-            taken[case.name] = relabelled(old, case, kept)
-    if left := {case.name: case for case in cohort.cases if case.name not in taken}:
-        taken |= {one.case.name: one for one in Cases(model, left, pilot, kept, known).infer(session)}
-    return [taken[case.name] for case in cohort.cases]
+    done = {
+        case.name: relabelled(old, case, kept)
+        for case in cohort.cases
+        if (old := valid.get(case.name)) and has_same_conditions(old.case, case)
+    }
+    if left := {case.name: case for case in cohort.cases if case.name not in done}:
+        known = {name: valid[name] for name in left if name in valid}
+        done |= {one.case.name: one for one in Cases(model, left, pilot, kept, known).infer(session)}
+    return [done[case.name] for case in cohort.cases]
 
 
-def _compute(request: Request, stored: Result | None, session: Session) -> Result:
+def _compute(request: Request, session: Session) -> Result:
+    stored, cohort = _reusable(request), request.own
     with request.model.running(session, request.selected.cases[0]) as model:
-        return _result(request, stored, session, model)
-
-
-def _result(request: Request, stored: Result | None, session: Session, model: Model) -> Result:
-    cohort = request.own
-    if (
-        stored
-        and stored.learned
-        and not model.method(cohort.cases[0]).counts_all
-        and stored.identity.get(TEACHERS) == request.identity[TEACHERS]
-    ):
-        pilot: Pilot | None = Pilot(stored.learned)
-    else:
-        pilot = learn(session, model, request.teachers or request.cohort)
-    learned, kept = pilot and pilot.learned, kept_simulations(model, request.selected, request.count)
-    if stored and learned and not (stored.learned and learned.equals(stored.learned)):
-        stored = None  # other summaries give every case another posterior
-    if request.validation is None:
-        posteriors = _infer(session, model, cohort, pilot, kept, stored or {})
+        pilot = _pilot(session, model, request, stored)
+        kept = kept_simulations(model, request.selected, request.count)
+        learned = pilot.learned if pilot else None
+        if request.validation:
+            truths = simulate_truths(session, request.truth_model or model, request.validation, cohort)
+            cohort = Cohort(tuple(truth.case for truth in truths), synthetic=True)
+        valid = _still_valid(session, model, request, stored, learned) if stored else {}
+        posteriors = _infer(session, model, cohort, pilot, kept, valid)
+        if request.validation:
+            posteriors = list(map(partial(with_truth, model), posteriors, truths))
         return Result(posteriors, model.stored(), request.identity, cohort.synthetic, learned)
-    truths = simulate_truths(session, request.truth_model or model, request.validation, cohort)
-    posteriors = _infer(session, model, Cohort(tuple(truth.case for truth in truths)), pilot, kept, {})
-    return Result(
-        map(partial(with_truth, model), posteriors, truths), model.stored(), request.identity, True, learned
-    )
 
 
 def run(pool: Pool, request: Request, quiet: bool = False) -> Result:
     """Infer and write the request's output, or resume, or read that output if it is already finished."""
     identity = request.identity if request.out else {}
-    compute, read = partial(_compute, request, _reusable(request)), partial(_finished, request)
+    compute, read = partial(_compute, request), partial(_finished, request)
     return compute_once(
         pool, request.out, identity, compute, read, write_result, holds=partial(_holds, request), quiet=quiet
     )
@@ -128,10 +163,8 @@ def infer_more(pool: Pool, known: Result, model: Model, cohort: Cohort) -> Resul
     cohort = model.aligned(cohort)
     check_size(model, cohort, len(cohort.cases))
     with Session(pool, None, {}) as session, model.running(session, cohort.cases[0]) as model:
-        pilot, kept = (
-            known.learned and Pilot(known.learned),
-            kept_simulations(model, cohort, len(cohort.cases)),
-        )
+        pilot = Pilot(known.learned) if known.learned else None
+        kept = kept_simulations(model, cohort, len(cohort.cases))
         return known.with_(
             _infer(session, model, cohort, pilot, kept, {}), model=model.stored(), synthetic=cohort.synthetic
         )

@@ -1,12 +1,14 @@
-"""Stores of format 1: what they lack, and how to tell that they answer a request though their checksums differ."""
+"""Stores of format 1: what they lack, and how to tell without their checksums that they answer a request."""
 
 import re
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 
-from hpc_abc.files.identity import Identity
+from hpc_abc.files.identity import Identity, to_json
 from hpc_abc.files.stores.hdf5 import first_difference
+from hpc_abc.files.tables.privacy import anonymised
 from hpc_abc.problem.batch import Batch, generator, simulation_keys
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.model import Model
@@ -14,10 +16,12 @@ from hpc_abc.problem.result import Posterior, Result
 from hpc_abc.running.blocks import Blocks
 from hpc_abc.running.cases import measured
 from hpc_abc.running.cautions import checked, without_fit_warnings
+from hpc_abc.running.request import DATA, TEACHERS, digest
 from hpc_abc.samplers.sabc.annealer import vetted
 
 REPLAYED = 5  # predictive simulations, or one call of a batched simulator
-# The keys of a user's problem that are now written otherwise. The prior's quantiles and a replay stand in for them.
+UNVERIFIED = "release 0.1.0 stored too little to tell whether your code has changed since"
+# Keys of a user's problem that are now written otherwise. The prior's quantiles and a replay stand in.
 _REWRITTEN = re.compile(
     r"checksum of the |prior\.|named$|synthetic$|order of outputs|number of synthetic data sets"
 )
@@ -27,9 +31,8 @@ def _upgraded(model: Model, posterior: Posterior) -> Posterior:
     if not posterior.observed.size:  # from a journal, which has no data to check
         return posterior
     case, simulated, noise = posterior.case, posterior.simulated, model.noise(posterior.case)
-    if (
-        noise and simulated is posterior.predictive
-    ):  # only the noisy ones were kept: take the same errors off again
+    if noise and simulated is posterior.predictive:
+        # Only the noisy ones were kept: take the same errors off again.
         rng = generator(model.settings.seed, case.name, "noise")
         simulated = replace(noise, scale=-np.asarray(noise.scale)).measure(simulated, rng)
     record = vetted(posterior.record, is_classic=model.method(case).sampler.startswith("sabc"))
@@ -42,18 +45,46 @@ def upgraded(result: Result) -> Result:
     return result.with_(_upgraded(result.model, posterior) for posterior in result.values())
 
 
-def _replays(stored: Posterior, model: Model) -> bool:
+def _simulated(model: Model, stored: Posterior, keys: np.ndarray) -> np.ndarray:
+    """The first draws of a stored posterior, with these keys."""
+    batch, blocks = Batch(stored.samples[: len(keys)], keys), Blocks(model.block)
+    return blocks.unwrap(model.simulate(blocks.wrap(batch), stored.case), batch)
+
+
+def _predicts_alike(stored: Posterior, model: Model) -> bool:
     """Whether the simulator still gives the first predictive draws, as far as there are any."""
-    count = min(len(stored.predictive), model.block or REPLAYED)
-    if not count:
+    case, old = stored.case, stored.predictive[: model.block or REPLAYED]
+    if not len(old):
         return True
-    keys = simulation_keys(count, model.settings.seed, stored.case.name, "predictive")
-    batch, blocks = Batch(stored.samples[:count], keys), Blocks(model.block)
-    results = blocks.unwrap(model.simulate(blocks.wrap(batch), stored.case), batch)
-    fresh, old = measured(model, stored.case, results, batch.theta, "noise"), stored.predictive[:count]
-    ran = stored.case.succeeded(old)  # a draw that failed may have been moved since
-    return np.allclose(
-        fresh[ran][:, stored.case.measured], old[ran][:, stored.case.measured], rtol=1e-6, atol=0
+    keys = simulation_keys(len(old), model.settings.seed, case.name, "predictive")
+    fresh = measured(model, case, _simulated(model, stored, keys), stored.samples, "noise")
+    ran = case.succeeded(old)  # a draw that failed may have been moved since
+    return np.allclose(fresh[ran][:, case.measured], old[ran][:, case.measured], rtol=1e-6, atol=0)
+
+
+def _can_replay_distances(stored: Posterior, model: Model) -> bool:
+    """Not if the draws share keys, or if several components were each scaled before their mean."""
+    distance_fn = model.distance(stored.case, None)
+    return distance_fn is not None and not model.block and distance_fn(stored.observed[None]).size == 1
+
+
+def _measures_alike(stored: Posterior, model: Model) -> bool:
+    """Whether the first draws are as far from the data as they were, but for a common factor."""
+    distance_fn = model.distance(stored.case, None)
+    if distance_fn is None or not _can_replay_distances(stored, model):
+        return True
+    fresh = distance_fn(_simulated(model, stored, stored.record.key[:REPLAYED]))[:, 0]
+    old = stored.record.distance[:REPLAYED]
+    return np.allclose(fresh * old.sum(), old * fresh.sum(), rtol=1e-6, atol=0)
+
+
+def is_unverified(stored: Result, model: Model) -> bool:
+    """Whether the store holds too little to show that a user's code is still the same."""
+    if stored.format != 1 or model.kind != "inference":
+        return False
+    has_distance = model.distance(stored.first.case, None) is not None
+    return not len(stored.first.predictive) or (
+        has_distance and not _can_replay_distances(stored.first, model)
     )
 
 
@@ -67,7 +98,9 @@ def model_difference(stored: Result, model: Model, wanted: Identity, ignored: Id
         return difference
     if not np.allclose(stored.model.prior_quantiles, model.prior_quantiles, rtol=1e-6, atol=0):
         return "its prior is another"
-    return "" if _replays(stored.first, model) else "its simulator or summary gave other results"
+    if not all(_predicts_alike(posterior, model) for posterior in stored.values()):
+        return "its simulator or summary gave other results"
+    return "" if _measures_alike(stored.first, model) else "its simulator or distance gave other results"
 
 
 def comparable_cases(stored: Result, cohort: Cohort) -> tuple[Case, ...]:
@@ -87,5 +120,28 @@ def comparable_cases(stored: Result, cohort: Cohort) -> tuple[Case, ...]:
 
 
 def copies(stored: Result, design: Cohort) -> bool:
-    """Whether a validation of format 1 has the shape and gaps of this design."""
-    return stored.format == 1 and np.array_equal(stored.first.case.measured, design.cases[0].measured)
+    """Whether a validation of format 1 has the conditions, shapes and gaps of this design."""
+    return stored.format == 1 and all(
+        np.array_equal(case.measured, pattern.measured)
+        and to_json(case.conditions, sort_keys=True) == to_json(pattern.conditions, sort_keys=True)
+        for case, pattern in zip(stored.cohort.cases, cycle(design.cases))
+    )
+
+
+def without_names(result: Result) -> tuple[Result, list[str]]:
+    """For a new store: format 1 kept every column, also those that point to a person. With notes on them."""
+    cases = result.cohort.cases
+    headings = dict.fromkeys(heading for case in cases for heading in case.covariates)
+    columns, notes = anonymised({h: [case.covariates.get(h, "") for case in cases] for h in headings})
+    if not notes:
+        return result, notes
+    cases = tuple(
+        replace(case, covariates={heading: cells[i] for heading, cells in columns.items() if cells[i]})
+        for i, case in enumerate(cases)
+    )
+    checksums = [key for key in (DATA, TEACHERS) if result.identity.get(key) == result.identity[DATA]]
+    identity = result.identity | dict.fromkeys(checksums, digest(result.model, cases))
+    posteriors = (
+        replace(posterior, case=case) for posterior, case in zip(result.values(), cases, strict=True)
+    )
+    return result.with_(posteriors, identity=identity), notes

@@ -1,7 +1,7 @@
 """Joins the shards of a job array into the store that a single job would have written."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import chain, zip_longest
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from hpc_abc.files.stores import hdf5
 from hpc_abc.files.stores.result import write_result
 from hpc_abc.files.stores.shards import Shard
 from hpc_abc.problem.result import Result
+from hpc_abc.running import format1
 from hpc_abc.running.loading import open_result
 
 
@@ -40,12 +41,17 @@ def _in_order(paths: Sequence[Path]) -> list[Result]:
     return [found[number][1] for number in numbers]
 
 
-def merge(paths: Sequence[Path], out: Path) -> Result:
+def merge(paths: Sequence[Path], out: Path) -> tuple[Result, list[str]]:
+    """The whole study, and notes on any columns that were left out of it."""
     shards = _in_order(paths)
     # The cases were dealt out like cards, so they are gathered in turn.
     gathered = chain.from_iterable(zip_longest(*(shard.values() for shard in shards)))
     result = shards[0].with_(filter(None, gathered), identity=shards[0].identity | {"shard": str(Shard())})
+    with suppress(InputError):
+        if hdf5.holds(out, result.identity):
+            return result, []
+    result, notes = format1.without_names(result) if result.format == 1 else (result, [])
     if not hdf5.holds(out, result.identity):
         with closing(Checkpoint(out, result.identity)):  # refuses a missing folder, or another run's output
             write_result(out, result)
-    return result
+    return result, notes

@@ -1,5 +1,6 @@
 """Runs jobs with checkpoints and progress, so that the same command resumes after any stop."""
 
+import sys
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing
@@ -55,6 +56,10 @@ class Session:
         """Remove the checkpoint. Call it once the output is written."""
         if self._checkpoint:
             self._checkpoint.clear()
+
+    def say(self, text: str) -> None:
+        if not self._quiet:
+            print(text, file=sys.stderr, flush=True)
 
     def remember(self, label: str, kind: type[T], compute: Callable[[], T]) -> T:
         """The tree of arrays that `compute` gave, now or before a stop."""

@@ -7,9 +7,9 @@ import zipfile
 
 import openpyxl
 import pytest
-from hpc_abc.files.stores.study import read_study
 from typer.testing import CliRunner
 
+import hpc_abc
 from hpc_abc.cli import app
 from hpc_abc.errors import InputError
 
@@ -67,7 +67,7 @@ def test_nothing_that_points_to_a_person_reaches_the_store_or_the_page(tmp_path)
     cohort, store = save_workbook(tmp_path / "cohort.xlsx", rows), tmp_path / "study.h5"
     said = run("run", "--cohort", cohort, "--out", store, "--particles", 40, "--workers", 1).stderr
     run("report", store, "--out", tmp_path / "page.html")
-    assert [donor.recorded for donor in read_study(store).cohort.donors] == [
+    assert [case.covariates for case in hpc_abc.load(store).cohort.cases] == [
         {"name": "code 1", "sex": "f", "age": "58"},
         {"name": "code 2", "sex": "m", "age": "44"},
         {"name": "code 1", "sex": "f", "age": "58"},

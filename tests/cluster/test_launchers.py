@@ -6,7 +6,6 @@ import time
 
 import numpy as np
 import pytest
-from hpc_abc.workflows.study.job import DonorState
 from support.cluster import (
     LAUNCHERS,
     MPICH_PYTHON,
@@ -33,6 +32,7 @@ from support.toy_job import expected
 
 from hpc_abc.files.checkpoints.checkpoint import SAVED, checkpoint_folder, is_locked
 from hpc_abc.files.checkpoints.trees import read_tree
+from hpc_abc.running.job import RunState
 
 pytestmark = needs_cluster
 
@@ -143,7 +143,7 @@ def ranks_of(launcher):
 
 def finished_files(folder):
     """When each finished donor was saved. If one were redone, that would change."""
-    files = [file for file in folder.glob(SAVED) if read_tree(file, DonorState)[0].batch is None]
+    files = [file for file in folder.glob(SAVED) if read_tree(file, RunState)[0].batch is None]
     return {file: file.stat().st_mtime_ns for file in files}
 
 

@@ -9,7 +9,6 @@ import textwrap
 
 import h5py
 import pytest
-from hpc_abc.files.stores.study import read_study, write_study
 from support import processes
 from support.populations import toy_job
 from support.studies import made_up_study
@@ -17,6 +16,7 @@ from support.studies import made_up_study
 from hpc_abc.errors import InputError
 from hpc_abc.files.atomic import write_all
 from hpc_abc.files.stores import hdf5
+from hpc_abc.files.stores.result import read_result, write_result
 
 JOB = """
 simulator = "noisy:simulate"
@@ -60,7 +60,7 @@ def test_a_population_that_does_not_fit(tmp_path):
 
 
 def test_a_journal_that_does_not_fit(tmp_path):
-    write_study(tmp_path / "study.h5", made_up_study({"": 1}))
+    write_result(tmp_path / "study.h5", made_up_study({"": 1}))
     command = [*processes.PROGRAM, "journal", tmp_path / "study.h5", "--out", tmp_path / "x.jnl"]
     assert_clean_failure(run_within(1_000, command), tmp_path / "x.jnl")
 
@@ -69,17 +69,17 @@ def test_a_study_can_run_out_of_room_at_any_point(tmp_path):
     script = """
         import os, resource, sys
         from pathlib import Path
-        from hpc_abc.files.stores.study import write_study
+        from hpc_abc.files.stores.result import write_result
         from support.studies import made_up_study
 
         os.chdir(sys.argv[1])
         study, out = made_up_study({"": 2}), Path("study.h5")
-        write_study(out, study)
+        write_result(out, study)
         whole = out.read_bytes()
         for size in [*range(0, len(whole), len(whole) // 12), len(whole) - 1]:
             resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
             try:
-                write_study(out, study)
+                write_result(out, study)
             except OSError as error:
                 print(error.filename, out.read_bytes() == whole, *Path().iterdir())
     """
@@ -98,15 +98,15 @@ def test_an_export_is_whole_or_absent(tmp_path):
 
 @pytest.mark.parametrize("bug", [TypeError, KeyError, ValueError, AttributeError])
 def test_a_bug_of_ours_is_not_blamed_on_a_sound_store(bug, tmp_path):
-    write_study(tmp_path / "study.h5", made_up_study({"": 1}))
+    write_result(tmp_path / "study.h5", made_up_study({"": 1}))
     with pytest.raises(bug) as caught, hdf5.reading(tmp_path / "study.h5"):
         raise bug("ours")
     assert not isinstance(caught.value, InputError)
 
 
 def test_an_edit_that_gives_a_type_error_is_still_called_damage(tmp_path):
-    write_study(tmp_path / "study.h5", made_up_study({"": 1}))
+    write_result(tmp_path / "study.h5", made_up_study({"": 1}))
     with h5py.File(tmp_path / "study.h5", "r+") as file:
         file.attrs["settings"] = 3
     with pytest.raises(InputError, match="damaged"):
-        read_study(tmp_path / "study.h5")
+        read_result(tmp_path / "study.h5")

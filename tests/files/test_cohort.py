@@ -10,8 +10,8 @@ from support.edits import edited
 
 from hpc_abc.errors import InputError
 from hpc_abc.models.platelet import cohort as limits
-from hpc_abc.models.platelet.cohort import Cohort, read_cohort
-from hpc_abc.models.platelet.donors import MEASURED, Donor
+from hpc_abc.models.platelet.cohort import read_cohort
+from hpc_abc.models.platelet.donors import MEASURED, Donor, Donors
 
 HEADER = "donor,group,time,clusters,size,nap,ap\n"
 TIDY = HEADER + (
@@ -25,14 +25,14 @@ AUTHORS = (
 
 
 def from_frame(frame):
-    """Undoes `Cohort.to_frame`."""
+    """Undoes `Donors.to_frame`."""
     donors = []
     for name, rows in frame.groupby("donor", sort=False):
         facts = rows.drop(columns=["donor", "group", "time", *MEASURED, "synthetic"], errors="ignore").iloc[0]
         recorded = {key: cell for key, cell in facts.items() if cell}
         numbers = rows["time"].to_numpy(), rows[list(MEASURED)].to_numpy()
         donors.append(Donor.from_rows(name, rows["group"].iloc[0], *numbers, recorded))
-    return Cohort(tuple(donors), "synthetic" in frame)
+    return Donors(tuple(donors), "synthetic" in frame)
 
 
 @pytest.fixture(scope="module")

@@ -8,14 +8,13 @@ from contextlib import suppress
 import h5py
 import numpy as np
 import pytest
-from hpc_abc.files.stores.inference import read_inference
-from hpc_abc.workflows.inference.jobfile import read_request
 from scipy import stats
 
 import hpc_abc
 from hpc_abc.errors import InputError
 from hpc_abc.populations.settings import read_population_file
 from hpc_abc.populations.store import read_populations
+from hpc_abc.running.request import read_request
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # of tiny budgets
 
@@ -83,8 +82,7 @@ def test_a_spoilt_inference_gives_draws_or_a_message(tmp_path):
     hpc_abc.infer(lambda theta, rng: rng.normal(theta), prior, [1], particles=20, simulations=300, out=out)
     for path in spoilt_copies(out):
         with suppress(InputError):
-            inference = read_inference(path)
-            assert inference.result and np.isfinite(inference.summary()["mean"]).all()
+            assert np.isfinite(hpc_abc.load(path).summary()["mean"]).all()
 
 
 def test_a_spoilt_population_gives_members_or_a_message(tmp_path):

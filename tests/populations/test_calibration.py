@@ -8,7 +8,6 @@ from support.populations import BOX, JOBS, OUTPUTS, toy, toy_data, toy_job
 import hpc_abc
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.parallel.pool import Pool
-from hpc_abc.populations import job as population_job
 from hpc_abc.populations import page as population
 from hpc_abc.populations import tables as population_tables
 from hpc_abc.populations.inputs import read_inputs
@@ -16,6 +15,7 @@ from hpc_abc.populations.run import run_populations
 from hpc_abc.populations.settings import read_population_file
 from hpc_abc.populations.store import read_populations
 from hpc_abc.report import html
+from hpc_abc.running.job import SamplingJob
 
 pytestmark = pytest.mark.filterwarnings("ignore:data")
 
@@ -36,13 +36,14 @@ def test_the_population_beats_ranges_on_held_out_data_and_only_on_the_right_data
 
 
 def test_the_check_calibration_never_sees_its_held_out_rows(monkeypatch):
-    seen, start = {}, population_job.CalibrationJob.start
+    seen, start = {}, SamplingJob.start
 
-    def spy(job, run):
-        seen[run] = job.annealers[run].energy.data, job.subsets[run].data
-        return start(job, run)
+    def spy(job, name):
+        run = job.build_fn(name)
+        seen[name] = run.sampler.energy.data, run.subset.data
+        return start(job, name)
 
-    monkeypatch.setattr(population_job.CalibrationJob, "start", spy)
+    monkeypatch.setattr(SamplingJob, "start", spy)
     checked = populate(check=True)
     unseen = checked.result.cohorts[0].held_out
     assert len(unseen) == 100 and np.isfinite(checked.held_out_rho)

@@ -2,8 +2,8 @@
 
 import json
 
+import h5py
 import numpy as np
-from hpc_abc.files.stores.study import read_study
 
 ROWS = (
     "0,,,{nap},4800",
@@ -23,8 +23,13 @@ def write_job(folder, donors=3, particles=64, name="job.toml", out="study.h5", *
     return folder / name
 
 
+def contents(path):
+    """Every array and attribute of a store, as h5py reads them."""
+    found = {}
+    with h5py.File(path) as file:
+        file.visititems(lambda name, x: found.update({name: x[()]} if isinstance(x, h5py.Dataset) else {}))
+        return found | dict(file.attrs)
+
+
 def assert_same_study(first, second):
-    first, second = read_study(first), read_study(second)
-    assert first.identity == second.identity
-    np.testing.assert_array_equal(first.samples.theta, second.samples.theta)
-    np.testing.assert_array_equal(first.predictive, second.predictive)
+    np.testing.assert_equal(contents(first), contents(second))

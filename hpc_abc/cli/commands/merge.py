@@ -14,5 +14,5 @@ def command(
     """Join the stores of `run --shard` into one."""
     from hpc_abc.running.merge import merge
 
-    result = merge(shards, out)
-    note(f"{out} holds {counted(len(result), result.model.noun)}.")
+    result, notes = merge(shards, out)
+    note(*notes, f"{out} holds {counted(len(result), result.model.noun)}.")

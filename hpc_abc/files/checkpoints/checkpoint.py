@@ -93,6 +93,11 @@ class Checkpoint:
             saved = dict(json.loads(path.read_text()))
         except (FileNotFoundError, ValueError, TypeError):
             raise InputError(f"{path} is damaged. Delete {self.folder} to start again.") from None
+        if (release := saved.get("hpc_abc version")) != __version__:
+            raise InputError(
+                f"{self.folder} holds work of hpc_abc {release}, which {__version__} cannot resume. "
+                f"Finish it with {release}, whose store opens here, or delete the folder to start again."
+            )
         changes = [
             f"{name} was {_shorten(old)} and is now {_shorten(new)}"
             for name, old, new in differences(saved, identity)

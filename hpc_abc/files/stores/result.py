@@ -21,13 +21,8 @@ from hpc_abc.problem.result import Calls, Fit, Posterior, Result
 from hpc_abc.problem.sample import Failures, History, Sample
 
 FOR_EACH_DRAW = ("distance", "energy", "key", "ancestor")
-OF_A_CASE = (
-    "group",
-    "recorded",
-    "conditions",
-    "gaps",
-    "shape",
-)  # in `constant_data`, beside single conditions
+# In `constant_data`, beside the conditions that are single numbers.
+OF_A_CASE = ("group", "recorded", "conditions", "gaps", "shape")
 
 
 def _is_storable(name: str, dimension: str) -> bool:
@@ -132,6 +127,8 @@ def _read_cases(file: h5py.File, model: Model, grid: Grid) -> list[Case]:
         _column(file, "constant_data", name, missing, count)
         for name, missing in zip(OF_A_CASE, ("", "{}", "{}", "null"), strict=False)
     )
+    if "constant_data" in file and read_array(file["constant_data"], model.dimension).tolist() != grid.names:
+        raise ValueError("its groups differ in their cases")
     singles = [name for name in file.get("constant_data", ()) if name not in (*OF_A_CASE, model.dimension)]
     numbers = {name: read_array(file["constant_data"], name).tolist() for name in singles}
     return [
@@ -211,7 +208,7 @@ def _read_posteriors(file: h5py.File, model: Model) -> list[Posterior]:
 
 
 def read_result(path: Path) -> Result:
-    """As the file has it. `running.stored.open_result` adds what a store of format 1 lacks."""
+    """As the file has it. `running.loading.open_result` adds what a store of format 1 lacks."""
     with hdf5.reading(path) as file:
         settings, kind = hdf5.record(file, "settings"), str(file.attrs["kind"])
         if kind not in ("study", "inference"):

@@ -4,23 +4,27 @@ import re
 from dataclasses import replace
 from importlib.resources import files
 
-import h5py
 import numpy as np
 import pytest
-from hpc_abc.files.stores.study import read_study
-from hpc_abc.workflows.study import job as study_job
-from hpc_abc.workflows.study.merge import merge
-from hpc_abc.workflows.study.run import run_study
 from support import processes
+from support.small_study import contents
 
+from hpc_abc import load
 from hpc_abc.errors import InputError
 from hpc_abc.files.stores.shards import Shard
+from hpc_abc.models import platelet
 from hpc_abc.models.platelet import starting_counts
 from hpc_abc.models.platelet.cohort import read_cohort
+from hpc_abc.models.platelet.donors import Donors
 from hpc_abc.models.platelet.settings import make_settings
+from hpc_abc.models.platelet.study import Platelets
 from hpc_abc.parallel.pool import Pool
+from hpc_abc.running import driver
+from hpc_abc.running.job import SamplingJob
+from hpc_abc.running.merge import merge
+from hpc_abc.running.request import Request
 
-EXAMPLE = str(files("hpc_abc") / "data" / "example.csv")
+EXAMPLE = str(files("hpc_abc.models.platelet") / "example.csv")
 COHORT = read_cohort(EXAMPLE)
 DONORS = ["H01", "H02", "P01"]
 SETTINGS = make_settings(sampler={"particles": 40})
@@ -29,7 +33,7 @@ RUN = [*processes.PROGRAM, "run", "--cohort", EXAMPLE, "--donors", ",".join(DONO
 
 
 def run(out=None, settings=SETTINGS, cohort=COHORT, donors=DONORS, **options):
-    return run_study(Pool(), settings, cohort, out, donors, **options)
+    return driver.run(Pool(), Request(Platelets(settings), cohort.cohort(), out, donors, **options))
 
 
 def changed(name, **changes):
@@ -38,11 +42,8 @@ def changed(name, **changes):
     )
 
 
-def contents(path):
-    found = {}
-    with h5py.File(path) as file:
-        file.visititems(lambda name, x: found.update({name: x[()]} if isinstance(x, h5py.Dataset) else {}))
-        return found | dict(file.attrs)
+def stacked(study, name):
+    return np.array([getattr(posterior, name) for posterior in study.values()])
 
 
 @pytest.fixture(scope="module")
@@ -54,15 +55,16 @@ def store(tmp_path_factory):
 
 @pytest.fixture
 def no_simulations(monkeypatch):
-    monkeypatch.setattr(study_job.platelet, "simulate", lambda *args, **options: pytest.fail("it simulated"))
+    monkeypatch.setattr(platelet, "simulate", lambda *args, **options: pytest.fail("it simulated"))
 
 
 def test_the_planted_speeds_are_found_and_the_data_are_fitted(store):
-    study = read_study(store)
-    assert np.median(study.posterior[..., -1], axis=1) == pytest.approx([1.5e-4, 1.5e-4, 3.75e-4], rel=0.6)
-    assert np.nanmedian(np.abs(np.log(np.median(study.simulated, axis=1) / study.observed))) < 0.1
-    assert {run.stop for run in study.samples.runs.values()} == {"converged"}
-    assert np.std(np.log(study.predictive[..., 0] / study.simulated[..., 0])) > 0.05
+    study = load(store)
+    assert np.median(study.samples[..., -1], axis=1) == pytest.approx([1.5e-4, 1.5e-4, 3.75e-4], rel=0.6)
+    simulated = stacked(study, "simulated")
+    assert np.nanmedian(np.abs(np.log(np.median(simulated, axis=1) / stacked(study, "observed")))) < 0.1
+    assert {one.record.stop for one in study.values()} == {"converged"}
+    assert np.std(np.log(stacked(study, "predictive")[..., 0] / simulated[..., 0])) > 0.05
 
 
 @pytest.mark.parametrize("pool", ["mpi 1", "mpi 2", "mpi 5", "local 2"])
@@ -77,21 +79,20 @@ def test_any_pool_writes_the_same_store(pool, store, tmp_path):
 def test_a_posterior_depends_on_neither_the_other_donors_nor_the_labels_but_on_the_seed(store):
     others = changed("H01", times=np.array([10.0, 45, 200]))
     others = replace(others, donors=tuple(replace(donor, group="other") for donor in others.donors))
-    expected = read_study(store).posterior[1]
-    assert np.array_equal(run(donors=["H02"]).posterior[0], expected)
-    assert np.array_equal(run(cohort=others, donors=["H01", "H02"]).posterior[1], expected)
+    expected = load(store).samples[1]
+    assert np.array_equal(run(donors=["H02"]).samples[0], expected)
+    assert np.array_equal(run(cohort=others, donors=["H01", "H02"]).samples[1], expected)
     assert not np.array_equal(
-        run(donors=["H02"], settings=SETTINGS.model_copy(update={"seed": 1})).posterior[0], expected
+        run(donors=["H02"], settings=SETTINGS.model_copy(update={"seed": 1})).samples[0], expected
     )
 
 
 def test_the_store_alone_reproduces_the_run(store):
-    stored = read_study(store)
-    assert stored.cohort == COHORT.select(DONORS)
-    assert np.array_equal(
-        run(settings=stored.settings, cohort=stored.cohort, donors=["P01"]).predictive[0],
-        stored.predictive[2],
-    )
+    stored = load(store)
+    cohort = Donors.of(stored.cohort)
+    assert cohort == replace(COHORT, donors=tuple(donor for donor in COHORT.donors if donor.name in DONORS))
+    again = run(settings=stored.model.settings, cohort=cohort, donors=["P01"])
+    assert np.array_equal(again["P01"].predictive, stored["P01"].predictive)
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -99,9 +100,9 @@ def test_arviz_and_xarray_open_the_store(store):
     import arviz
     import xarray
 
-    study, tree = read_study(store), xarray.open_datatree(store, engine="h5netcdf")
+    study, tree = load(store), xarray.open_datatree(store, engine="h5netcdf")
     assert tree["posterior_predictive/nap"].dims == ("chain", "draw", "donor", "time")
-    assert np.array_equal(tree["posterior/vNAP"].sel(donor="P01", chain=0), study.posterior[2, :, -1])
+    assert np.array_equal(tree["posterior/vNAP"].sel(donor="P01", chain=0), study.samples[2, :, -1])
     assert tree["observed_data/size"].sel(donor="H02", time=120) == COHORT.donors[1].values[1, 1]
     assert "pAg[H01]" in arviz.summary(arviz.from_netcdf(store), kind="stats").index
 
@@ -109,15 +110,15 @@ def test_arviz_and_xarray_open_the_store(store):
 def test_unmeasured_starting_counts_and_an_empty_plate_are_inferred():
     values = COHORT.donors[0].values * [0, 0, 1, 1]
     study = run(cohort=changed("H01", nap0=np.nan, ap0=np.nan, values=values), donors=["H01"])
-    assert np.isfinite(study.samples.theta).all()
-    assert np.median(study.samples.theta[0, :, -2]) == pytest.approx(COHORT.donors[0].nap0, rel=0.25)
+    assert np.isfinite(study["H01"].samples).all()
+    assert np.median(study["H01"]["nap0"]) == pytest.approx(COHORT.donors[0].nap0, rel=0.25)
 
 
 def test_a_mistyped_starting_count_is_overruled_by_the_later_ones(monkeypatch):
     def infer(factor, agreeing):
         monkeypatch.setattr(starting_counts, "AGREEING", agreeing)
         cohort, settings = changed("H01", nap0=factor * measured), make_settings(sampler={"particles": 150})
-        sample = run(settings=settings, cohort=cohort, donors=["H01"]).samples.runs["H01"]
+        sample = run(settings=settings, cohort=cohort, donors=["H01"])["H01"].record
         return np.median(sample.theta[:, -2]), sample.log_evidence
 
     measured, usual, always, never = COHORT.donors[0].nap0, starting_counts.AGREEING, (9, 9), (0, np.inf)
@@ -130,15 +131,15 @@ def test_a_mistyped_starting_count_is_overruled_by_the_later_ones(monkeypatch):
 
 def test_a_finished_study_is_left_alone(store, no_simulations):
     before = store.stat().st_mtime_ns
-    assert np.array_equal(run(store).posterior, read_study(store).posterior)
+    assert np.array_equal(run(store).samples, load(store).samples)
     assert store.stat().st_mtime_ns == before
 
 
 def test_new_diagnosis_settings_are_stored_without_simulating(store, tmp_path, no_simulations):
     (copy := tmp_path / "copy.h5").write_bytes(store.read_bytes())
     run(copy, make_settings(sampler={"particles": 40}, diagnosis={"reference": "patient"}))
-    assert read_study(copy).settings.diagnosis.reference == "patient"
-    assert np.array_equal(read_study(copy).predictive, read_study(store).predictive)
+    assert load(copy).model.settings.diagnosis.reference == "patient"
+    assert np.array_equal(stacked(load(copy), "predictive"), stacked(load(store), "predictive"))
 
 
 @pytest.mark.parametrize(
@@ -150,14 +151,15 @@ def test_new_diagnosis_settings_are_stored_without_simulating(store, tmp_path, n
         ),
         ({"cohort": changed("H01", nap0=1e5)}, "nap at 0 s of donor 'H01' was 198610.0 and is now 100000.0"),
         ({"donors": ["H01", "H02", "P02"]}, "donor 'P02' is new; donor 'P01' is gone"),
-        ({"donors": ["H01"]}, "number of donors is 3, not 1"),
+        ({"donors": ["H01"]}, "donor 'H02' is gone"),
     ],
 )
-def test_another_study_is_never_replaced_or_reused(change, named, store, tmp_path, no_simulations):
+def test_another_study_is_never_replaced(change, named, store, tmp_path, no_simulations):
     with pytest.raises(InputError, match=f"{named}.*Choose another output"):
         run(store, **change)
-    with pytest.raises(InputError, match=f"cannot be reused.*{named}"):
-        run(tmp_path / "new.h5", reuse=store, **change)
+    if "settings" in change:
+        with pytest.raises(InputError, match=f"cannot be reused.*{named}"):
+            run(tmp_path / "new.h5", reuse=store, **change)
     assert not list(tmp_path.iterdir())
 
 
@@ -174,14 +176,18 @@ def test_corrected_labels_are_named_and_need_no_simulation(store, tmp_path, requ
     assert store.read_bytes() == before
 
 
-def test_posteriors_that_dssl_shaped_are_not_reused_under_other_groups(tmp_path):
+def test_posteriors_that_dssl_shaped_are_not_reused_under_other_groups(tmp_path, capsys):
     settings, old = make_settings("paper", layer="mixed", sampler=TINY), tmp_path / "old.h5"
     run(old, settings, donors=["H01"])
     for donor in ("H01", "H02"):
-        with pytest.raises(InputError, match="DSSL learns from the groups"):
-            run(None, settings, changed(donor, group="patient"), ["H01"], reuse=old)
+        cohort = changed(donor, group="patient")
+        again = run(None, settings, cohort, ["H01"], reuse=old)
+        assert re.search("No posterior .* can be kept: the summaries", capsys.readouterr().err)
+        assert np.array_equal(again.samples, run(None, settings, cohort, ["H01"]).samples)
+        assert not np.array_equal(again.samples, load(old).samples)
     study = run(None, settings, changed("H01", recorded={"shear": "400"}), ["H01"], reuse=old)
-    assert study.cohort.donors[0].recorded == {"shear": "400"}
+    assert study["H01"].case.covariates == {"shear": "400"}
+    assert "Keeping the posteriors of 1 donor" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("diagnosis", [{"reference": "patiant"}, {"parameters": {"patiant": "pAg"}}])
@@ -210,15 +216,15 @@ def test_a_stopped_study_resumes_without_learning_again_and_refuses_other_settin
     method, tmp_path, monkeypatch
 ):
     settings = make_settings("paper", layer="mixed", sampler=TINY, summaries={"method": method, "pilot": 200})
-    whole, advance = run(tmp_path / "whole.h5", settings), study_job.StudyJob.advance
+    whole, advance = run(tmp_path / "whole.h5", settings), SamplingJob.advance
 
     def stop_early(job, name, state, outputs):
-        if state.annealing.simulations > 60:
+        if state.sampling and state.sampling.simulations > 60:
             raise InputError("stopped")
         return advance(job, name, state, outputs)
 
     with monkeypatch.context() as patch, pytest.raises(InputError, match="stopped"):
-        patch.setattr(study_job.StudyJob, "advance", stop_early)
+        patch.setattr(SamplingJob, "advance", stop_early)
         run(tmp_path / "out.h5", settings)
     with pytest.raises(InputError, match="summaries learn from"):
         run(tmp_path / "out.h5", settings, changed("P08", nap0=1e5))
@@ -228,15 +234,15 @@ def test_a_stopped_study_resumes_without_learning_again_and_refuses_other_settin
         )
     run(tmp_path / "out.h5", settings)
     np.testing.assert_equal(contents(tmp_path / "out.h5"), contents(tmp_path / "whole.h5"))
-    assert read_study(tmp_path / "out.h5").learned.equals(whole.learned)
+    assert load(tmp_path / "out.h5").learned.equals(whole.learned)
 
 
 def test_the_paper_protocol_learns_from_the_whole_file_and_spends_its_budget():
     settings = make_settings("paper", sampler=TINY)
     alone, together = run(settings=settings, donors=["P01"]), run(settings=settings)
-    assert np.array_equal(alone.posterior[0], together.posterior[2])
-    assert {(run.stop, run.simulations) for run in together.samples.runs.values()} == {("budget", 120)}
-    assert np.array_equal(together.predictive, together.simulated)
+    assert np.array_equal(alone.samples[0], together.samples[2])
+    assert {(one.record.stop, one.simulations) for one in together.values()} == {("unfinished", 120)}
+    assert np.array_equal(stacked(together, "predictive"), stacked(together, "simulated"))
 
 
 def test_a_cohort_that_dssl_cannot_use_is_refused(no_simulations):

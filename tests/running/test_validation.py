@@ -4,31 +4,40 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hpc_abc.files.jobs.validation import ValidationSettings
-from hpc_abc.files.stores.study import read_study, write_study
-from hpc_abc.workflows.study.diagnosis import diagnose
-from hpc_abc.workflows.study.run import run_study
-from hpc_abc.workflows.study.validation import run_validation
+from hpc_abc.analysis.checks import convergence_table
+from hpc_abc.analysis.posteriors import Posteriors
+from hpc_abc.analysis.residuals import fit_table
+from hpc_abc.analysis.validation import calibrate, has_one_truth, repeatability
+from support.commands import command
 from support.studies import made_up_study
 from typer.testing import CliRunner
 
+from hpc_abc import load
 from hpc_abc.cli import app
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.files.jobs.jobfile import parse
+from hpc_abc.files.stores.result import write_result
 from hpc_abc.files.tables.export import to_csv
 from hpc_abc.models import platelet
-from hpc_abc.models.platelet.settings import make_settings
+from hpc_abc.models.platelet.donors import Donor, Donors
+from hpc_abc.models.platelet.settings import Validation, make_settings
+from hpc_abc.models.platelet.study import Platelets
 from hpc_abc.parallel.pool import Pool
-from hpc_abc.report.findings.calibration import calibrate_study, has_one_truth, repeatability
-from hpc_abc.report.findings.checks import convergence_table
-from hpc_abc.report.findings.fit import fit_table
-from hpc_abc.report.findings.posteriors import Posteriors
+from hpc_abc.running.driver import run
+from hpc_abc.running.request import Request, validation_request
 
 SMALL = make_settings(sampler={"particles": 100})
 
 
 def validate(settings, out=None, cohort=None, **options):
-    return run_validation(Pool(), settings, parse(ValidationSettings, options), out, cohort)
+    return run(
+        Pool(),
+        validation_request(Platelets(settings), cohort and cohort.cohort(), parse(Validation, options), out),
+    )
+
+
+def made_up_donors(sizes, seed=0):
+    return Donors.of(made_up_study(sizes, seed).cohort)
 
 
 @pytest.fixture
@@ -54,26 +63,28 @@ def stand_in(monkeypatch):
 
 def test_the_protocol_passes_and_both_controls_fail(stand_in):
     study = validate(SMALL, donors=60)
-    table = calibrate_study(study).table.set_index("parameter")
+    table = calibrate(study).table.set_index("parameter")
     assert table["calibrated"].all()
     assert table["coverage_90"].mean() == pytest.approx(0.9, abs=0.05)
     assert table.loc["vNAP", "correlation"] > 0.8
     assert (fit_table(study)["fit"] != "ok").mean() <= 0.07
-    assert calibrate_study(study, narrow=0.5).summary().startswith("Not calibrated")
-    assert study.truth[:, -1].std() > 1000  # the true AP count is not the measured one
+    assert calibrate(study, narrow=0.5).summary().startswith("Not calibrated")
+    assert (
+        np.std([one.truth[-1] for one in study.values()]) > 1000
+    )  # the true AP count is not the measured one
 
     wrong = validate(SMALL, donors=10, layer="pinned")
     assert (fit_table(wrong)["fit"] != "ok").mean() >= 0.9
 
 
 def test_simulated_donors_copy_the_designs_gaps(stand_in):
-    first, second = made_up_study({"a": 2}).cohort.donors
+    first, second = made_up_donors({"a": 2}).donors
     second = replace(second, times=second.times[1:], values=second.values[1:] * [1, np.nan, 1, 1], ap0=np.nan)
-    design = replace(made_up_study({"a": 1}).cohort, donors=(first, second))
+    design = Donors((first, second))
     settings = make_settings(sampler={"particles": 60}, starting_counts="exact")
     study = validate(settings, cohort=design, donors=3)
-    assert study.truth.shape == (3, 7)
-    for donor, pattern in zip(study.cohort.donors, (first, second, first), strict=True):
+    assert [one.truth.shape for one in study.values()] == [(7,)] * 3
+    for donor, pattern in zip(Donors.of(study.cohort).donors, (first, second, first), strict=True):
         np.testing.assert_array_equal(np.isnan(donor.rows()), np.isnan(pattern.rows()))
 
 
@@ -81,7 +92,7 @@ def test_one_truth_gives_the_maps_repeatability(stand_in):
     truth = dict(zip(platelet.PARAMETERS, platelet.TYPICAL, strict=True)) | {"nap0": 2e5, "ap0": 5967.5}
     study = validate(SMALL, donors=5, truth=truth)
     assert has_one_truth(study)
-    np.testing.assert_array_equal(study.truth[0], list(truth.values()))
+    np.testing.assert_array_equal(study.first.truth, list(truth.values()))
     row = repeatability(Posteriors.of(study)).iloc[-1]
     assert abs(row["mean"] - row["truth"]) < 2 * row["sd"] < 2 * row["truth"]
     with pytest.raises(InputError, match="truth also needs pAg"):
@@ -91,14 +102,14 @@ def test_one_truth_gives_the_maps_repeatability(stand_in):
 def test_failed_simulations_are_left_out_and_counted_on_every_path(stand_in):
     stand_in(failing=0.05)
     study = validate(SMALL, donors=30)
-    assert np.isfinite(study.observed[..., :3]).all()
-    assert np.isnan(study.simulated).any()
+    assert np.isfinite([one.observed[:, :3] for one in study.values()]).all()
+    assert np.isnan([one.simulated for one in study.values()]).any()
     assert np.isfinite(fit_table(study)["p_value"]).all()
-    assert np.isfinite(calibrate_study(study).table["coverage_90"]).all()
+    assert np.isfinite(calibrate(study).table["coverage_90"]).all()
     assert (convergence_table(study)["failed"] > 0).all()
-    for run in study.samples.runs.values():
-        assert (run.failures.key % 100 < 5).all()
-        assert (run.key % 100 >= 5).all()
+    for one in study.values():
+        assert (one.failures.key % 100 < 5).all()
+        assert (one.record.key % 100 >= 5).all()
 
 
 def test_summaries_learn_past_failed_simulations(stand_in):
@@ -140,8 +151,10 @@ def test_a_stopped_validation_resumes_to_the_same_store(stand_in, tmp_path, monk
         validate(SMALL, out, donors=3, layer="pinned")
     stand_in()
     validate(SMALL, out, donors=3)
-    np.testing.assert_array_equal(read_study(out).samples.theta, whole.samples.theta)
-    np.testing.assert_array_equal(read_study(out).truth, whole.truth)
+    resumed = load(out)
+    assert list(resumed) == list(whole)
+    for name, one in whole.items():
+        np.testing.assert_equal((resumed[name].samples, resumed[name].truth), (one.samples, one.truth))
 
 
 def test_dssl_needs_a_cohort_to_learn_from():
@@ -151,29 +164,32 @@ def test_dssl_needs_a_cohort_to_learn_from():
 
 def test_the_studys_selection_and_teachers_are_kept(stand_in):
     settings = make_settings("paper", sampler={"particles": 40, "simulations": 120})
-    teachers, cohort = made_up_study({"a": 7, "b": 7}).cohort, made_up_study({"": 2}, seed=1).cohort
-    cohort = replace(cohort, donors=(cohort.donors[0], replace(cohort.donors[1], nap0=99e3)))
-    study = run_study(Pool(), settings, cohort, None, ["D1"], learn_from=teachers)
-    validation = run_validation(
-        Pool(), settings, ValidationSettings(donors=2), None, cohort, ["D1"], teachers
-    )
+    teachers, cohort = made_up_study({"a": 7, "b": 7}).cohort, made_up_donors({"": 2}, seed=1)
+    cohort = replace(cohort, donors=(cohort.donors[0], replace(cohort.donors[1], nap0=99e3))).cohort()
+    model = Platelets(settings)
+    study = run(Pool(), Request(model, cohort, None, ["D1"], teachers))
+    validation = run(Pool(), validation_request(model, cohort, Validation(donors=2), None, ["D1"], teachers))
     assert validation.learned.equals(study.learned)
-    assert {donor.nap0 for donor in validation.cohort.donors} == {99e3}
+    assert {case.conditions["nap0"] for case in validation.cohort.cases} == {99e3}
 
 
 def test_labels_change_no_posterior(stand_in):
     cohorts = [made_up_study(sizes).cohort for sizes in ({"a": 1, "b": 1}, {"b": 1, "": 1})]
-    first, second = (run_study(Pool(), SMALL, cohort, None) for cohort in cohorts)
-    np.testing.assert_array_equal(first.samples.theta, second.samples.theta)
+    first, second = (run(Pool(), Request(Platelets(SMALL), cohort)) for cohort in cohorts)
+    np.testing.assert_equal(*([one.samples for one in study.values()] for study in (first, second)))
 
 
-def test_a_verdict_is_refused_before_any_simulation(stand_in):
+def test_a_verdict_is_refused_before_any_simulation(stand_in, tmp_path, monkeypatch):
     stand_in(failing=1)
-    study = made_up_study({"healthy": 3, "ill": 3})
+    monkeypatch.chdir(tmp_path)
+    write_result(tmp_path / "two.h5", made_up_study({"healthy": 3, "ill": 3}))
+    write_result(tmp_path / "one.h5", made_up_study({"healthy": 3}))
+    (tmp_path / "maps.csv").write_text(command("map", "two.h5", "--format", "csv").stdout)
+    (tmp_path / "new.csv").write_text(command("example").stdout)
     with pytest.raises(InputError, match="needs a study's store"):
-        diagnose(Pool(), replace(Posteriors.of(study), study=None), study.cohort)
+        command("diagnose", "maps.csv", "new.csv", "--workers", 1)
     with pytest.raises(InputError, match="two groups"):
-        diagnose(Pool(), Posteriors.of(made_up_study({"healthy": 3})), study.cohort)
+        command("diagnose", "one.h5", "new.csv", "--workers", 1)
 
 
 def test_validate_leaves_a_run_jobs_output_alone(stand_in, tmp_path, monkeypatch):
@@ -186,14 +202,14 @@ def test_validate_leaves_a_run_jobs_output_alone(stand_in, tmp_path, monkeypatch
 
 def test_verdicts_on_the_real_plate(tmp_path):
     study = made_up_study({"healthy": 4, "ill": 4}, sampler={"particles": 100})
-    write_study(tmp_path / "study.h5", study)
-    sound = study.cohort.donors[0]
+    write_result(tmp_path / "study.h5", study)
+    sound = Donor.of(study.first.case)
     values = platelet.simulate(np.array([platelet.TYPICAL]), sound.nap0, sound.ap0, times=sound.times)[
         0, :, :4
     ]
     sound = replace(sound, name="sound", values=values * [1, 1, 1, np.nan])
     rising = replace(sound, name="wrong", values=sound.values[::-1])
-    (tmp_path / "new.csv").write_text(to_csv(replace(study.cohort, donors=(sound, rising)).to_frame()))
+    (tmp_path / "new.csv").write_text(to_csv(Donors((sound, rising), synthetic=True).to_frame()))
     arguments = ["diagnose", str(tmp_path / "study.h5"), str(tmp_path / "new.csv"), "--workers", "1"]
     result = CliRunner().invoke(app, [*arguments, "--format", "csv"], catch_exceptions=False)
     _, first, second = result.stdout.splitlines()

@@ -1,5 +1,7 @@
 import json
+import shutil
 from contextlib import suppress
+from importlib.resources import files
 from pathlib import Path
 
 import pytest
@@ -8,30 +10,43 @@ from hypothesis import strategies as st
 
 from hpc_abc.errors import InputError
 from hpc_abc.files.jobs.jobfile import flat
-from hpc_abc.models.platelet.settings import make_settings, read_study_file
+from hpc_abc.models.platelet.settings import make_settings
+from hpc_abc.running.request import read_request
+
+EXAMPLE = Path(str(files("hpc_abc.models.platelet") / "example.csv"))
+
+
+def request(folder, text, **options):
+    (folder / "job.toml").write_text(text, encoding="utf-8")
+    return read_request(folder / "job.toml", "run", options)
 
 
 def read(folder, text, **options):
-    (folder / "job.toml").write_text(text, encoding="utf-8")
-    return read_study_file(folder / "job.toml", **options)
+    """The settings, for the bundled cohort unless the job names one."""
+    return request(folder, text, **options, cohort=None if "cohort" in text else EXAMPLE).model.settings
 
 
 def test_options_override_the_file_which_overrides_the_protocol(tmp_path):
+    shutil.copy(EXAMPLE, tmp_path / "donors.csv")
     text = '\ufeffprotocol = "paper"\r\nseed = 3\ncohort = "donors.csv"\n'
     text += "prior.aT.high = 5\nsampler.particles = 64"
     job = read(tmp_path, text, seed=4, out=None, sampler={"particles": None})
-    assert (job.seed, job.cohort, job.layer) == (4, tmp_path / "donors.csv", "pinned")
+    assert (job.seed, job.layer) == (4, "pinned")
     assert (job.prior["aT"].low, job.prior["aT"].high, job.prior["pAd"].high) == (0, 5, 150)
     assert (job.sampler.particles, job.sampler.budget, job.sampler.speed) == (64, 10_220, 0.3)
     assert make_settings("paper").prior["aT"].high == 10
-    assert read(tmp_path, text, cohort=Path("here.csv")).cohort == Path("here.csv")
+    with pytest.raises(InputError, match=r"^here\.csv"):  # an option's file is not sought beside the job's
+        request(tmp_path, text, cohort=Path("here.csv"))
 
 
 def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", "/home/me")
-    job = read(tmp_path, "cohort = '~/donors.csv'\nout = '~/study.h5'")
-    assert (job.cohort, job.out) == (Path("/home/me/donors.csv"), Path("/home/me/study.h5"))
-    assert read(tmp_path, "cohort = '~no such user/x.csv'").cohort == tmp_path / "~no such user/x.csv"
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    for folder in (home, tmp_path / "~no such user"):
+        folder.mkdir()
+        shutil.copy(EXAMPLE, folder / "donors.csv")
+    job = request(tmp_path, "cohort = '~/donors.csv'\nout = '~/study.h5'")
+    assert (len(job.cohort.cases), job.out) == (16, home / "study.h5")
+    assert len(request(tmp_path, "cohort = '~no such user/donors.csv'").cohort.cases) == 16
 
 
 @pytest.mark.parametrize("protocol", ["calibrated", "paper"])
@@ -39,7 +54,7 @@ def test_a_stores_settings_make_a_job_file(protocol, tmp_path):
     stored = make_settings(protocol)
     keys = flat(stored.model_dump(exclude_none=True))
     text = "\n".join(f"{key} = {json.dumps(value)}" for key, value in keys.items())
-    assert read(tmp_path, text).settings == stored
+    assert read(tmp_path, text) == stored
 
 
 def test_a_preset_replaces_the_protocols_own():
@@ -54,7 +69,7 @@ def test_a_preset_replaces_the_protocols_own():
         ("sampler.particle = 1", "sampler: unknown key 'particle'. Did you mean 'particles'"),
         ("slurm.ntask = 1", "slurm: unknown key 'ntask'. Did you mean 'ntasks'"),
         ("prior.pad.low = 1", "unknown parameter 'pad'. Did you mean 'pAd'"),
-        ("diagnosis.parameters.ill = 'pag'", "Did you mean 'pAg'"),
+        ("diagnosis.parameters.patient = 'pag'", "Did you mean 'pAg'"),
         ("prior.pAd.low = 300", "prior.pAd: low = 300 must be below high = 200"),
         ("prior.pAd.low = 0", "must start above 0"),
         ("prior.aT.low = -1", "prior.aT.low: should be greater than or equal to 0"),
@@ -69,7 +84,7 @@ def test_a_preset_replaces_the_protocols_own():
         ("sampler.speed = 3", 'sampler.speed needs sampler.energy = "rank": with "noise" it does nothing'),
         ("sampler = {preset = 'classic', inflation = 3}", 'needs sampler.move = "gaussian"'),
         ("protocol = 'paper'\nsummaries.pilot = 500", 'needs summaries.method = "sasl" or "tlsl"'),
-        ("learn_from = 'other.csv'", "learn_from needs summaries.method"),
+        ("learn_from = 'other.csv'", "learn_from needs learned summaries"),
         ("command = 'populate'\ndata = 'cells.csv'", "a job for `hpc-abc populate`"),
         ("out = ''", "out: should name a file"),
         ('cohort = "~a\\u0000"', "cohort: should name a file"),
@@ -87,7 +102,7 @@ def test_a_mistake_is_named(text, message, tmp_path):
 def test_a_table_in_place_of_the_job_file_is_sent_to_its_option(tmp_path):
     (tmp_path / "donors.CSV").write_text("donor,time\n")
     with pytest.raises(InputError, match="a table goes after --cohort"):
-        read_study_file(tmp_path / "donors.CSV")
+        read_request(tmp_path / "donors.CSV", "run", {})
 
 
 KEYS = [*flat(make_settings().model_dump()), "prior", "prior.pAd", "sampler", "sampler.preset", "diagnosis"]
@@ -104,4 +119,4 @@ def test_any_job_file_gives_settings_or_a_message(tmp_path_factory, table):
     with suppress(InputError):
         job = read(tmp_path_factory.getbasetemp(), text)
         assert job.sampler.budget >= job.sampler.particles > 0
-        assert all(0 <= bounds.low < bounds.high for bounds in job.settings.prior.values())
+        assert all(0 <= bounds.low < bounds.high for bounds in job.prior.values())

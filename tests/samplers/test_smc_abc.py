@@ -6,8 +6,7 @@ from scipy import stats
 from hpc_abc.problem.priors import NormalisedPrior
 from hpc_abc.problem.scipy_prior import ScipyPrior
 from hpc_abc.samplers.mixture import Mixture
-from hpc_abc.samplers.smc_abc import adjustment as harvest
-from hpc_abc.samplers.smc_abc import proposals
+from hpc_abc.samplers.smc_abc import adjustment, proposals
 from hpc_abc.samplers.smc_abc.metric import learn_metric
 
 quick = settings(derandomize=True, max_examples=25, deadline=None)
@@ -46,7 +45,7 @@ def test_real_slopes_are_kept_and_chance_ones_are_shrunk():
     rng = np.random.default_rng(1)
     x, noise = rng.standard_normal((300, 20)), rng.standard_normal((300, 2))
     y = noise + np.column_stack([5 * x[:, 0], np.zeros(300)])
-    found, plain = harvest.slopes(x, y, np.zeros(300)), np.linalg.lstsq(x, y)[0]
+    found, plain = adjustment.slopes(x, y, np.zeros(300)), np.linalg.lstsq(x, y)[0]
     assert abs(found[0, 0] - 5) < 0.2
     assert np.linalg.norm(found[:, 1]) < 0.5 * np.linalg.norm(plain[:, 1])
 
@@ -55,7 +54,7 @@ def test_drift_shows_when_the_tolerance_matters():
     position = np.random.default_rng(2).standard_normal((2_000, 3))
     widening = position * np.linspace(1, 2.5, 2_000)[:, None]
     steady, drifting = (
-        harvest.drift(harvest.Selection(x, np.zeros(2_000), 1, 0)) for x in (position, widening)
+        adjustment.drift(adjustment.Selection(x, np.zeros(2_000), 1, 0)) for x in (position, widening)
     )
     assert steady == 0 and drifting > 0.2
 
