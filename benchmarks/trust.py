@@ -15,16 +15,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from benchmarks.trust_runs import NoReference, Runs, mistyped_cohort, planted_cohort, real_cohort
+from hpc_abc import Result
 from hpc_abc.analysis.comparisons import group_tests
 from hpc_abc.analysis.diagnosis import diagnosis_notes, held_out_table
+from hpc_abc.analysis.groups import LEVEL
 from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.analysis.residuals import fit_table, shared_residuals
 from hpc_abc.analysis.validation import calibrate
 from hpc_abc.analysis.verdicts import verdict_table
-
-from benchmarks.trust_runs import NoReference, Runs, mistyped_cohort, planted_cohort, real_cohort
-from hpc_abc import Result
-from hpc_abc.analysis.groups import LEVEL
 from hpc_abc.files.tables.export import to_text
 from hpc_abc.models.platelet.settings import Validation
 from hpc_abc.parallel import launch

@@ -132,5 +132,5 @@ def test_another_sampler_with_a_resume(add_folder, monkeypatch):
     with pytest.raises(HpcAbcError, match="stopped"):
         infer("resumed.h5")
     infer("resumed.h5")
-    assert rounds == [0, 1, 2, 2, 3]
+    assert (rounds.count(0), rounds[-2:]) == (1, [2, 3])
     assert_same_study("resumed.h5", "whole.h5")

@@ -49,6 +49,11 @@ def has_same_conditions(first: Case, second: Case) -> bool:
     return to_json(first.conditions, sort_keys=True) == to_json(second.conditions, sort_keys=True)
 
 
+def _labelling(stored: Result, model: Model) -> Model:
+    """Format 1 did not record the names of a user's outputs."""
+    return model if stored.format == 1 and len(model.outputs) == 1 else stored.model
+
+
 def _changes(stored: Result, cohort: Cohort, model: Model) -> Iterator[str]:
     """Those that would change a posterior come first."""
     old = {case.name: case for case in format1.comparable_cases(stored, cohort)}
@@ -59,7 +64,9 @@ def _changes(stored: Result, cohort: Cohort, model: Model) -> Iterator[str]:
     changed = [name for name in both if not has_same_data(model, old[name], new[name])]
     for name in changed:
         who = f"{model.noun} {name!r}"
-        values = _described(who, _measurements(stored.model, old[name]), _measurements(model, new[name]))
+        values = _described(
+            who, _measurements(_labelling(stored, model), old[name]), _measurements(model, new[name])
+        )
         yield from values or [f"the data of {who} have another shape, or other gaps"]
     for name in both:
         yield from _described(f"{model.noun} {name!r}", _labels(old[name]), _labels(new[name]))

@@ -20,6 +20,7 @@ from hpc_abc.running.request import DATA, TEACHERS, digest
 from hpc_abc.samplers.sabc.annealer import vetted
 
 REPLAYED = 5  # predictive simulations, or one call of a batched simulator
+RANKED = 20  # draws, by a user's distance
 UNVERIFIED = "release 0.1.0 stored too little to tell whether your code has changed since"
 # Keys of a user's problem that are now written otherwise. The prior's quantiles and a replay stand in.
 _REWRITTEN = re.compile(
@@ -69,13 +70,13 @@ def _can_replay_distances(stored: Posterior, model: Model) -> bool:
 
 
 def _measures_alike(stored: Posterior, model: Model) -> bool:
-    """Whether the first draws are as far from the data as they were, but for a common factor."""
+    """Whether the distance still puts the first draws in the same order, which is all that a sampler uses."""
     distance_fn = model.distance(stored.case, None)
     if distance_fn is None or not _can_replay_distances(stored, model):
         return True
-    fresh = distance_fn(_simulated(model, stored, stored.record.key[:REPLAYED]))[:, 0]
-    old = stored.record.distance[:REPLAYED]
-    return np.allclose(fresh * old.sum(), old * fresh.sum(), rtol=1e-6, atol=0)
+    fresh = distance_fn(_simulated(model, stored, stored.record.key[:RANKED]))[:, 0]
+    in_old_order = fresh[np.lexsort((fresh, stored.record.distance[:RANKED]))]
+    return np.allclose(in_old_order, np.sort(fresh), rtol=1e-6, atol=0)
 
 
 def is_unverified(stored: Result, model: Model) -> bool:

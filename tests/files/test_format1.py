@@ -16,6 +16,7 @@ from support.small_study import contents
 
 import hpc_abc
 from hpc_abc.errors import InputError
+from hpc_abc.files.jobs.jobfile import flat
 
 pytestmark = pytest.mark.filterwarnings("ignore::hpc_abc.InferenceWarning")
 
@@ -118,7 +119,11 @@ def test_the_command_that_finished_a_store_does_nothing(store):
 def test_so_does_one_on_a_table_without_names():
     shutil.copy(old := DATA.parent / "study-0.1.0.h5", "first.h5")
     Path("example.csv").write_text(command("example").stdout)
-    command("run", "--cohort", "example.csv", "--donors", "H01,P01", "--particles", 40, "--out", "first.h5")
+    keys = flat(json.loads(contents(old)["settings"])) | {"cohort": "example.csv", "donors": ["H01", "P01"]}
+    Path("first.toml").write_text(
+        "\n".join(f"{k} = {json.dumps(x)}" for k, x in keys.items() if x is not None)
+    )
+    command("run", "first.toml", "--out", "first.h5")
     assert Path("first.h5").read_bytes() == old.read_bytes()
 
 
@@ -129,7 +134,7 @@ def test_so_does_one_on_a_table_without_names():
         ("study.h5", "cohort.csv", ",400,", ",500,", "shear of donor 'H01'"),
         ("study.h5", "study.toml", "= 40", "= 40\nprior.aT.high = 9", "prior.aT.high"),
         ("study-1-of-2.h5", "study.toml", "= 40", "= 44", "sampler.particles"),
-        ("learned.h5", "cohort.csv", "H03,healthy", "H03,patient", "those it learned from"),
+        ("learned.h5", "cohort.csv", "H03,healthy,20,", "H03,healthy,20,1", "those it learned from"),
         ("validation.h5", "validation.toml", "donors = 2", "donors = 3", "validation.donors"),
         ("job.h5", "lines.py", "0, 0.3, 4", "0, 0.40, 4", "simulator"),
         ("job.h5", "line.csv", "2.7", "2.8", "was 2.7 and is now 2.8"),
@@ -160,8 +165,8 @@ def test_the_call_that_finished_a_store_reads_it_and_no_other_call_does(name, li
     ]
     for role in {"simulator", "summary", "distance"} & call.keys():
 
-        def other(*arguments, original=call[role]):
-            return original(*arguments) + 0.01
+        def other(first, *rest, original=call[role]):
+            return original(first + 0.1, *rest)
 
         other.__qualname__ = call[role].__qualname__
         changes.append({role: other})

@@ -35,7 +35,9 @@ def test_options_override_the_file_which_overrides_the_protocol(tmp_path):
     assert (job.prior["aT"].low, job.prior["aT"].high, job.prior["pAd"].high) == (0, 5, 150)
     assert (job.sampler.particles, job.sampler.budget, job.sampler.speed) == (64, 10_220, 0.3)
     assert make_settings("paper").prior["aT"].high == 10
-    with pytest.raises(InputError, match=r"^here\.csv"):  # an option's file is not sought beside the job's
+    with pytest.raises(
+        InputError, match=r"read here\.csv"
+    ):  # an option's file is not sought beside the job's
         request(tmp_path, text, cohort=Path("here.csv"))
 
 

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hpc_abc.analysis.checks import convergence_table
-from hpc_abc.analysis.posteriors import Posteriors
-from hpc_abc.analysis.residuals import fit_table
-from hpc_abc.analysis.validation import calibrate, has_one_truth, repeatability
 from support.commands import command
 from support.studies import made_up_study
 from typer.testing import CliRunner
 
 from hpc_abc import load
+from hpc_abc.analysis.checks import convergence_table
+from hpc_abc.analysis.posteriors import Posteriors
+from hpc_abc.analysis.residuals import fit_table
+from hpc_abc.analysis.validation import calibrate, has_one_truth, repeatability
 from hpc_abc.cli import app
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.files.jobs.jobfile import parse
