@@ -9,12 +9,12 @@ import numpy as np
 from hpc_abc.analysis.checks import confounding_table, convergence_table
 from hpc_abc.analysis.copies import copies
 from hpc_abc.analysis.information import ROUGH
-from hpc_abc.analysis.measurements import Measurements
+from hpc_abc.analysis.measurements import Series
 from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.analysis.residuals import is_misfit, shared_residuals, suspect_value
-from hpc_abc.analysis.words import number
+from hpc_abc.analysis.words import signed
 from hpc_abc.files.tables.export import printable
-from hpc_abc.problem.result import Result
+from hpc_abc.problem.result import Posterior, Result
 from hpc_abc.problem.sample import STOP_REASONS, UNRELIABLE_STOPS
 from hpc_abc.wording import counted, first_few, listed
 
@@ -96,13 +96,9 @@ def _estimates(result: Result) -> Iterator[Caution]:
 def systematic_errors(result: Result) -> list[str]:
     """The values that lie to one side of the fit across cases, as in "size at 20 s (+12%)"."""
     table, found = shared_residuals(result), []
-    in_logs = Measurements.of(result.with_([result.first])).series[0].log_floor is not None
+    in_logs = Series.of(result.model, result.first).log_floor is not None
     for output, place, _, residual, *_ in table[table["systematic"]].to_numpy():
-        size = (
-            f"{np.expm1(residual):+.0%}"
-            if in_logs
-            else f"{number(abs(residual), 2)} {'above' if residual > 0 else 'below'}"
-        )
+        size = f"{np.expm1(residual):+.0%}" if in_logs else signed(residual)
         found.append(f"{result.model.label(output, place)} ({size})")
     return found
 
@@ -120,13 +116,15 @@ def _cohort(result: Result) -> Iterator[Caution]:
         yield Caution("Merge the shards first.", f"This is only shard {shard} of a study.")
 
 
+def other_warnings(posterior: Posterior) -> tuple[str, ...]:
+    """Its own, apart from those on its fit and its convergence."""
+    return tuple(text for text in posterior.warnings if not text.startswith(_SAID))
+
+
 def all_cautions(result: Result) -> list[Caution]:
     if not result.is_named:
         return [*(Caution("Caution:", text) for text in result.warnings), *_estimates(result)]
-    unsaid = result.with_(
-        replace(one, warnings=tuple(text for text in one.warnings if not text.startswith(_SAID)))
-        for one in result.values()
-    )
+    unsaid = result.with_(replace(one, warnings=other_warnings(one)) for one in result.values())
     own = (Caution("Caution:", printable(text)) for text in unsaid.warnings)
     return [*_stops(result), *_fit(result), *own, *_estimates(result), *_cohort(result)]
 

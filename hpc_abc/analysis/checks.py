@@ -10,6 +10,8 @@ from hpc_abc.analysis.measurements import Measurements
 from hpc_abc.analysis.modes import to_coordinates
 from hpc_abc.analysis.posteriors import marked
 from hpc_abc.analysis.residuals import for_each_case
+from hpc_abc.problem.case import Case
+from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Result
 
 MEASURED_VALUES = "which values were measured"
@@ -54,12 +56,16 @@ def convergence_table(result: Result) -> pd.DataFrame:
     return for_each_case(result, pd.DataFrame(rows))
 
 
+def recorded_settings(model: Model, case: Case) -> dict[str, object]:
+    """Its covariates, and the conditions that are one number or word, such as the dose."""
+    return {**case.covariates, **{name: x for name, x in model.design(case).items() if np.isscalar(x)}}
+
+
 def confounding_table(result: Result) -> pd.DataFrame:
     """A row for each recorded setting that varies: its tie to the groups from 0 to 1, p, and `confounded`."""
     model, cases = result.model, result.cohort.cases
     groups = np.array([case.group for case in cases])
-    designs = ({name: x for name, x in model.design(case).items() if np.isscalar(x)} for case in cases)
-    settings = pd.DataFrame([case.covariates | own for case, own in zip(cases, designs, strict=True)])
+    settings = pd.DataFrame([recorded_settings(model, case) for case in cases])
     settings = settings.drop(columns=list(model.finer_labels), errors="ignore").sort_index(axis=1)
     settings[MEASURED_VALUES] = [np.packbits(gaps).tobytes().hex() for gaps in _gaps(result)]
     rows = []

@@ -35,11 +35,16 @@ def _levels(values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
         return values * np.nan
     knots, owners = np.unique(quantiles, return_inverse=True)
     levels = np.bincount(owners, LEVELS) / np.bincount(owners)
-    ends = quantiles[[0, -1]] + (quantiles[[0, -1]] - quantiles[[1, -2]]) / 2
+    ends = prior_ends(quantiles)
     inner = np.interp(values, knots, levels, 0, 1)
     lower = np.interp(values, [ends[0], knots[0]], [0, levels[0]])
     upper = np.interp(values, [knots[-1], ends[1]], [levels[-1], 1])
     return np.select([values < knots[0], values > knots[-1]], [lower, upper], inner)
+
+
+def prior_ends(quantiles: np.ndarray) -> np.ndarray:
+    """Half a step beyond the first and the last quantile: the ends of a uniform prior."""
+    return quantiles[[0, -1]] + (quantiles[[0, -1]] - quantiles[[1, -2]]) / 2
 
 
 def prior_levels(result: Result) -> np.ndarray:

@@ -92,11 +92,12 @@ class Measurements:
         """(cases, nominal places, outputs) from each case's (rows, outputs), by nearest row."""
         grid = np.full((len(tables), len(self.places), len(self.outputs)), np.nan)
         borders = (self.places[1:] + self.places[:-1]) / 2
+        columns = {name: i for i, name in enumerate(self.outputs)}
         for target, own, table in zip(grid, self.series, tables, strict=True):
             slots = np.searchsorted(borders, own.places)
             order = np.argsort(np.abs(own.places - self.places[slots]), kind="stable")
             filled, first = np.unique(slots[order], return_index=True)
-            target[np.ix_(filled, list(map(self.outputs.index, own.outputs)))] = table[order[first]]
+            target[np.ix_(filled, [columns[name] for name in own.outputs])] = table[order[first]]
         return grid
 
     @cached_property

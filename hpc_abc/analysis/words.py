@@ -26,6 +26,17 @@ def interval(value: float, low: float, high: float, write: Callable[[float], str
     return write(value) + (f" ({write(low)} to {write(high)})" if math.isfinite(high - low) else "")
 
 
+def apart(values: np.ndarray) -> list[str]:
+    """To two significant digits, or to as many as show their spread."""
+    spread, size = np.ptp(values), np.abs(values).max()
+    digits = int(np.clip(np.log10(size / spread) + 2, 2, 12)) if spread > 0 else 3
+    return [number(value, digits) for value in values]
+
+
+def signed(value: float) -> str:
+    return f"+{number(value, 2)}" if value > 0 else number(value, 2)
+
+
 def hundredths(value: float) -> str:
     return f"{value:.2f}"
 

@@ -221,6 +221,15 @@ class Model:
         """The conditions that the user chose for a case, such as its dose, apart from the axis."""
         return {name: x for name, x in case.conditions.items() if not self.axis or name != self.axis.name}
 
+    def prior_text(self, name: str) -> str:
+        """A parameter's prior, in a few words."""
+        low, high = np.quantile(self.prior_quantiles[:, self.names.index(name)], [0.025, 0.975])
+        return f"95% from {low:.3g} to {high:.3g}"
+
+    def description(self) -> str:
+        """How the cases were analysed, in a few words."""
+        return f"analysed with {'a' if self.has_noise else 'no'} noise model"
+
     def rival_causes(self, result: Result) -> Iterator[tuple[str, dict[str, str]]]:
         """Each cause beyond the prior that would fit as well, with what each case shows of it."""
         yield from ()

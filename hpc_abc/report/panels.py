@@ -1,4 +1,4 @@
-"""Many small panels on one pair of axes. matplotlib needs 20 ms for each of its own, and a donor has 31."""
+"""Many small panels on one pair of axes. matplotlib needs 20 ms for each of its own, and a sheet has 31."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -10,6 +10,7 @@ from hpc_abc.report import style
 from hpc_abc.report.blocks import Plot, Section, Table
 
 COLUMNS = 4
+MOST_DRAWN = 24  # parameters
 _HEADINGS = {
     "coverage_50": "in the 50% interval",
     "coverage_90": "in the 90% interval",
@@ -24,6 +25,8 @@ def calibration_section(calibration: RankTests) -> Section:
         "every line inside the band, 95 times in 100. A line that rises and then dips means posteriors that "
         "are too narrow, the reverse means too wide, and a single hump means a bias."
     )
+    if len(calibration.table) > MOST_DRAWN:
+        ranks += f" Only the first {MOST_DRAWN} are drawn."
     coverage = (
         "How often each interval held the truth. A method that ignores the data is calibrated too; it would "
         "have a correlation of 0, and an error (over the truth's spread) of 1."
@@ -33,7 +36,7 @@ def calibration_section(calibration: RankTests) -> Section:
 
 
 def _ranks(calibration: RankTests) -> Figure:
-    names, curves = calibration.table["parameter"], calibration.curves
+    names, curves = calibration.table["parameter"][:MOST_DRAWN], calibration.curves
     rows = -(-len(names) // COLUMNS)
     figure, panels = style.subplots(rows, COLUMNS, 0.4 + 1.5 * rows, sharey=True)
     for axes, name, ecdf, inside in zip(panels.flat, names, curves.ecdf.T, curves.inside, strict=False):

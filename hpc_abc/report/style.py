@@ -96,7 +96,7 @@ def intervals(axes: Axes, places: np.ndarray, *estimate: np.ndarray, **look: Any
 def label(name: str, width: int = 24) -> str:
     """A user's name, fit for a figure: no controls, and shortened in the middle."""
     name, half = printable(name), (width - 1) // 2
-    name = " " * name.startswith("_") + name  # or legends would leave it out
+    name = f" {name}" if name.startswith("_") else name  # or legends would leave it out
     return name if len(name) <= width else f"{name[:half]}…{name[-half:]}"
 
 

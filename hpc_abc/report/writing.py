@@ -12,9 +12,9 @@ from hpc_abc.report.blocks import Page
 
 # For each kind of store, the module whose `page(store)` describes it.
 PAGES = {
-    "study": "hpc_abc.report.study.page",
+    "study": "hpc_abc.running.reading",
     "population": "hpc_abc.populations.page",
-    "inference": "hpc_abc.report.inference",
+    "inference": "hpc_abc.running.reading",
 }
 
 
@@ -57,7 +57,7 @@ def write_report(
     if (kind := hdf5.kind_of(store)) not in PAGES:
         raise InputError(f"{store} is a store of the kind {kind!r}, which has no report")
     options = {} if reference is None else {"reference": reference}
-    if options and kind != "study":
-        raise InputError(f"--reference needs a study, but {store} is a store of the kind {kind!r}")
+    if options and kind == "population":
+        raise InputError(f"--reference needs groups of cases, but {store} is a store of the kind {kind!r}")
     check_outputs(out, folder)
     write_page(importlib.import_module(PAGES[kind]).page(store, **options), out, folder, format)

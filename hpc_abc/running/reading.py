@@ -9,6 +9,7 @@ from hpc_abc.errors import InputError
 from hpc_abc.files.stores.hdf5 import is_store
 from hpc_abc.files.tables.estimates import read_estimates
 from hpc_abc.problem.result import Result
+from hpc_abc.report.blocks import Page
 from hpc_abc.running.loading import open_result
 
 
@@ -18,6 +19,12 @@ def read_posteriors(path: Path) -> Posteriors:
         return Posteriors.of(open_result(path))
     model = registry.model_class({})
     return Posteriors.of_table(read_estimates(path, model.table_units, model.dimension))
+
+
+def page(store: Path, reference: str | None = None) -> Page:
+    from hpc_abc.report.sections.page import result_page
+
+    return result_page(open_result(store), reference)
 
 
 def read_selected(stores: Sequence[Path], names: Sequence[str] | None) -> dict[str, Result]:

@@ -218,6 +218,13 @@ class Platelets(Model):
         """None: the starting counts are measurements."""
         return {}
 
+    def prior_text(self, name: str) -> str:
+        bounds = self.settings.prior[name]
+        return f"{bounds.low:g} to {bounds.high:g}, {bounds.distribution}"
+
+    def description(self) -> str:
+        return f"analysed with the “{self.settings.protocol}” protocol"
+
     def rival_causes(self, result: Result) -> Iterator[tuple[str, dict[str, str]]]:
         from hpc_abc.models.platelet import lookalikes
 

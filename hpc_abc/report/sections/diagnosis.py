@@ -1,4 +1,4 @@
-"""Held-out scores of the pathology test, beside those of the raw measurements."""
+"""Held-out scores of a test for a new case, beside those of the raw measurements."""
 
 from functools import partial
 
@@ -10,7 +10,7 @@ from hpc_abc.analysis.held_out import SMALLEST_GROUP
 from hpc_abc.analysis.words import hundredths, interval
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Block, Note, Plot, Section, Table
-from hpc_abc.report.study.results import Results
+from hpc_abc.report.sections.tables import Tables
 
 SCORES = {"auc": "AUC", "sensitivity": "sensitivity", "specificity": "specificity"}
 _LOOKS = {  # of each classifier
@@ -20,17 +20,21 @@ _LOOKS = {  # of each classifier
 }
 
 
-def diagnosis_section(results: Results, table: pd.DataFrame) -> Section:
+def diagnosis_section(tables: Tables, table: pd.DataFrame) -> Section:
+    noun = tables.model.noun
     introduction = (
-        f"Each patient group is compared with {table['reference'].iloc[0]}. Every rule was trained on some "
-        "donors and scored on the others, many times over. Sensitivity is the share of patients that it "
-        "finds, and specificity the share of the reference group that it clears. The AUC is the chance that "
-        "it ranks a patient above a reference donor. The raw measurements, with no model, are the control. A "
-        f"group needs {SMALLEST_GROUP} donors to be scored."
+        f"Each other group is compared with {table['reference'].iloc[0]}. Every rule was trained on some "
+        f"{noun}s and scored on the others, many times over. Sensitivity is the share of the other group "
+        "that it finds, and specificity the share of the reference group that it clears. The AUC is the chance "
+        f"that it ranks one of each in the right order. A group needs {SMALLEST_GROUP} {noun}s to be scored. "
     )
+    if reason := tables.data.incomparable:
+        introduction += f"The raw measurements were not compared, as {reason}."
+    else:
+        introduction += "The raw measurements, with no model, are the control."
     blocks: list[Block] = [introduction]
-    if results.posteriors.saw_labels:
-        text = "DSSL had already seen every donor's label when the parameters were estimated."
+    if tables.posteriors.saw_labels:
+        text = "DSSL had already seen every label when the parameters were estimated."
         blocks.append(Note("Only the raw measurements' scores are truly held out.", text, "caution"))
     shown = table[["group", "classifier"]].assign(
         **{
@@ -41,8 +45,8 @@ def diagnosis_section(results: Results, table: pd.DataFrame) -> Section:
     columns = ["group", "parameter", "sensitivity_in_sample", "specificity_in_sample"]
     in_sample = table[columns].dropna().rename(columns=lambda name: name.removesuffix("_in_sample"))
     published = (
-        "The published way to score the nearest-median rule, on the donors that it was fitted to. These "
-        "figures are too hopeful for a new person."
+        f"The published way to score the nearest-median rule, on the {noun}s that it was fitted to. These "
+        "figures are too hopeful for a new one."
     )
     blocks += [
         Plot(
@@ -53,7 +57,7 @@ def diagnosis_section(results: Results, table: pd.DataFrame) -> Section:
         Table("diagnosis", "The same as numbers.", table, shown),
         Table("", published, in_sample),
     ]
-    return Section("A test for a new person", blocks)
+    return Section(f"A test for a new {noun}", blocks)
 
 
 def _intervals(table: pd.DataFrame, score: str) -> np.ndarray:

@@ -8,45 +8,47 @@ from matplotlib.figure import Figure
 
 from hpc_abc import summaries
 from hpc_abc.errors import InputError
-from hpc_abc.files.stores.learned import Learned
 from hpc_abc.problem.batch import generator
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Block, Plot, Section
-from hpc_abc.report.study.results import Group, Results
-from hpc_abc.summaries import dssl
+from hpc_abc.report.sections.tables import Group, Tables
+from hpc_abc.summaries import Learned, dssl
 from hpc_abc.wording import listed
 
-Plane = tuple[np.ndarray, list[Group]]  # points (donors, components), and whose they are
+Plane = tuple[np.ndarray, list[Group]]  # points (cases, components), and whose they are
 
 
-def planes_section(results: Results, learned: Learned) -> Section:
-    method = results.study.settings.summaries.method
+def planes_section(tables: Tables, learned: Learned) -> Section:
+    assert tables.model.summaries is not None
+    method = tables.model.summaries.method
     introduction = f"Simulations were compared with the data through summaries that {method.upper()} learned."
     blocks: list[Block] = [" ".join([introduction, *learned.notes])]
     if method == "dssl":
-        # DSSL leaves out the starting counts.
-        points = learned.summarise(results.study.observed, results.study.times, np.full(2, np.nan))
+        features = [
+            tables.model.features(x, x.observed[None], learned.places) for x in tables.result.cohort.cases
+        ]
+        points = summaries.apply(learned.summary, np.vstack(features))
         caption = (
-            "The donors' measurements in the learned plane. It was fitted to part the groups, so their "
+            "The measurements in the learned plane. It was fitted to part the groups, so their "
             "parting is no evidence that they differ."
         )
-        blocks.append(Plot("learned plane", caption, partial(_planes, {"": (points, results.groups)})))
-        blocks += _projection(results)
+        blocks.append(Plot("learned plane", caption, partial(_planes, {"": (points, tables.groups)})))
+        blocks += _projection(tables)
     return Section("The learned summaries", blocks)
 
 
-def _projection(results: Results) -> Iterator[Block]:
-    if not results.pairs:
+def _projection(tables: Tables) -> Iterator[Block]:
+    if not tables.pairs:
         return
-    labels, planes = results.posteriors.groups, {}
+    labels, planes = tables.posteriors.groups, {}
     orders = {"true": np.arange(len(labels)), "shuffled": generator("projection").permutation(len(labels))}
     for title, order in orders.items():
         try:
-            points = _project(results, labels[order].tolist())
+            points = _project(tables, labels[order].tolist())
         except InputError as error:
             yield f"There is no projection of the MAPs: {error}."
             return
-        groups = [group._replace(members=group.members[order]) for group in results.groups]
+        groups = [group._replace(members=group.members[order]) for group in tables.groups]
         planes[f"{title} labels: adjusted Rand index {dssl.rand_index(points, labels[order]):.2f}"] = (
             points,
             groups,
@@ -55,13 +57,14 @@ def _projection(results: Results) -> Iterator[Block]:
         "The MAPs, projected by LMNN so as to part the groups. On the right is the same with the labels "
         "shuffled: what parts there is memorised."
     )
-    if results.vague:
-        caption += f" The MAPs of {listed(results.vague)} are not informed, and are mostly noise."
+    if tables.vague:
+        caption += f" The MAPs of {listed(tables.vague)} are not informed, and are mostly noise."
     yield Plot("projection of the maps", caption, partial(_planes, planes))
 
 
-def _project(results: Results, labels: list[str]) -> np.ndarray:
-    maps, neighbours = results.posteriors.maps, results.study.settings.summaries.neighbours
+def _project(tables: Tables, labels: list[str]) -> np.ndarray:
+    assert tables.model.summaries is not None
+    maps, neighbours = tables.posteriors.maps, tables.model.summaries.tuning["neighbours"]
     return summaries.apply(dssl.learn_from_estimates(maps, labels, neighbours=neighbours).summary, maps)
 
 

@@ -1,0 +1,1 @@
+"""The page of any model's result, section by section."""

@@ -1,1 +1,0 @@
-"""The page of a platelet study, for a clinician. `page` joins the sections, one a file."""
