@@ -11,6 +11,11 @@ from scipy import special
 _EDGE = 8.0
 
 
+def probability(z: np.ndarray) -> np.ndarray:
+    """Φ(z), kept off 0 and 1."""
+    return special.ndtr(np.clip(z, -_EDGE, _EDGE))
+
+
 class Marginal(Protocol):
     """The part of a frozen scipy.stats distribution that we use."""
 
@@ -110,7 +115,7 @@ class NormalisedPrior(Prior):
         return -0.5 * np.einsum("ij,ij->i", position, position)
 
     def theta(self, position: np.ndarray) -> np.ndarray:
-        return self.quantiles(special.ndtr(np.clip(position, -_EDGE, _EDGE)))
+        return self.quantiles(probability(position))
 
 
 def rejection_sample(

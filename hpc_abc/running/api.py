@@ -21,7 +21,7 @@ class InferenceWarning(UserWarning):
 
 def infer(
     simulator: Function,
-    prior: Mapping[str, Any],
+    prior: Mapping[Any, Any],
     observed: Any,
     particles: int = 500,
     simulations: int = 50_000,
@@ -31,6 +31,7 @@ def infer(
     conditions: Mapping[str, Any] | None = None,
     groups: Mapping[str, Any] | None = None,
     covariates: Mapping[str, Any] | None = None,
+    constraint: Function | None = None,
     summary: Function | None = None,
     distance: Function | None = None,
     noise: Any = None,
@@ -48,7 +49,9 @@ def infer(
     Args:
         simulator: `simulator(theta, rng)` returns an array shaped like the data. `theta` is in the order of
             the prior, and all randomness should come from `rng`. NaN or infinity marks a failed simulation.
-        prior: A frozen scipy.stats distribution for each parameter's name.
+        prior: For each parameter's name, a scipy.stats distribution; or a number, which is a constant in `theta`;
+            or a function of earlier parameters that returns a distribution. A tuple of names takes a
+            multivariate_normal, multivariate_t or dirichlet.
         observed: An array, with NaN for missing values, or a dict of them.
         particles: How many equally weighted draws to return.
         simulations: A hard limit for each data set. Pilot and predictive simulations count.
@@ -58,11 +61,13 @@ def infer(
         conditions: For each data set, keyword arguments of the simulator, such as its times and its dose.
         groups: For each data set, the group that `hpc-abc test` compares it in. No posterior depends on it.
         covariates: For each data set, a dict of other facts to store, such as its weight.
+        constraint: `constraint(theta)` is true where the prior holds. No draw breaks it.
         summary: `summary(x)` turns the data, and each simulation, into the array that is compared.
         distance: `distance(simulated, observed)` returns one or more numbers that are never negative.
             By default a distance is learned, whatever the outputs' scales.
-        noise: The standard deviation of measurement errors that the simulator leaves out: a number, an
-            array, or a dict of `scale`, `dof` and `log_floor`. The posterior then has no tolerance.
+        noise: The standard deviation of measurement errors that the simulator leaves out: a number, or a
+            distribution to infer it as `posterior["noise"]`; one of those for each output; or a dict of
+            `scale`, `dof` and `log_floor`. The posterior then has no tolerance.
         learn: "sasl" or "tlsl", to learn summaries with a network from `pilot` simulations.
         method: "auto", or classic annealing with one temperature ("sabc") or several ("sabc-multiple").
         batched: The simulator takes theta (n, parameters) and returns n results. A number sets the most
@@ -74,20 +79,21 @@ def infer(
     """
     settings = {"particles": particles, "simulations": simulations, "seed": seed, "method": method}
     settings |= {"noise": noise, "learn": learn, "pilot": pilot, "batched": batched, "time_limit": time_limit}
-    cases, functions = (observed, conditions, groups, covariates), (simulator, summary, distance)
+    cases, functions = (observed, conditions, groups, covariates), (simulator, summary, distance, constraint)
     result = _launch(functions, prior, cases, settings, workers, out, quiet, reuse)
     return result if result.is_named else result.first
 
 
 def validate(
     simulator: Function,
-    prior: Mapping[str, Any],
+    prior: Mapping[Any, Any],
     observed: Any,
     datasets: int = 100,
     *,
     conditions: Mapping[str, Any] | None = None,
     groups: Mapping[str, Any] | None = None,
     covariates: Mapping[str, Any] | None = None,
+    constraint: Function | None = None,
     summary: Function | None = None,
     distance: Function | None = None,
     workers: int | None = 1,
@@ -104,7 +110,7 @@ def validate(
     """
     from hpc_abc.analysis.validation import calibrate
 
-    cases, functions = (observed, conditions, groups, covariates), (simulator, summary, distance)
+    cases, functions = (observed, conditions, groups, covariates), (simulator, summary, distance, constraint)
     return calibrate(_launch(functions, prior, cases, settings, workers, out, quiet, datasets=datasets))
 
 
@@ -125,10 +131,11 @@ def _launch(
         from hpc_abc.running.request import Request, validation_request
         from hpc_abc.running.users.data import given_cohort
         from hpc_abc.running.users.model import Functions, OwnModel
-        from hpc_abc.running.users.settings import InferenceSettings
 
-        parsed, named = parse(InferenceSettings, settings), isinstance(cases[0], Mapping)
-        model, cohort = OwnModel.made(Functions(*functions), prior, given_cohort(*cases), parsed, named=named)
+        named = isinstance(cases[0], Mapping)
+        model, cohort = OwnModel.made(
+            Functions(*functions), prior, given_cohort(*cases), settings, named=named
+        )
         path = file_path(out) if out else None
         if datasets is None:
             return run(pool, Request(model, cohort, path, reuse=file_path(reuse) if reuse else None), quiet)

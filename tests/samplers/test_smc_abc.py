@@ -1,10 +1,10 @@
 import numpy as np
+from hpc_abc.problem.scipy_prior import ScipyPrior
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
 from hpc_abc.problem.priors import NormalisedPrior
-from hpc_abc.problem.scipy_prior import ScipyPrior
 from hpc_abc.samplers.mixture import Mixture
 from hpc_abc.samplers.smc_abc import adjustment, proposals
 from hpc_abc.samplers.smc_abc.metric import learn_metric

@@ -6,6 +6,7 @@ from typing import Any
 
 from hpc_abc.errors import InputError
 
+JOINT = {"multivariate_normal": "mean and cov", "multivariate_t": "loc, shape and df", "dirichlet": "alpha"}
 _SPELLINGS = {"normal": "norm", "log-uniform": "loguniform"}
 # Familiar names that are too unlike scipy's for a search by spelling.
 _FAMILIAR = {"gaussian": "norm", "exponential": "expon", "student-t": "t", "triangular": "triang"}
@@ -13,11 +14,17 @@ _FAMILIAR = {"gaussian": "norm", "exponential": "expon", "student-t": "t", "tria
 
 def distribution(place: str, table: dict[str, Any]) -> Any:
     """A distribution of scipy.stats by its name and keywords. Uniform ones take `low` and `high`."""
+    from numpy.linalg import LinAlgError
     from scipy import stats
 
     table = dict(table)
     name = str(table.pop("distribution", "uniform"))
     name = _SPELLINGS.get(name, name)
+    if name in JOINT:
+        try:
+            return getattr(stats, name)(**table)
+        except (TypeError, ValueError, LinAlgError) as error:
+            raise InputError(f"{place}: the distribution {name} takes {JOINT[name]}: {error}") from None
     if not all(type(x) is float or (type(x) is int and abs(x) < 2**63) for x in table.values()):
         raise InputError(f"{place}: every setting but the distribution should be a number, such as 2 or 1e20")
     if name in ("uniform", "loguniform"):

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special, stats
 
 from hpc_abc.errors import InputError
-from hpc_abc.problem.priors import NormalisedPrior
+from hpc_abc.problem.priors import NormalisedPrior, probability
 from hpc_abc.running.users.journals import component_names
 
 
@@ -25,7 +25,7 @@ def _uniform(z: np.ndarray, inputs: np.ndarray) -> np.ndarray:
 
 
 def _quantile(family: Any, z: np.ndarray, *shapes: np.ndarray) -> np.ndarray:
-    return family.ppf(special.ndtr(np.clip(z, -8, 8)), *shapes)
+    return family.ppf(probability(z), *shapes)
 
 
 # By ABCpy's class: values (n, size) from standard normals (n, size) and the variable's inputs (n, inputs).
@@ -79,9 +79,6 @@ class GraphPrior(NormalisedPrior):
     """Each variable follows from a standard normal and from its parents. Invalid parents make it NaN."""
 
     variables: tuple[Variable, ...]  # parents first
-
-    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        return self.theta(self.draw(count, rng))
 
     def theta(self, position: np.ndarray) -> np.ndarray:
         theta = np.empty_like(position)

@@ -1,7 +1,7 @@
 """A user's own simulator as a model."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy import special
 
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.files.jobs.inference import MAX_CASES, InferenceFile
-from hpc_abc.files.jobs.jobfile import overlay, parse
+from hpc_abc.files.jobs.jobfile import overlay, parse, split
 from hpc_abc.problem.batch import Batch, generator
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.model import LEVELS, Method, Model, Quantity, Rehearsal, Summaries
 from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import Prior
 from hpc_abc.running.users.data import as_compared, check_conditions
-from hpc_abc.running.users.settings import InferenceSettings, Replicates, SimulatorKeys
+from hpc_abc.running.users.noise import split_noise
+from hpc_abc.running.users.settings import InferenceSettings, Replicates, SimulatorKeys, TableLayout
 from hpc_abc.running.users.simulator import Simulator, load_function, own_traceback, watched
 
 PREDICTIVE_SHARE = 0.2  # of the budget, at most
@@ -31,6 +31,7 @@ class Functions(NamedTuple):
     simulator: Callable[..., Any]
     summary: Callable[..., Any] | None = None
     distance: Callable[..., Any] | None = None
+    constraint: Callable[..., Any] | None = None
 
     def check(self) -> None:
         for role, function in self._asdict().items():
@@ -88,62 +89,69 @@ class OwnModel(Model):
 
     @classmethod
     def made(
-        cls, functions: Functions, prior: Any, given: Cohort, settings: InferenceSettings, **facts: Any
+        cls,
+        functions: Functions,
+        prior: Any,
+        given: Cohort,
+        table: dict[str, Any],
+        columns: Sequence[str] = (),
+        **facts: Any,
     ) -> tuple[Self, Cohort]:
-        """The checked model and cases. `facts` are recorded with the settings."""
-        from hpc_abc.running.users.priors import check_prior, describe
+        """The checked model and cases. `table` has the settings, and `facts` are recorded with them."""
+        from hpc_abc.running.users.priors import make_prior, prior_quantiles
 
         functions.check()
-        if functions.distance and (settings.noise or settings.learn):
-            raise InputError("give a distance, a noise model or learned summaries, but only one of them")
         check_conditions(functions.simulator, given)
         cohort, labels = as_compared(given, functions.summary)
-        prior = check_prior(prior)
-        # From a Latin hypercube, so exact for independent parameters.
-        levels = generator("quantiles").permuted(np.tile(LEVELS[:, None], len(prior.names)), axis=0)
-        quantiles = np.sort(prior.theta(special.ndtri(levels)), axis=0)
+        outputs = labels or (() if functions.summary else columns)
+        noise, scales = split_noise(table.get("noise"), outputs)
+        settings = parse(InferenceSettings, table | {"noise": noise})
+        if functions.distance and (settings.noise or settings.learn):
+            raise InputError("give a distance, a noise model or learned summaries, but only one of them")
+        prior = make_prior(prior, functions.constraint, scales)
 
-        record = {"model": cls.name} | {
+        record: dict[str, Any] = {"model": cls.name}
+        record |= {
             role: f and getattr(f, "__qualname__", type(f).__name__)
             for role, f in functions._asdict().items()
         }
         record |= settings.model_dump(mode="json")
-        record["prior"] = {name: describe(marginal) for name, marginal in prior.marginals.items()}
-        outputs = labels or (() if functions.summary else facts.pop("columns", ()))
+        record["prior"] = dict(prior.marginals) | dict(prior.constants)
         record |= {
             "labels": labels,
             "outputs": outputs,
             "axis": _axis(cohort),
-            "arguments": prior.names,
+            "arguments": prior.order,
         } | facts
-        model = cls(record, dict(zip(prior.names, quantiles.T, strict=True)))
+        model = cls(record, dict(zip(prior.names, prior_quantiles(prior).T, strict=True)))
         model.functions, model._prior = functions, prior
         return model, cohort
 
     @classmethod
     def from_job(cls, table: dict[str, Any], job: InferenceFile) -> tuple[Self, Cohort | None]:
         table = overlay(cls.defaults, table)
-        keys = parse(SimulatorKeys, table, job.path)
-        given = keys.cohort(job)
-        # Only what finds the code again, for new cases. From the store, so that both may move together.
+        keys, settings = split(table, SimulatorKeys, job.path)
+        # What finds the code again, for new cases. The folder is from the store, so that both may move together.
         assert job.out is not None
         source = keys.table and {"keys": table, "folder": os.path.relpath(job.folder, job.out.parent)}
-        return cls._from_keys(keys, job.folder, given, job=source, named=keys.is_named)
+        return cls._from_keys(keys, settings, job.folder, keys.cohort(job), job=source, named=keys.is_named)
 
     @classmethod
     def _from_keys(
-        cls, keys: SimulatorKeys, folder: Path, given: Cohort, **facts: Any
+        cls, keys: SimulatorKeys, settings: dict[str, Any], folder: Path, given: Cohort, **facts: Any
     ) -> tuple[Self, Cohort]:
         references = (getattr(keys, role) for role in Functions._fields)
         functions = Functions(*(reference and load_function(reference, folder) for reference in references))
+        if (
+            keys.table and not functions.summary
+        ):  # a simulator may then name its outputs by the table's headings
+            facts["labels"] = keys.table.outputs if len(keys.table.outputs) > 1 else ()
         columns = keys.table.outputs if keys.table else keys.columns or ()
-        return cls.made(
-            functions, keys.marginals(), given, keys.narrowed(InferenceSettings), columns=columns, **facts
-        )
+        return cls.made(functions, keys.priors(), given, settings, columns, **facts)
 
     @classmethod
     def job_keys(cls) -> set[str]:
-        return set(SimulatorKeys.model_fields)
+        return {*SimulatorKeys.model_fields, *InferenceSettings.model_fields}
 
     @classmethod
     def from_record(cls, record: dict[str, Any], quantiles: Mapping[str, np.ndarray]) -> Self:
@@ -155,7 +163,10 @@ class OwnModel(Model):
     def identity(self) -> dict[str, Any]:
         from hpc_abc.files.fingerprint import fingerprint
 
-        parts = {"prior": self.prior_quantiles.astype(np.float32)}
+        # Draws show what the quantiles do not, such as a correlation.
+        parts: dict[str, Any] = {
+            "prior": self._prior.sample(len(LEVELS), generator("identity")).astype(np.float32)
+        }
         parts |= {f"{role}'s code and constants": f for role, f in self.functions._asdict().items() if f}
         unused = ("model", "diagnosis", "job", "named", "outputs", "axis", "columns", "labels", "arguments")
         settings = {key: value for key, value in self._record.items() if key not in unused}
@@ -167,23 +178,25 @@ class OwnModel(Model):
             settings | orders | {f"checksum of the {name}": fingerprint(part) for name, part in parts.items()}
         )
 
-    def _keys(self) -> SimulatorKeys:
+    def _keys(self) -> tuple[SimulatorKeys, dict[str, Any], TableLayout]:
         if not self._record.get("job"):
             raise InputError(
                 "new cases need a store that was made from a job file with a `[table]`, which says how to read "
                 "them and where the simulator is"
             )
-        return parse(SimulatorKeys, self._record["job"]["keys"])
+        keys, settings = split(self._record["job"]["keys"], SimulatorKeys, None)
+        assert keys.table is not None
+        return keys, settings, keys.table
 
     def with_cases(self, store: Path, table: Path) -> tuple[Model, Cohort]:
-        keys = self._keys()
-        assert keys.table is not None
-        return self._from_keys(keys, store.parent / self._record["job"]["folder"], keys.table.read(table))
+        keys, settings, layout = self._keys()
+        given = layout.model_copy(update={"group": None}).read(table)  # a new case need not have one
+        return self._from_keys(keys, settings, store.parent / self._record["job"]["folder"], given)
 
     def read_cohort(self, path: Path, keep: tuple[str, ...] = ()) -> Cohort:
-        table = self._keys().table
-        assert table is not None
-        return as_compared(table.read(path, keep), self.functions.summary, self._record["labels"])[0]
+        return as_compared(self._keys()[2].read(path, keep), self.functions.summary, self._record["labels"])[
+            0
+        ]
 
     def check(self, cohort: Cohort, cases: int) -> None:
         if cases > MAX_CASES:
@@ -192,7 +205,7 @@ class OwnModel(Model):
             self.noise(case)
 
     def _simulator(self, case: Case) -> Simulator:
-        (function, summary, _), record = self.functions, self._record
+        (function, summary, *_), record = self.functions, self._record
         parts = (
             record["arguments"],
             case.observed.shape,
@@ -234,15 +247,7 @@ class OwnModel(Model):
         return Method(settings.sampler, particles, budget - replicates, replicates)
 
     def noise(self, case: Case) -> Noise | None:
-        if (model := self.settings.noise) is None:
-            return None
-        try:
-            scale = np.broadcast_to(model.scale, case.observed.shape)
-        except ValueError:
-            raise InputError(
-                f"noise has the shape {np.shape(model.scale)}, but the data have {case.observed.shape}"
-            ) from None
-        return Noise(scale, model.dof or np.inf, model.log_floor)
+        return self.settings.noise and self.settings.noise.noise(case.observed.shape, self.names)
 
     def distance(self, case: Case, learned: Any) -> Callable[[np.ndarray], np.ndarray] | None:
         return partial(_distances, self.functions.distance, case) if self.functions.distance else None

@@ -21,31 +21,12 @@ from hpc_abc.files.jobs.inference import (
 from hpc_abc.files.jobs.jobfile import Integer, Positive, Section, Seed, file_path
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.running.users.data import given_cohort
+from hpc_abc.running.users.noise import NoiseModel
 from hpc_abc.wording import unknown
 
 BLOCK = 64  # rows in a call of a batched simulator, unless `batched` is a number
 MAX_BLOCK = 100_000
 MAX_PILOT = 20_000  # unless `pilot` is set
-
-
-class NoiseModel(Section):
-    """Independent measurement errors that the simulator leaves out."""
-
-    scale: Any  # a number, or one for each output
-    dof: Annotated[Positive, Field(ge=1)] | None = None  # of a Student-t; None is normal
-    log_floor: Positive | None = None  # if set, errors are on logs, and smaller values count as this
-
-    @model_validator(mode="before")
-    @classmethod
-    def _check_scale(cls, table: Any) -> Any:
-        table = dict(table) if isinstance(table, Mapping) else {"scale": table}
-        try:
-            scale = np.asarray(table.get("scale", np.nan), float)
-        except (TypeError, OverflowError):
-            raise ValueError("scale should be a number, or one for each output") from None
-        if not (np.isfinite(scale) & (scale > 0)).all():
-            raise ValueError("scale should be given, and above 0")
-        return table | {"scale": scale.tolist()}
 
 
 class InferenceSettings(Section):
@@ -138,13 +119,14 @@ class TableLayout(Section):
         return Cohort(tuple(Case(*case) for case in cases), synthetic, notes)
 
 
-class SimulatorKeys(InferenceSettings):
-    """The keys of a job file for a user's simulator. Functions are "module:function"."""
+class SimulatorKeys(Section):
+    """The keys of a job file for a user's simulator, besides its settings. Functions are "module:function"."""
 
     simulator: str
     summary: str | None = None
     distance: str | None = None
-    prior: dict[str, dict[str, Any]]
+    constraint: str | None = None
+    prior: dict[str, Any]  # a key may be several names, parted by commas
     table: TableLayout | None = None  # of the job's `cohort`
     observed: Any = (
         None  # in its place: numbers, or the name of a table; or a table of either, for each data set
@@ -155,8 +137,12 @@ class SimulatorKeys(InferenceSettings):
     def is_named(self) -> bool:
         return self.table is not None or isinstance(self.observed, dict)
 
-    def marginals(self) -> dict[str, Any]:
-        return {name: distribution(f"prior.{name}", table) for name, table in self.prior.items()}
+    def priors(self) -> dict[Any, Any]:
+        priors = {}
+        for key, value in self.prior.items():
+            names = tuple(name.strip() for name in key.split(",")) if "," in key else key
+            priors[names] = distribution(f"prior.{key}", value) if isinstance(value, dict) else value
+        return priors
 
     def cohort(self, job: InferenceFile) -> Cohort:
         """With tables read from beside the job file."""

@@ -1,0 +1,112 @@
+"""A user's prior as a map from independent standard normals z to θ, one factor after another (Rosenblatt 1952)."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from hpc_abc.problem.priors import NormalisedPrior, probability, rejection_sample
+
+# θ (n, k) from the factor's own z (n, k) and the earlier parameters, by name.
+Map = Callable[[np.ndarray, Mapping[str, Any]], np.ndarray]
+
+
+class Factor(NamedTuple):
+    names: tuple[str, ...]
+    map_fn: Map
+
+
+def quantile_fn(marginal: Any) -> Callable[[np.ndarray], np.ndarray]:
+    """scipy's frozen distributions call it `ppf`, and its newer objects `icdf`."""
+    return marginal.icdf if hasattr(marginal, "icdf") else marginal.ppf
+
+
+def _uniform(low: float, high: float, z: np.ndarray, _: Any) -> np.ndarray:
+    return np.clip(low + (high - low) * special.ndtr(z), np.nextafter(low, high), np.nextafter(high, low))
+
+
+def _normal(mean: float, deviation: float, z: np.ndarray, _: Any) -> np.ndarray:
+    return mean + deviation * z
+
+
+def _by_quantiles(marginal: Any, z: np.ndarray, _: Any) -> np.ndarray:
+    return np.reshape(quantile_fn(marginal)(probability(z[:, 0])), (-1, 1))
+
+
+def marginal_map(marginal: Any) -> Map:
+    """A call of scipy's `ppf` costs as much as a hundred cheap simulations, so the commonest families do without."""
+    match getattr(getattr(marginal, "dist", None), "name", None):
+        case "uniform":
+            return partial(_uniform, *marginal.support())
+        case "norm":
+            return partial(_normal, marginal.mean(), marginal.std())
+    return partial(_by_quantiles, marginal)
+
+
+def conditional(
+    function: Callable[..., Any], parents: tuple[str, ...], z: np.ndarray, known: Mapping[str, Any]
+) -> np.ndarray:
+    """`function` takes its parents' values for all rows at once, and gives a distribution for each row."""
+    with np.errstate(all="ignore"):
+        return _by_quantiles(function(**{name: known[name] for name in parents}), z, known)
+
+
+def multivariate_t(mean: np.ndarray, root: np.ndarray, dof: float, z: np.ndarray, _: Any) -> np.ndarray:
+    """θ = mean + root · t. Given t₁ to tᵢ, the next is Student-t with ν + i degrees of freedom, scaled by
+    √((ν + Σ t²) ÷ (ν + i)). With infinite ν this is the multivariate normal."""
+    t = z.copy()
+    for i in range(z.shape[1]) if np.isfinite(dof) else ():
+        scale = np.sqrt((dof + (t[:, :i] ** 2).sum(axis=1)) / (dof + i))
+        t[:, i] = scale * special.stdtrit(dof + i, probability(z[:, i]))
+    return mean + t @ root.T
+
+
+def dirichlet(alpha: np.ndarray, z: np.ndarray, _: Any) -> np.ndarray:
+    """θᵢ = gᵢ ÷ Σ g, where gᵢ ~ Gamma(αᵢ)."""
+    gammas = np.maximum(special.gammaincinv(alpha, probability(z)), np.finfo(float).tiny)
+    return gammas / gammas.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class JointPrior(NormalisedPrior):
+    """`marginals` describes each column. A constraint cuts the prior, and leaves the rest in proportion."""
+
+    factors: tuple[Factor, ...]
+    order: tuple[str, ...]  # of the simulator's θ, which has the constants and lacks the noise scales
+    constants: Mapping[str, float] = field(default_factory=dict)
+    constraint_fn: Callable[[np.ndarray], bool] | None = None  # of the simulator's θ
+
+    def theta(self, position: np.ndarray) -> np.ndarray:
+        theta, known, start = np.empty(position.shape), dict[str, Any](self.constants), 0
+        for names, map_fn in self.factors:
+            own = slice(start, start := start + len(names))
+            theta[:, own] = map_fn(position[:, own], known)
+            known |= zip(names, theta[:, own].T, strict=True)
+        return theta
+
+    def arguments(self, theta: np.ndarray) -> np.ndarray:
+        if self.order == self.names:
+            return theta
+        columns = dict(zip(self.names, np.moveaxis(theta, -1, 0), strict=True)) | dict(self.constants)
+        return np.stack(np.broadcast_arrays(*(columns[name] for name in self.order)), axis=-1)
+
+    def allows(self, position: np.ndarray) -> np.ndarray:
+        if self.constraint_fn is None:
+            return super().allows(position)
+        return np.fromiter(map(self.constraint_fn, self.arguments(self.theta(position))), bool, len(position))
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return rejection_sample(super().draw, self.allows, count, rng)
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        def draw_fn(count: int, rng: np.random.Generator) -> np.ndarray:
+            return special.ndtri(rng.random((count, len(self.names))))
+
+        return self.theta(rejection_sample(draw_fn, self.allows, count, rng))
+
+    def log_density(self, position: np.ndarray) -> np.ndarray:
+        log_density = super().log_density(position)
+        return np.where(self.allows(position), log_density, -np.inf) if self.constraint_fn else log_density
