@@ -32,7 +32,10 @@ def metropolis(problem: Problem, rng: np.random.Generator) -> np.ndarray:
         with np.errstate(all="ignore"):
             proposed_density = problem.log_posterior(proposed)
         accepted = np.log(rng.random(CHAINS)) < proposed_density - density
-        theta, density = np.where(accepted[:, None], proposed, theta), np.where(accepted, proposed_density, density)
+        theta, density = (
+            np.where(accepted[:, None], proposed, theta),
+            np.where(accepted, proposed_density, density),
+        )
         if sweep >= SWEEPS // 2:
             kept.append(theta)
         elif sweep % 25 == 24:
@@ -60,15 +63,24 @@ def predator_and_prey(theta: np.ndarray, rng: Any = None) -> np.ndarray:
 def ode(rng: np.random.Generator, scales: tuple[float, ...] = (1.0,)) -> Problem:
     """With one unknown noise scale, or one for each species."""
     truth, noise = [1.0, 0.15, 0.8, 0.06], stats.halfnorm(0, 5)
-    prior = {name: stats.lognorm(0.5, scale=centre) for name, centre in zip("abcd", (0.8, 0.1, 1, 0.1), strict=True)}
+    prior = {
+        name: stats.lognorm(0.5, scale=centre)
+        for name, centre in zip("abcd", (0.8, 0.1, 1, 0.1), strict=True)
+    }
     observed = rng.normal(predator_and_prey(np.array([truth]))[0], scales)
 
     def log_posterior(theta: np.ndarray) -> np.ndarray:
-        log_prior = sum(one.logpdf(x) for one, x in zip([*prior.values(), noise, noise], theta.T, strict=False))
-        return log_prior + stats.norm.logpdf(observed, predator_and_prey(theta[:, :4]), theta[:, None, 4:]).sum((1, 2))
+        log_prior = sum(
+            one.logpdf(x) for one, x in zip([*prior.values(), noise, noise], theta.T, strict=False)
+        )
+        return log_prior + stats.norm.logpdf(
+            observed, predator_and_prey(theta[:, :4]), theta[:, None, 4:]
+        ).sum((1, 2))
 
     arguments = {"simulator": predator_and_prey, "prior": prior, "observed": observed, "batched": 512}
-    return Problem(arguments | {"noise": [noise] * 2 if len(scales) > 1 else noise}, log_posterior, [*truth, *scales])
+    return Problem(
+        arguments | {"noise": [noise] * 2 if len(scales) > 1 else noise}, log_posterior, [*truth, *scales]
+    )
 
 
 def correlated(rng: np.random.Generator) -> Problem:
@@ -80,7 +92,10 @@ def correlated(rng: np.random.Generator) -> Problem:
 
     truth = prior.rvs(random_state=rng)
     observed = rng.poisson(mean(truth[None])[0])
-    arguments = {"simulator": lambda theta, rng: rng.poisson(mean(theta)), "prior": {("level", "slope"): prior}}
+    arguments = {
+        "simulator": lambda theta, rng: rng.poisson(mean(theta)),
+        "prior": {("level", "slope"): prior},
+    }
     return Problem(
         arguments | {"observed": observed, "batched": True},
         lambda theta: prior.logpdf(theta) + stats.poisson.logpmf(observed, mean(theta)).sum(axis=1),
@@ -92,7 +107,9 @@ def in_triangle(theta: np.ndarray) -> Any:
     return (theta[0] + theta[1] > -1) & (theta[0] - theta[1] < 1) & (theta[1] < 1)
 
 
-def moving_average(rng: np.random.Generator, truth: tuple[float, float] = (0.6, 0.2), length: int = 100) -> Problem:
+def moving_average(
+    rng: np.random.Generator, truth: tuple[float, float] = (0.6, 0.2), length: int = 100
+) -> Problem:
     """MA(2) on the triangle where it is invertible (Marin et al. 2012), from the raw series."""
 
     def simulate(theta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -131,7 +148,9 @@ PROBLEMS: dict[str, Callable[[np.random.Generator], Problem]] = {
 def errors(draws: np.ndarray, exact: np.ndarray) -> tuple[float, float]:
     """Of the worst parameter: its mean's in standard deviations, and its spread's as a share."""
     spread = exact.std(axis=0)
-    return np.abs((draws.mean(axis=0) - exact.mean(axis=0)) / spread).max(), np.abs(draws.std(axis=0) / spread - 1).max()
+    return np.abs((draws.mean(axis=0) - exact.mean(axis=0)) / spread).max(), np.abs(
+        draws.std(axis=0) / spread - 1
+    ).max()
 
 
 def main() -> None:
@@ -141,18 +160,30 @@ def main() -> None:
     parser.add_argument("--only", default="", help="problems with this in their name")
     options = parser.parse_args()
     warnings.simplefilter("ignore", hpc_abc.InferenceWarning)
-    print("problem | worst mean of each seed, in sd | worst spread | within both | warned | draws that break a constraint")
+    print(
+        "problem | worst mean of each seed, in sd | worst spread | within both | warned | draws that break a constraint"
+    )
     for name, make in PROBLEMS.items():
         rows = []
         for seed in range(options.first, options.first + options.seeds) if options.only in name else ():
             problem = make(rng := np.random.default_rng(seed))
             posterior = hpc_abc.infer(**problem.arguments, seed=seed, quiet=True)
             broken = sum(not problem.arguments.get("constraint", any)(theta) for theta in posterior.samples)
-            rows.append((*errors(posterior.samples, metropolis(problem, rng)), bool(posterior.warnings), broken))
+            rows.append(
+                (*errors(posterior.samples, metropolis(problem, rng)), bool(posterior.warnings), broken)
+            )
         if rows:
             means, spreads, warned, broken = np.transpose(rows)
             within = ((means <= MEAN_ERROR) & (spreads <= SPREAD_ERROR)).sum()
-            print(name, means.round(2), spreads.round(2), f"{within} of {len(rows)}", int(warned.sum()), int(broken.sum()), sep=" | ")
+            print(
+                name,
+                means.round(2),
+                spreads.round(2),
+                f"{within} of {len(rows)}",
+                int(warned.sum()),
+                int(broken.sum()),
+                sep=" | ",
+            )
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ def _features(values: np.ndarray, count: int) -> np.ndarray:
     return np.hstack([values, *(values[:, i:] * values[:, i, None] for i in range(columns))])
 
 
-def _whitening(centred: np.ndarray, favoured: int = 0) -> np.ndarray:
+def whitening(centred: np.ndarray, favoured: int = 0) -> np.ndarray:
     """The map to uncorrelated unit variables, for as many principal components as the points support."""
     covariance = centred.T @ centred / len(centred)
     size = np.sqrt(np.diag(covariance))
@@ -80,7 +80,7 @@ def _canonical_directions(white: np.ndarray, position: np.ndarray) -> np.ndarray
     count = len(position)
     targets = _features(position - position.mean(axis=0), _feature_count(position.shape[1], count))
     targets = targets - targets.mean(axis=0)
-    covariance = white.T @ targets / count @ _whitening(targets)
+    covariance = white.T @ targets / count @ whitening(targets)
     # Shrink each principal component as far as chance explains its part (James–Stein), with a margin.
     by_chance = SHRINK * covariance.shape[1] / (count * _squares(covariance) + 1e-100)
     covariance *= np.maximum(0, 1 - by_chance)[:, None]
@@ -121,7 +121,7 @@ def learn_metric(
         for x in map(metric._scaled, (outputs, observed[None]))
     )
     mean = features.mean(axis=0)
-    projection = _whitening(features := features - mean, favoured=len(mean) - width)
+    projection = whitening(features := features - mean, favoured=len(mean) - width)
     white = features @ projection
     if _squares((target - mean) @ projection)[0] > 1.5 * _squares(white).max():
         return metric._replace(reached=np.array(False))  # what was learned would be extrapolated

@@ -20,12 +20,12 @@ def table_layout(measured: np.ndarray) -> np.ndarray:
     return np.moveaxis(index, index.shape.index(rows), 0).reshape(rows, -1)
 
 
-def pooled_moments(values: np.ndarray, layout: np.ndarray) -> np.ndarray:
+def pooled_moments(values: np.ndarray, layout: np.ndarray, most_lags: int = LAGS) -> np.ndarray:
     """(n, moments) from values (n, outputs): the sums of each series, and of their lagged products."""
     if not layout.size:
         return values[:, :0]
     (rows, series), table = layout.shape, values[:, layout] * (layout >= 0)
-    lags = range(min(LAGS // series + 1, rows))
+    lags = range(min(most_lags // series + 1, rows))
     products = [table[:, lag:].transpose(0, 2, 1) @ table[:, : rows - lag] for lag in lags]
     products[0] = products[0][:, *np.triu_indices(series)]
     return np.hstack([table.sum(axis=1), *(product.reshape(len(values), -1) for product in products)])
