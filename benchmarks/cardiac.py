@@ -102,7 +102,9 @@ def first_result_seconds(path: Path, scale: list[str], cache: str) -> float:
     code += f".simulate([1] * {len(scale)})"
     before = os.times()
     subprocess.run(
-        [sys.executable, "-c", code, path, *scale], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True
+        [sys.executable, "-Wignore", "-c", code, path, *scale],
+        env=os.environ | {"NUMBA_CACHE_DIR": cache},
+        check=True,
     )
     after = os.times()
     return after.children_user + after.children_system - before.children_user - before.children_system
@@ -140,6 +142,7 @@ def parse_with_peer(parser: argparse.ArgumentParser) -> argparse.Namespace:
         myokit.SUNDIALS_INC = [str(arguments.sundials.resolve() / "include")]
         myokit.SUNDIALS_LIB = [str(arguments.sundials.resolve() / "lib")]
     warnings.filterwarnings("ignore", "CVODES")  # its failures are counted instead
+    warnings.filterwarnings("ignore", ".*changes nothing")  # constants are picked by their names alone
     return arguments
 
 

@@ -1,8 +1,8 @@
 """A numba type that holds several single-precision numbers side by side, for example one for each cell.
 
 Arithmetic on it compiles straight to vector instructions, so the equations read as scalar code and nothing
-depends on an auto-vectoriser. No operation mixes lanes, so a cell cannot feel its neighbours. A comparison
-gives 1 or 0 in each lane.
+depends on an auto-vectoriser. No operation mixes lanes, so a cell cannot feel its neighbours. Code
+that is generated without numba's types shares the instructions for the exponential and the logarithm.
 """
 
 import math
@@ -12,12 +12,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16  # two AVX2 registers: the second hides the latency of the first
 
-Lanes = Any  # in annotations; the type exists in compiled code only
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 _FUSE = ("contract",)  # fused multiply-add, but no reordering and no approximate reciprocals
@@ -46,11 +44,6 @@ def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     return builder.shuffle_vector(first, first, _INTEGERS(None))
 
 
-def _call(builder: Any, name: str, *arguments: Any) -> Any:
-    signature = ir.FunctionType(_FLOATS, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
-
-
 def _unary(emit: Callable[..., Any]) -> Any:
     def typer(context: Any, x: Any) -> Any:
         return _LANES(_LANES), lambda context, builder, signature, values: emit(builder, *values)
@@ -75,32 +68,11 @@ def _binary(function: Any, emit: Callable[..., Any]) -> None:
         lower_builtin(function, *kinds)(lower)
 
 
-def _whole_power(builder: Any, x: Any, exponent: Any) -> Any:
-    count = builder.fptosi(builder.extract_element(exponent, ir.IntType(32)(0)), ir.IntType(32))
-    return _call(builder, f"llvm.powi.v{WIDTH}f32.i32", x, count)
-
-
 _binary(operator.add, lambda b, x, y: b.fadd(x, y, flags=_FUSE))
 _binary(operator.sub, lambda b, x, y: b.fsub(x, y, flags=_FUSE))
 _binary(operator.mul, lambda b, x, y: b.fmul(x, y, flags=_FUSE))
 _binary(operator.truediv, lambda b, x, y: b.fdiv(x, y))
-_binary(operator.pow, _whole_power)
-_binary(operator.lt, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), _FLOATS(1.0), _FLOATS(0.0)))
-# Both return their first argument if either is NaN.
-_binary(min, lambda b, x, y: b.select(b.fcmp_ordered("<", y, x), y, x))
-_binary(max, lambda b, x, y: b.select(b.fcmp_ordered(">", y, x), y, x))
-
-sqrt = _unary(lambda b, x: _call(b, f"llvm.sqrt.v{WIDTH}f32", x))
-fabs = _unary(lambda b, x: _call(b, f"llvm.fabs.v{WIDTH}f32", x))
-
-
-@_instruction
-def where(context: Any, condition: Any, then: Any, otherwise: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        test, a, b = (_as_lanes(context, builder, *pair) for pair in zip(values, signature.args, strict=True))
-        return builder.select(builder.fcmp_unordered("!=", test, _FLOATS(0.0)), a, b)
-
-    return _LANES(condition, then, otherwise), lower
+_binary(max, lambda b, x, y: b.select(b.fcmp_ordered(">", y, x), y, x))  # the first if either is NaN
 
 
 def _row_address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -160,5 +132,4 @@ def emit_log(builder: Any, x: Any) -> Any:
     return builder.fadd(builder.fmul(whole, _FLOATS(math.log(2)), flags=_FUSE), series, flags=_FUSE)
 
 
-exp = _unary(lambda b, x: emit_exp2(b, b.fmul(x, _FLOATS(1 / math.log(2)))))
 log = _unary(emit_log)

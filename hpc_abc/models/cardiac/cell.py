@@ -24,6 +24,10 @@ from hpc_abc.models.cardiac.definitions import (
 )
 
 
+def _is_factor(values: np.ndarray) -> np.ndarray:
+    return (values >= 0) & (values <= MAX_FACTOR)
+
+
 @dataclass(frozen=True)
 class Cell:
     """A model with a factor on each constant in `scale`. `cardiac.load` makes one."""
@@ -118,7 +122,7 @@ class Cell:
         rows = np.atleast_2d(np.asarray(factors, float))
         if rows.ndim != 2 or rows.shape[1] != len(self.scale):
             raise InputError(f"factors must have the shape (cells, {len(self.scale)}), not {rows.shape}.")
-        valid = (rows >= 0) & (rows <= MAX_FACTOR)
+        valid = _is_factor(rows)
         if not valid.all():
             row, column = np.argwhere(~valid)[0]
             raise InputError(
@@ -138,6 +142,8 @@ class Simulator:
     period: float | None
 
     def __call__(self, theta: ArrayLike, rng: np.random.Generator | None = None) -> np.ndarray:
-        last = self.cell.simulate(theta, self.beats, self.times or (), self.period)
-        outputs = last.biomarkers if self.times is None else last.traces
+        rows = np.atleast_2d(np.asarray(theta, float))
+        valid = _is_factor(rows).all(axis=1, keepdims=True)  # a draw from a prior's tail fails alone
+        last = self.cell.simulate(np.where(valid, rows, 1), self.beats, self.times or (), self.period)
+        outputs = np.where(valid, last.biomarkers if self.times is None else last.traces, np.nan)
         return outputs if np.ndim(theta) == 2 else outputs[0]

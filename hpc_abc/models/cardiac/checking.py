@@ -28,7 +28,7 @@ from hpc_abc.models.cardiac.rosenbrock import DOUBLE_MARGIN
 from hpc_abc.models.cardiac.singularities import avoid
 from hpc_abc.models.cardiac.solving import solve
 
-CELLS, BEATS, SPREAD = 8, 3, 0.4  # the file's own cell, then others with factors in 1 ± SPREAD
+CELLS, BEATS, SPREAD = 16, 3, 0.4  # the file's own cell, then others with factors in 1 ± SPREAD
 # Tried in turn: (tolerance, whether in single precision).
 SETTINGS = ((1e-3, True), (2e-4, True), (4e-5, True), (1e-4, False), (1e-6, False))
 APD90_ERROR, TRACE_ERROR = 0.004, 0.5  # allowed: relative, and in mV on average over the beat
@@ -131,14 +131,17 @@ def choose_solver(equations: Equations, stimulus: Stimulus, scaled: int) -> Solv
             "its equations cannot be integrated from its initial state: they give NaN or diverge."
         )
     sizes = tuple((2 ** np.round(np.log2(largest))).tolist())  # rounded, so that all machines find the same
-    for tolerance, single in SETTINGS:
-        solver = Solver(sizes, tolerance, single)
+    misses = {}
+    for solver in (Solver(sizes, *setting) for setting in SETTINGS):
         ours = judge(*solve(equations, solver, stimulus, factors, BEATS, times), VERDICTS)
-        agrees = _agrees(ours, exact, times)[solved]
-        # One varied cell may lie at a threshold, where no tolerance helps.
-        if agrees[0] and np.count_nonzero(~agrees) <= 1:
+        misses[solver] = set(np.flatnonzero(solved & ~_agrees(ours, exact, times)))
+        if not misses[solver]:
             return solver
-    raise InputError(
-        f"it cannot be integrated accurately. At the finest setting, {np.count_nonzero(~agrees)} of "
-        f"{len(agrees)} trial cells still differ from a tight solution. Its beats may be chaotic."
-    )
+    # One varied cell may lie at a threshold, where even the finest setting and LSODA part ways.
+    lasting = misses[solver]
+    if len(lasting) > 1 or 0 in lasting:
+        raise InputError(
+            f"it cannot be integrated accurately: at the finest setting, {len(lasting)} of {solved.sum()} "
+            "trial cells still differ from a tight solution. Its beats may be chaotic."
+        )
+    return next(solver for solver, missed in misses.items() if missed <= lasting)

@@ -151,6 +151,14 @@ def depending_on(sources: Iterable[Node], nodes: Sequence[Node]) -> set[Node]:
     return found
 
 
+def frontier(outputs: Sequence[Node], kinds: tuple[str, ...]) -> list[Node]:
+    """The largest parts of the outputs that do not change with inputs of those kinds, other than numbers."""
+    nodes = needed(outputs)
+    moving = depending_on([node for node in nodes if node.op in kinds], nodes)
+    parts = {*outputs, *(arg for node in moving for arg in node.args)} - moving
+    return [node for node in nodes if node in parts and not node.is_number()]
+
+
 def _partials(node: Node) -> Sequence[Term]:
     """The derivative of a node with respect to each of its arguments."""
     apply, a, b = node.graph.apply, node.args[0], node.args[-1]

@@ -4,6 +4,7 @@ import importlib
 import json
 import math
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from pathlib import Path
@@ -13,6 +14,7 @@ from hpc_abc.errors import InputError
 from hpc_abc.models.cardiac.cache import cached
 from hpc_abc.models.cardiac.cell import Cell
 from hpc_abc.models.cardiac.definitions import Equations, Solver, Stimulus
+from hpc_abc.wording import listed
 
 MAX_BYTES = 10_000_000
 
@@ -76,5 +78,11 @@ def load(
         found = cached((content, names, values), lambda: _study(content, names, values))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: its equations are nested too deeply.") from None
     stimulus, equations, solver = _as_tuples(json.loads(found))
-    return Cell(names, Stimulus(*stimulus), Equations(*equations), Solver(*solver))
+    cell = Cell(names, Stimulus(*stimulus), Equations(*equations), Solver(*solver))
+    if inert := [name for place, name in enumerate(names) if ("factor", place) not in cell.equations.nodes]:
+        reason = "is zero, is multiplied by zero, or is not used"
+        warnings.warn(f"{path}: scaling {listed(inert)} changes nothing: each {reason}.", stacklevel=2)
+    return cell

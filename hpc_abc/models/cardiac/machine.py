@@ -4,10 +4,12 @@ numba itself would take minutes to infer the types of a large model's ten thousa
 """
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import llvmlite.binding as llvm
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
@@ -72,7 +74,8 @@ class _Writer:
         builder, args, is_double = self.builder, [self.values[arg] for arg in node.args], self.kind == DOUBLE
         match node.op:
             case "number":
-                return self.kind(node.value)
+                with np.errstate(over="ignore"):  # to infinity, and the check then turns to double precision
+                    return self.kind(node.value if is_double else float(np.float32(node.value)))
             case "row":
                 return builder.load(self._address(node.value), align=4)
             case "add":
@@ -92,7 +95,7 @@ class _Writer:
             case "log" if not is_double:
                 return self._log(*args)
             case "power" if not is_double:
-                exponent = builder.fmul(args[1], LANES(1.4426950408889634))  # 1/log(2)
+                exponent = builder.fmul(args[1], LANES(1 / math.log(2)))
                 return self._exp2(builder.fmul(self._log(args[0]), exponent), LARGEST_POWER2)
             case "power":
                 return self._intrinsic("pow", *args)

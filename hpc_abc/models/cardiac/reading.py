@@ -9,13 +9,12 @@ from typing import Any
 
 import myokit
 import myokit.formats.cellml
-import numpy as np
 from myokit.lib import guess
 
 from hpc_abc.errors import InputError
-from hpc_abc.models.cardiac import singularities
+from hpc_abc.models.cardiac import pulses, singularities
 from hpc_abc.models.cardiac.definitions import MAX_PERIOD, Equations, Stimulus
-from hpc_abc.models.cardiac.graph import Graph, Node, evaluate, exp, freeze, needed
+from hpc_abc.models.cardiac.graph import Graph, Node, exp, freeze, needed
 from hpc_abc.wording import unknown
 
 MAX_STATES = 300
@@ -93,7 +92,7 @@ class _Translator:
         return _FUNCTIONS[type(expression)](*map(self, expression))
 
 
-def parse(content: bytes) -> tuple[Any, Any]:
+def _parse(content: bytes) -> tuple[Any, Any]:
     """Myokit's model and protocol, of which the second may be None."""
     text = content.decode("utf-8-sig", errors="replace")  # beyond ASCII there are only comments
     try:
@@ -133,14 +132,18 @@ def _size(variable: Any, unit: Any) -> float | None:
     return float(myokit.Unit.conversion_factor(variable.unit(), unit))
 
 
-def membrane_potential(model: Any) -> tuple[Any, float]:
+def _membrane_potential(model: Any) -> tuple[Any, float]:
     """The variable, and its unit in mV."""
     found = guess.membrane_potential(model)  # the marked variable, or else any that might do
     is_credible = found is not None and (
         found.label() == "membrane_potential"
         or found.meta.get("oxmeta") == "membrane_voltage"
         or found.name().lower() in ("v", "vm", "v_m")
-        or (found.is_state() and myokit.Unit.can_convert(found.unit(), myokit.units.V))
+        or (
+            found.is_state()
+            and found.unit() is not None
+            and myokit.Unit.can_convert(found.unit(), myokit.units.V)
+        )
     )
     if not is_credible:
         raise InputError("it has no membrane potential. Give that state the label membrane_potential.")
@@ -155,83 +158,65 @@ def membrane_potential(model: Any) -> tuple[Any, float]:
     return found, millivolts or 1.0
 
 
-def _lift_stimulus(model: Any) -> Any:
-    """Replace a stimulus that is written as a function of time by a pacing signal, and give its protocol."""
-    current = guess.stimulus_current(model)
-    if current is None:
-        return None
-    graph = Graph()
-    time, pace = graph.input("time"), graph.input("pace")
-    states = {state: graph.number(state.initial_value(as_float=True)) for state in model.states()}
-    written = _Translator(graph, states | {model.time(): time})(current.rhs())
-    if time not in needed([written]) or (protocol := guess.remove_embedded_protocol(model)) is None:
-        return None
-    # Myokit goes by the names of the constants, so see that its pulses are those of the equation.
-    lifted = _Translator(graph, states | {model.time(): time, model.binding("pace"): pace})(current.rhs())
-    event, inner = protocol.head(), np.linspace(0.01, 0.99, 200)
-    during, after = inner * event.duration(), event.duration() + inner * (event.period() - event.duration())
-    times = event.start() + np.r_[during, after, event.period() + during]
-    values = evaluate([written, lifted], {time: times, pace: np.repeat([1.0, 0.0, 1.0], len(inner))})
-    if not np.allclose(values[0], values[1], atol=0):
-        raise InputError(f"its stimulus, {current.qname()}, is not a train of equal square pulses.")
-    return protocol
-
-
-def stimulus(model: Any, protocol: Any) -> tuple[Stimulus, float]:
-    """The stimulus, which the model then takes from its pacing signal, and the unit of time in ms."""
-    if not protocol or model.binding("pace") is None:
-        protocol = _lift_stimulus(model)
-    if not protocol:
-        raise InputError(
-            "it has no stimulus. That takes a variable bound to pace and a [[protocol]], "
-            "or a stimulus current with constants named for its period, duration and amplitude."
-        )
-    event, milliseconds = protocol.head(), _size(model.time(), myokit.units.ms)
+def _from_protocol(protocol: Any, milliseconds: float) -> Stimulus:
+    event = protocol.head()
     if len(protocol) > 1 or event.period() == 0:
         raise InputError("its stimulus must be one periodic event, and its [[protocol]] is not.")
-    if milliseconds is None and event.period() < SHORTEST_UNITLESS_PERIOD:
+    times = (round(milliseconds * t, 9) for t in (event.start(), event.duration(), event.period()))
+    return Stimulus._make([*times, float(event.level())])
+
+
+def _check(stimulus: Stimulus, time_has_unit: bool) -> None:
+    start, duration, period, _ = stimulus
+    if not time_has_unit and period < SHORTEST_UNITLESS_PERIOD:
         raise InputError(
-            f"its time has no unit, and its period of {event.period():g} is too short for ms. State the unit."
+            f"its time has no unit, and a period of {period:g} is too short for ms. State the unit."
         )
-    unit = milliseconds or 1.0
-    start, duration, period = (round(unit * t, 9) for t in (event.start(), event.duration(), event.period()))
     if not (0 < duration < period <= MAX_PERIOD and start <= MAX_PERIOD):
         raise InputError(
             f"its stimulus starts at {start:g} ms and lasts {duration:g} ms in every {period:g}. "
             f"It must be shorter than its period, and the period and start at most {MAX_PERIOD:g} ms."
         )
-    return Stimulus(start, duration, period, float(event.level())), unit
+
+
+def _translate(model: Any, scale: Sequence[str], time: Node, pace: Node) -> tuple[list[Node], list[Node]]:
+    """The rates and first values of the states, with the potential first, in ms and mV."""
+    graph, (potential, millivolts) = time.graph, _membrane_potential(model)
+    milliseconds = _size(model.time(), myokit.units.ms) or 1.0
+    units = {potential: millivolts} | {state: 1.0 for state in model.states() if state is not potential}
+    inputs = {state: graph.input("state", i) / unit for i, (state, unit) in enumerate(units.items())}
+    inputs |= {model.time(): time / milliseconds, model.binding("pace"): pace}
+    translate = _Translator(graph, inputs, [_constant(model, name) for name in scale])
+    rates = [translate(state.rhs()) * (unit / milliseconds) for state, unit in units.items()]
+    return rates, [translate(state.initial_value()) * unit for state, unit in units.items()]
 
 
 def read(content: bytes, scale: Sequence[str], constants: Mapping[str, float]) -> tuple[Equations, Stimulus]:
     """The equations, with factor i on the constant scale[i]. An error's message follows the file's name."""
-    model, protocol = parse(content)
+    model, protocol = _parse(content)
     for name, value in constants.items():
         _constant(model, name).set_rhs(myokit.Number(value))
-    potential, millivolts = membrane_potential(model)
-    timing = {name: _constant(model, name) for name in scale}
-    pulses, milliseconds = stimulus(model, protocol)
-    for name in timing:
-        if not model.has_variable(name):
-            raise InputError(f"{name} times the stimulus, which all cells share, so it cannot be scaled.")
+    graph, milliseconds = Graph(), _size(model.time(), myokit.units.ms)
+    time, pace, silent = graph.input("time"), graph.input("pace"), graph.number(0)
 
-    graph = Graph()
-    states = [potential, *(state for state in model.states() if state is not potential)]
-    units = [millivolts] + [1.0] * (len(states) - 1)
-    inputs = {state: graph.input("state", i) / units[i] for i, state in enumerate(states)}
-    inputs |= {model.time(): graph.input("time"), model.binding("pace"): graph.input("pace")}
-    translate = _Translator(graph, inputs, list(timing.values()))
-    try:
-        rates = [translate(state.rhs()) * (units[i] / milliseconds) for i, state in enumerate(states)]
-    except RecursionError:
-        raise InputError("its equations are nested too deeply.") from None
-    initial = [translate(state.initial_value()) * units[i] for i, state in enumerate(states)]
+    rates, initial = _translate(model, scale, time, pace if protocol else silent)
+    if {time, pace} <= set(needed(rates)):
+        raise InputError("its equations depend on time other than through the stimulus of its [[protocol]].")
+    if time in needed(rates):
+        stimulus = pulses.find(rates, time, scale)
+        # Time then has two values: the middle of a pulse, and the middle of the pause after it.
+        middle = stimulus.start + stimulus.duration / 2
+        two_valued = graph.apply("where", pace, middle, middle + stimulus.period / 2)
+        rates, initial = _translate(model, scale, two_valued, silent)
+    elif pace in needed(rates) and protocol.head().level() != 0:
+        stimulus = _from_protocol(protocol, milliseconds or 1.0)
+    else:
+        raise InputError(
+            "it has no stimulus. That takes a variable bound to pace and a [[protocol]], "
+            "or a current that is a train of square pulses in time. Its amplitude must not be zero."
+        )
+    _check(stimulus, milliseconds is not None)
 
-    used = needed(rates)
-    if graph.input("time") in used:
-        raise InputError("its equations depend on time other than through the stimulus.")
-    if graph.input("pace") not in used or pulses.level == 0:
-        raise InputError("it has no stimulus: the pacing signal is zero, or reaches no state.")
     nodes, rows = freeze(rates + initial)
     roots = singularities.find(rates, graph.input("state", 0))
-    return Equations(nodes, rows[: len(states)], rows[len(states) :], roots), pulses
+    return Equations(nodes, rows[: len(rates)], rows[len(rates) :], roots), stimulus

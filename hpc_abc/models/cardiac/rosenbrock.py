@@ -13,8 +13,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from hpc_abc.errors import InputError
 from hpc_abc.models.cardiac.definitions import Equations, Solver
-from hpc_abc.models.cardiac.graph import Graph, Node, depending_on, jacobian, needed, thaw
+from hpc_abc.models.cardiac.graph import Graph, Node, frontier, jacobian, thaw
 from hpc_abc.models.cardiac.singularities import avoid
 
 # Rows that the caller writes (STEP to TOLERANCE) and reads. TAKEN is the step if it was accepted, or else 0.
@@ -46,6 +47,7 @@ POTENTIAL_SCALE = 10.0  # mV: an error in V is relative to this
 SMALL_SHARE = 0.01  # of its size: below this, a state's error stops being relative to its value
 MOST_INSTABILITY = GAMMA  # γhλ of a growing mode, so a step lasts at most one of its time constants
 SINGLE_MARGIN, DOUBLE_MARGIN = 0.01, 1e-5  # mV around a singularity: beyond it, rounding costs about 1e-4
+MAX_PRODUCTS = 30_000  # in one factorisation, as when 45 states each depend on all the others
 
 Routine = dict[int, Node]  # the new value of each row that it writes, from the rows as they were
 Matrix = dict[tuple[int, int], Node]
@@ -64,7 +66,7 @@ def _eliminate(matrix: Matrix, size: int) -> tuple[Matrix, list[int]]:
     Each pivot is the diagonal entry that makes the least fill (Markowitz). A short step makes the diagonal
     dominant, so a poor pivot costs only a rejected step.
     """
-    lu, order = dict(matrix), []
+    lu, order, products = dict(matrix), [], 0
     right = {i: {j for row, j in matrix if row == i} - {i} for i in range(size)}
     below = {j: {i for i, column in matrix if column == j} - {j} for j in range(size)}
     while right:
@@ -72,6 +74,9 @@ def _eliminate(matrix: Matrix, size: int) -> tuple[Matrix, list[int]]:
         order.append(pivot)
         lu[pivot, pivot] = 1 / lu[pivot, pivot]
         rows, columns = below.pop(pivot), right.pop(pivot)
+        products += len(rows) * len(columns)
+        if products > MAX_PRODUCTS:
+            raise InputError("its states depend on too many of each other for its solver to be compiled.")
         for i in sorted(rows):
             lu[i, pivot] = lu[i, pivot] * lu[pivot, pivot]
             right[i] = (right[i] | columns) - {i, pivot}
@@ -139,14 +144,13 @@ def _conclude(y: list[Node], carry: list[Node], k: list[list[Node]], sizes: Sequ
     return routine
 
 
-def _per_cell(equations: Equations) -> tuple[list[Node], list[int]]:
-    """The model's nodes, and the places of those that only the factors change and the rates then need."""
+def _per_cell(equations: Equations) -> list[int]:
+    """The rows of the model's nodes that only the factors change, and so are computed once for each cell."""
     graph = Graph()
     nodes = thaw(graph, equations.nodes, graph.input)
-    rates = [nodes[row] for row in equations.rates]
-    moving = depending_on([node for node in nodes if node.op in ("state", "pace")], needed(rates))
-    wanted = {*rates, *(arg for node in moving for arg in node.args)} - moving
-    return nodes, [row for row, node in enumerate(nodes) if node in wanted and not node.is_number()]
+    return [
+        nodes.index(node) for node in frontier([nodes[row] for row in equations.rates], ("state", "pace"))
+    ]
 
 
 def _rates(
@@ -178,7 +182,7 @@ def _prepare(equations: Equations, fixed: list[int], starts: int) -> Routine:
 
 
 def program(equations: Equations, solver: Solver) -> Program:
-    graph, size, fixed_rows = Graph(), len(equations.rates), _per_cell(equations)[1]
+    graph, size, fixed_rows = Graph(), len(equations.rates), _per_cell(equations)
     free = (graph.input("row", row) for row in itertools.count(V))
     y, carry = _take(free, size), _take(free, size)
     fixed = dict(zip(fixed_rows, free, strict=False))

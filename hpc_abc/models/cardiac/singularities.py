@@ -4,7 +4,7 @@ Files write them in many ways, so they are found by their values: wherever a den
 the membrane potential. The equations are then never evaluated within a hair of those potentials.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from hpc_abc.models.cardiac.definitions import MAX_VOLTAGE
 from hpc_abc.models.cardiac.graph import Node, depending_on, evaluate, needed
 
 GRID = np.linspace(-MAX_VOLTAGE, MAX_VOLTAGE, 401) + 0.123  # off the round numbers, where the roots are
-REFINEMENTS, PARTS = 3, 256  # locate a root to 6e-8 mV
+REFINEMENTS, PARTS = 3, 256  # narrow a cell of a grid 17 million times
 
 
 def _factors(node: Node) -> Iterator[Node]:
@@ -23,9 +23,16 @@ def _factors(node: Node) -> Iterator[Node]:
         yield node
 
 
-def _sign_changes(node: Node, potential: Node, others: dict[Node, float], grid: np.ndarray) -> np.ndarray:
-    (values,) = evaluate([node], {**others, potential: grid})
-    return np.flatnonzero(np.diff(values > 0))
+def locate(test: Callable[[np.ndarray], np.ndarray], grid: np.ndarray) -> list[float]:
+    """The points at which a test changes its answer along a grid, to six decimals."""
+    points = []
+    for cell in np.flatnonzero(np.diff(test(grid))):
+        finer = grid
+        for _ in range(REFINEMENTS):
+            finer = np.linspace(finer[cell], finer[cell + 1], PARTS + 1)
+            cell = np.diff(test(finer)).argmax()
+        points.append(round(float(finer[cell]), 6) + 0.0)  # never -0.0
+    return points
 
 
 def find(rates: Sequence[Node], potential: Node) -> tuple[float, ...]:
@@ -35,15 +42,11 @@ def find(rates: Sequence[Node], potential: Node) -> tuple[float, ...]:
     others = [node for node in nodes if node.op in ("state", "pace") and node is not potential]
     eligible = depending_on([potential], nodes) - depending_on(others, nodes)
     denominators = {part for node in nodes if node.op == "inverse" for part in _factors(node.args[0])}
-    roots = set()
-    for node in denominators & eligible:
-        for start in _sign_changes(node, potential, unscaled, GRID):
-            grid, cell = GRID, start
-            for _ in range(REFINEMENTS):
-                grid = np.linspace(grid[cell], grid[cell + 1], PARTS + 1)
-                cell = _sign_changes(node, potential, unscaled, grid)[0]
-            roots.add(round(float(grid[cell]), 6) + 0.0)
-    return tuple(sorted(roots))
+
+    def roots(node: Node) -> list[float]:
+        return locate(lambda grid: evaluate([node], {**unscaled, potential: grid})[0] > 0, GRID)
+
+    return tuple(sorted({root for node in denominators & eligible for root in roots(node)}))
 
 
 def avoid(potential: Node, singularities: Sequence[float], margin: float) -> Node:
