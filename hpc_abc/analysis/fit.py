@@ -18,7 +18,7 @@ STANDS_OUT = 3.0  # times the next largest error
 FEWEST = 10  # simulations that a check needs
 REPLICATES = 2_000  # with known errors few draws are reused, so that a small p-value can still be seen
 MOST_COMPARED = (1_000, 2_000)  # replicates and values; more values are averaged with their neighbours
-SAME = 1e-6  # the relative difference that is put down to rounding
+CONSTANT, SAME = 1e-13, 1e-6  # relative differences from rounding: in simulations, and in data
 
 MISFIT = (
     "the model does not fit the data: no simulation came close to them, or next to none. The model or the "
@@ -103,7 +103,8 @@ def _compare(observed: np.ndarray, replicates: np.ndarray, any_order: bool) -> F
 
 def _rank(pool: np.ndarray) -> Fit:
     """Judges the first row by the others."""
-    pool = pool[:, ~np.isclose(pool, pool[0], rtol=SAME, atol=0).all(axis=0)]
+    constant = np.isclose(pool[1:], pool[1], rtol=CONSTANT, atol=0).all(axis=0)
+    pool = pool[:, ~(constant & np.isclose(pool[0], pool[1], rtol=SAME, atol=0))]
     if not pool.size:
         return Fit(1.0, False, None)
     if (values := pool.shape[1]) > MOST_COMPARED[1]:

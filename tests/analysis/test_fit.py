@@ -77,6 +77,11 @@ def test_each_draw_has_its_own_noise_and_a_wild_value_is_found_past_gaps_and_fai
     assert check_fit(observed, simulated, noise, rng, test=test)[1:] == (False, 9)
 
 
+def test_a_rounded_constant_is_no_misfit_and_a_large_offset_hides_none():
+    assert not check_fit(np.array([0.3333333]), np.full((50, 1), 1 / 3)).doubtful
+    assert check_fit(np.full(3, 1e9 + 10), np.random.default_rng(0).normal(1e9, 1, (50, 3))).doubtful
+
+
 def test_thousands_of_outputs():
     rng = np.random.default_rng(0)
     observed, simulated = rng.normal(size=5_000), rng.normal(size=(50, 5_000))
