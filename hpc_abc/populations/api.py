@@ -67,9 +67,9 @@ def _biomarkers(source: str, table: Any, settings: PopulationSettings) -> Biomar
     values = frame[list(names)].apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
     if not names or frame.columns.has_duplicates:
         raise InputError(f"{source} needs at least one column of outputs, and each only once")
-    if not np.isfinite(values).all():
-        row, column = np.argwhere(~np.isfinite(values))[0]
-        raise InputError(f"{source}: {names[column]} is missing or not a number in row {row}")
+    if (bad := ~np.isfinite(values) & frame[list(names)].notna().to_numpy()).any():
+        row, column = np.argwhere(bad)[0]
+        raise InputError(f"{source}: {names[column]} is not a number in row {row}. A missing value is NaN")
     return checked_biomarkers(source, names, values, synthetic)
 
 
@@ -90,6 +90,7 @@ def populate(
         NaN to reject it. A dict, Series or DataFrame is matched to the outputs by name.
         It may also be "module:function", or the name of a built-in model.
     data, held_out: an array (observations, outputs), a DataFrame, a dict of columns, or the path of a table.
+        NaN is a value that an observation lacks.
         Columns are in the function's order, unless `outputs` names that order, as it must for a path.
     out: a store to write, which also makes the run resumable.
     workers: local processes; None is one for each core. Under mpirun every rank gets the result.

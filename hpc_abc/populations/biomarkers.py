@@ -1,6 +1,7 @@
 """Reads measured biomarkers, one row for each cell or recording, to calibrate a population of models to."""
 
 from collections.abc import Mapping
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ _LABELS = ("id", "row", "name", "cell", "recording", "sample", "patient", "donor
 
 class Biomarkers(NamedTuple):
     names: tuple[str, ...]  # those that the table has, in the order in which they were asked for
-    values: np.ndarray  # (recordings, biomarkers), sorted, so the order of rows changes nothing
+    values: np.ndarray  # (recordings, biomarkers), NaN where one lacks a value; sorted, so no order matters
     synthetic: bool
 
 
@@ -38,7 +39,7 @@ def read_biomarkers(
         )
     if "group" not in units:
         _check_one_group(table)
-    values = np.column_stack([_biomarker(table, name) for name in present])
+    values = np.column_stack([table.numbers(name) for name in present])
     return checked_biomarkers(table.source, present, values, table.synthetic, min_rows)
 
 
@@ -49,15 +50,24 @@ def checked_biomarkers(
     synthetic: bool = False,
     min_rows: int = MIN_RECORDINGS,
 ) -> Biomarkers:
-    """Refuses finite values (recordings, biomarkers) that give no distribution to calibrate to."""
+    """Refuses values (recordings, biomarkers) that give no distribution. Drops empty rows and columns."""
+    has = np.isfinite(values)
+    names = tuple(compress(names, has.any(axis=0)))
+    values = values[np.ix_(has.any(axis=1), has.any(axis=0))]
     if len(values) < min_rows:
         raise InputError(f"{source} has too few rows: {len(values)}, where at least {min_rows} are needed")
     if len(values) > MAX_RECORDINGS:
         raise InputError(f"{source} has more than the limit of {MAX_RECORDINGS:,} rows")
     for name, column in zip(names, values.T, strict=True):
-        if column.min() == column.max():
+        given = column[np.isfinite(column)]
+        if len(given) < min_rows:
             raise InputError(
-                f"{source}: {name} is constant ({column[0]:g} in every row), so it has no "
+                f"{source}: {name} has a value in only {len(given)} of the rows, where at least {min_rows} "
+                "are needed. Delete the column"
+            )
+        if given.min() == given.max():
+            raise InputError(
+                f"{source}: {name} is constant ({given[0]:g} in every row), so it has no "
                 "distribution to calibrate to. Delete the column"
             )
     return Biomarkers(names, values[np.lexsort(values.T)], synthetic)
@@ -89,9 +99,3 @@ def _check_one_group(table: Table) -> None:
             f"{table.source} mixes the groups {first!r} and {second!r}. Put each in a table of its own, "
             "or delete the group column to pool them"
         )
-
-
-def _biomarker(table: Table, name: str) -> np.ndarray:
-    values = table.numbers(name)
-    table.refuse(np.isnan(values), name, "but no value may be missing. Fill it in, or delete the row")
-    return values

@@ -1,20 +1,7 @@
 """Statistics of finished populations. None of them needs numba."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import stats
-
-SIGNIFICANT = 0.001  # the paper's level
-
-
-class Shifts(NamedTuple):
-    """From one population to another, for each parameter."""
-
-    first_median: np.ndarray
-    second_median: np.ndarray
-    rank_biserial: np.ndarray  # +1 if the second population lies wholly above the first, −1 if below
-    p: np.ndarray  # two-sided Mann-Whitney U
 
 
 def rho(matrix: np.ndarray) -> float:
@@ -24,13 +11,13 @@ def rho(matrix: np.ndarray) -> float:
 
 def within_ranges(outputs: np.ndarray, data: np.ndarray) -> np.ndarray:
     """Which models calibration to ranges keeps. A rejected model has NaN, and so is not kept."""
-    return np.all((outputs >= data.min(axis=0)) & (outputs <= data.max(axis=0)), axis=1)
+    return np.all((outputs >= np.nanmin(data, axis=0)) & (outputs <= np.nanmax(data, axis=0)), axis=1)
 
 
-def shifts(first: np.ndarray, second: np.ndarray) -> Shifts:
+def rank_biserial(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For each column, +1 if the second population lies wholly above the first, and −1 if below."""
     test = stats.mannwhitneyu(second, first, axis=0, method="asymptotic")
-    effect = 2 * test.statistic / (len(first) * len(second)) - 1
-    return Shifts(np.median(first, axis=0), np.median(second, axis=0), effect, test.pvalue)
+    return 2 * test.statistic / (len(first) * len(second)) - 1
 
 
 def rank_correlations(theta: np.ndarray, response: np.ndarray) -> np.ndarray:

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 from scipy import optimize, special
-from scipy.spatial.distance import cdist
 
 from hpc_abc.populations.built_in import Box
+from hpc_abc.populations.spread import usual
 from hpc_abc.problem.priors import Prior
 from hpc_abc.samplers.annealer import Annealer
 from hpc_abc.samplers.energies import Energy
@@ -24,22 +24,36 @@ _LOG_SHAPES = (-3.0, 14.0)  # copies of one particle would otherwise draw a comp
 
 @dataclass(frozen=True)
 class DataDensity(Energy):
-    """Minus the log of a Gaussian kernel density of the data (observations, biomarkers)."""
+    """Minus the log of a Gaussian kernel density of the data (observations, biomarkers).
+
+    Along a biomarker that an observation lacks, its kernel is as wide as all the other observations together.
+    """
 
     data: np.ndarray
 
     @cached_property
     def bandwidth(self) -> np.ndarray:
-        count, d = self.data.shape
-        return self.data.std(axis=0, ddof=1) * (4 / ((d + 2) * count)) ** (1 / (d + 4))
+        counts, d = np.isfinite(self.data).sum(axis=0), self.data.shape[1]
+        return np.nanstd(usual(self.data), axis=0, ddof=1) * (4 / ((d + 2) * counts)) ** (1 / (d + 4))
+
+    @cached_property
+    def _kernels(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The origin, and each kernel's centre from there and its variances."""
+        values = usual(self.data)
+        origin, lacking = np.nanmean(values, axis=0), np.isnan(self.data)
+        variances = self.bandwidth**2 + lacking * np.nanvar(values, axis=0, ddof=1)
+        return origin, np.where(lacking, 0, self.data - origin), variances
 
     def log_density(self, outputs: np.ndarray) -> np.ndarray:
-        centres, rows = self.data / self.bandwidth, max(1, _PAIRS_AT_ONCE // len(self.data))
-        sums = []
+        origin, centres, variances = self._kernels
+        # −2 log N(y; c, v) = Σ (y² − 2 y c + c²) / v + log 2πv
+        slopes = np.hstack([1 / variances, -2 * centres / variances]).T
+        constants = (centres**2 / variances + np.log(2 * np.pi * variances)).sum(axis=1)
+        sums, rows = [], max(1, _PAIRS_AT_ONCE // len(centres))
         for start in range(0, len(outputs), rows):
-            squares = cdist(outputs[start : start + rows] / self.bandwidth, centres, "sqeuclidean")
-            sums.append(special.logsumexp(-0.5 * squares, axis=1))
-        return np.concatenate(sums) - np.log(len(centres)) - np.log(self.bandwidth * np.sqrt(2 * np.pi)).sum()
+            y = outputs[start : start + rows] - origin
+            sums.append(special.logsumexp(-0.5 * (np.hstack([y**2, y]) @ slopes + constants), axis=1))
+        return np.concatenate(sums) - np.log(len(centres))
 
     def distance(self, outputs: np.ndarray) -> np.ndarray:
         return -self.log_density(outputs)[:, None]

@@ -9,17 +9,20 @@ from scipy import special
 
 from hpc_abc.models.jit import inline, kernel
 from hpc_abc.models.lanes import WIDTH, load, log, store
+from hpc_abc.populations.spread import usual
 
 BINS = 32  # 30 equal ones, and an unbounded one at each end
+FEWEST_PAIRED = 5  # rows that have both biomarkers; a pair with fewer is left out
 _EMPTY = 1e-12  # stands in for a mass of zero, whose log is infinite
 
 
 def bin_masses(points: np.ndarray, data: np.ndarray) -> np.ndarray:
-    """(points, biomarkers, BINS). The bins and the spread of a point come from the data alone."""
-    spread = data.std(axis=0, ddof=1) * len(data) ** (-1 / 6)
-    edges = np.linspace(data.min(axis=0) - 3 * spread, data.max(axis=0) + 3 * spread, BINS - 1, axis=1)
-    below = special.ndtr((edges - points[:, :, None]) / spread[:, None])
-    return np.diff(below, prepend=0, append=1)
+    """(points, biomarkers, BINS), and 0 for a NaN. The bins and a point's spread come from the data alone."""
+    values = usual(data)
+    spread = np.nanstd(values, axis=0, ddof=1) * np.isfinite(data).sum(axis=0) ** (-1 / 6)
+    low, high = np.nanmin(values, axis=0) - 3 * spread, np.nanmax(values, axis=0) + 3 * spread
+    below = special.ndtr((np.linspace(low, high, BINS - 1, axis=1) - points[:, :, None]) / spread[:, None])
+    return np.nan_to_num(np.diff(below, prepend=0, append=1))
 
 
 @inline
@@ -44,13 +47,21 @@ def summed_tables(masses: np.ndarray) -> np.ndarray:
     return tables
 
 
-def data_tables(data: np.ndarray) -> np.ndarray:
-    return (summed_tables(bin_masses(data, data)) / len(data)).astype(np.float32)
+def mean_tables(points: np.ndarray, data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each table over the points that have its biomarkers, and a matrix of the tables that have enough."""
+    has = np.isfinite(points).astype(float)
+    counts = has.T @ has
+    k, j = np.triu_indices(len(counts))
+    by_row = np.repeat(counts[k, j], np.where(k == j, 1, BINS))
+    tables = summed_tables(bin_masses(points, data)) / np.maximum(by_row, 1)[:, None]
+    return tables.astype(np.float32), counts >= min(FEWEST_PAIRED, len(points))
 
 
 @kernel
-def fill_distances(sums: np.ndarray, count: int, target: np.ndarray, matrix: np.ndarray) -> None:
-    """Jensen-Shannon distances between the float32 tables sums/count and target."""
+def fill_distances(
+    sums: np.ndarray, count: int, target: np.ndarray, known: np.ndarray, matrix: np.ndarray
+) -> None:
+    """Jensen-Shannon distances between the float32 tables sums/count and target; 0 where not `known`."""
     partial, start = np.empty((1, WIDTH), np.float32), 0
     for k in range(len(matrix)):
         for j in range(k, len(matrix)):
@@ -61,7 +72,7 @@ def fill_distances(sums: np.ndarray, count: int, target: np.ndarray, matrix: np.
                 per_mean = 2 / (a + b)
                 total = total + (a * log(a * per_mean) + b * log(b * per_mean))
             store(partial, 0, total)
-            matrix[k, j] = matrix[j, k] = np.sqrt(max(0.5 * partial.sum(), 0.0))
+            matrix[k, j] = matrix[j, k] = np.sqrt(max(0.5 * partial.sum(), 0.0)) if known[k, j] else 0.0
             start = stop
 
 
@@ -72,6 +83,6 @@ def distance_matrix(points: np.ndarray, data: np.ndarray) -> np.ndarray:
     """
     matrix = np.full((data.shape[1], data.shape[1]), np.nan)
     if len(points):
-        sums = summed_tables(bin_masses(points, data)).astype(np.float32)
-        fill_distances(sums, len(points), data_tables(data), matrix)
+        (tables, has), (target, known) = mean_tables(points, data), mean_tables(data, data)
+        fill_distances(tables, 1, target, has & known, matrix)
     return matrix

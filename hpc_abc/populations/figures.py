@@ -10,6 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from hpc_abc.populations.settings import ONLY_COHORT
 from hpc_abc.populations.store import Calibration, Populations
 from hpc_abc.populations.tables import block_changes
 from hpc_abc.report.pairs import framed_pairs
@@ -39,10 +40,14 @@ def _grid(titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
     return figure, list(grid.flat[: len(titles) + 1])
 
 
+def _given(values: np.ndarray) -> np.ndarray:
+    return values[np.isfinite(values)]
+
+
 def _histogram(axes: Axes, values: np.ndarray, scale: Scale, **style: Any) -> None:
     """Values beyond the scale count towards the height, but are not drawn."""
-    counts, edges = np.histogram(values[np.isfinite(values)], BINS, scale[:2])
-    axes.stairs(counts / max(len(values), 1), edges, **style)
+    counts, edges = np.histogram(_given(values), BINS, scale[:2])
+    axes.stairs(counts / max(len(_given(values)), 1), edges, **style)
 
 
 def _legend(panels: list[Axes]) -> None:
@@ -52,7 +57,7 @@ def _legend(panels: list[Axes]) -> None:
 def marginals(populations: Populations, cohort: Calibration) -> Figure:
     figure, panels = _grid(_titles(populations))
     for k, axes in enumerate(panels[:-1]):
-        scale = Scale.around(np.r_[cohort.data[:, k], cohort.member_outputs[:, k]])
+        scale = Scale.around(np.r_[_given(cohort.data[:, k]), cohort.member_outputs[:, k]])
         _histogram(axes, cohort.data[:, k], scale, fill=True, color=FAINT, label="data")
         if len(cohort.range_outputs):
             _histogram(axes, cohort.range_outputs[:, k], scale, color=ORANGE, linewidth=0.7, label="ranges")
@@ -69,7 +74,8 @@ def _scatter_pairs(
     pairs, figure = framed_pairs(names, scales)
     axes = figure.axes[0]
     for k in range(len(names)):
-        counts = [np.histogram(scales[k].share(p[:, k]), PAIRED_BINS, (0, 1))[0] / len(p) for *_, p in sets]
+        shares = [scales[k].share(_given(points[:, k])) for *_, points in sets]
+        counts = [np.histogram(share, PAIRED_BINS, (0, 1))[0] / len(share) for share in shares]
         edges = np.repeat(np.linspace(*scales[k][:2], PAIRED_BINS + 1), 2)
         for (_, shade, _), heights in zip(sets, np.array(counts) / (1.1 * np.max(counts)), strict=True):
             outline = pairs.panel(k, k).place(edges, np.r_[0, np.repeat(heights, 2), 0])
@@ -85,14 +91,20 @@ def _scatter_pairs(
 
 
 def biomarker_pairs(populations: Populations, cohort: Calibration) -> Figure:
-    scales = [Scale.around(values) for values in np.vstack([cohort.data, cohort.member_outputs]).T]
+    scales = [Scale.around(_given(values)) for values in np.vstack([cohort.data, cohort.member_outputs]).T]
     sets = [("data", INK, cohort.data), ("population", colour(5), cohort.member_outputs)]
     return _scatter_pairs(populations.biomarkers, scales, sets)
 
 
+def _set_names(populations: Populations) -> list[str]:
+    """For each cohort's simulated models."""
+    return ["models" if c.name == ONLY_COHORT else c.name for c in populations.cohorts]
+
+
 def parameter_pairs(populations: Populations) -> Figure:
     scales = [Scale.around(np.array(ends)) for ends in populations.settings.box.values()]
-    sets = [(c.name, colour(i), c.member_theta) for i, c in enumerate(populations.cohorts)]
+    names = _set_names(populations)
+    sets = [(names[i], colour(i), c.member_theta) for i, c in enumerate(populations.cohorts)]
     return _scatter_pairs(populations.parameters, scales, sets)
 
 
@@ -103,7 +115,7 @@ def _methods(populations: Populations) -> list[str]:
 
 
 def _cohort_legend(figure: Figure, populations: Populations) -> None:
-    names = [label(cohort.name) for cohort in populations.cohorts]
+    names = [label(name) for name in _set_names(populations)]
     keys = [Line2D([], [], color=colour(i), linewidth=3) for i in range(len(names))]
     figure.legend(keys, names, loc="outside upper right", ncols=4)
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from hpc_abc.errors import InputError
 from hpc_abc.files.identity import Identity
 from hpc_abc.files.jobs.jobfile import flat
@@ -42,7 +44,7 @@ def _check_tables(inputs: Inputs) -> None:
             odd = ", ".join(sorted({*table.names} ^ {*inputs.biomarkers}))
             raise InputError(f"all tables need the same biomarkers, but a table of {name!r} differs in {odd}")
         # Volts are told by their size: the model can reach a V20 near 0, so the pilot would let that pass.
-        sizes = zip(table.names, abs(table.values).max(axis=0), strict=True)
+        sizes = zip(table.names, np.nanmax(abs(table.values), axis=0), strict=True)
         if volts := [key for key, size in sizes if inputs.settings.units[key] == "mV" and size < 0.5]:
             raise InputError(
                 f"{', '.join(volts)} in a table of {name!r}: every value is below 0.5 mV, so these look like "

@@ -10,6 +10,7 @@ from hpc_abc.populations.biomarkers import Biomarkers
 from hpc_abc.populations.density import DataDensity, density_annealer, latin_hypercube
 from hpc_abc.populations.job import CalibrationJob, Model, RunState, fixed_batch
 from hpc_abc.populations.settings import PopulationSettings
+from hpc_abc.populations.spread import FEW
 from hpc_abc.problem.batch import generator
 from hpc_abc.running.resumable import Session
 from hpc_abc.running.table import simulate_all
@@ -17,7 +18,6 @@ from hpc_abc.samplers.schedules import Tempering
 
 PILOT, REPEATED = 200, 8  # simulations
 REACH = 3  # bandwidths from a data point, within which an output counts as reaching it
-FEW = 0.02  # of the rows; more are a second mode, not slips
 SEARCH_PARTICLES, SEARCH_SWEEPS = 100, 60
 
 
@@ -27,11 +27,7 @@ def _reaches(outputs: np.ndarray, values: np.ndarray) -> bool:
 
 
 def _stray(outputs: np.ndarray, values: np.ndarray) -> float | None:
-    """The farthest of a few values that the model cannot approach, if they double the data's spread.
-
-    The density's bandwidth and the bins of ρ both scale with that spread. So the population would come out
-    too wide, and ρ could not show it.
-    """
+    """The farthest of a few values that the model cannot approach, if they double the data's spread."""
     gaps = np.maximum(outputs.min() - values, values - outputs.max())
     far = gaps > np.ptp(outputs) / 2
     if 0 < far.sum() <= 1 + FEW * len(values) and values.std() > 2 * values[~far].std():
@@ -77,10 +73,11 @@ def _obstacle(
     for cohort, table in cohorts.items():
         for column, name in enumerate(table.names):
             values, reached = table.values[:, column], accepted[:, column]
+            values = values[np.isfinite(values)]
             if (stray := _stray(reached, values)) is not None:
                 return (
                     f"{name} is {stray:g} in a row of {cohort!r}, far from the other rows and from all that "
-                    "the model gave. It would blur their distribution: correct or delete that row"
+                    "the model gave. Correct or delete that value"
                 )
             if _reaches(reached, values):
                 continue

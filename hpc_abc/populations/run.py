@@ -13,6 +13,7 @@ from hpc_abc.populations.density import density_annealer, latin_hypercube
 from hpc_abc.populations.inputs import Inputs, identity_of
 from hpc_abc.populations.job import CalibrationJob, Model, RunState, Subset, fixed_batch
 from hpc_abc.populations.pilot import check_model
+from hpc_abc.populations.spread import varies
 from hpc_abc.populations.store import (
     METHODS,
     SCORES,
@@ -39,7 +40,9 @@ def _plan(inputs: Inputs, name: str) -> _Plan:
     if name in inputs.held_out:
         return _Plan(data, None, inputs.held_out[name].values)
     halves = np.array_split(generator(inputs.settings.seed, name, "halves").permutation(data), 2)
-    if inputs.settings.check and all(len(h) >= MIN_RECORDINGS and np.ptp(h, axis=0).all() for h in halves):
+    if inputs.settings.check and all(
+        len(h) >= MIN_RECORDINGS and varies(h, MIN_RECORDINGS // 2) for h in halves
+    ):
         return _Plan(data, *halves)
     return _Plan(data, None, data[:0])
 

@@ -6,7 +6,7 @@ SMC alone favours outputs that the model finds easy to produce. This step runs n
 import numpy as np
 
 from hpc_abc.models.jit import inline, kernel
-from hpc_abc.populations.divergence import add_point, bin_masses, data_tables, fill_distances, summed_tables
+from hpc_abc.populations.divergence import add_point, bin_masses, fill_distances, mean_tables, summed_tables
 
 TRIALS_PER_PARTICLE = 25
 HOTTEST, COLDEST = 1e-3, 1e-6
@@ -34,6 +34,7 @@ def _try_flips(
     masses: np.ndarray,
     sums: np.ndarray,
     target: np.ndarray,
+    known: np.ndarray,
     picks: np.ndarray,
     slack: np.ndarray,
     fewest: int,
@@ -42,7 +43,7 @@ def _try_flips(
     count, matrix = len(masses), np.empty((masses.shape[1], masses.shape[1]))
     signs, kept, trial_sums = np.full(count, -1), np.zeros(len(picks), np.bool_), np.empty_like(target)
     add_point(sums, masses[0], 0.0, trial_sums)
-    fill_distances(trial_sums, count, target, matrix)
+    fill_distances(trial_sums, count, target, known, matrix)
     rho = lowest = _largest_singular_value(matrix)
     best = 0
     for trial, pick in enumerate(picks):
@@ -50,7 +51,7 @@ def _try_flips(
         if count + sign < fewest:
             continue
         add_point(sums, masses[pick], float(sign), trial_sums)
-        fill_distances(trial_sums, count + sign, target, matrix)
+        fill_distances(trial_sums, count + sign, target, known, matrix)
         proposed = _largest_singular_value(matrix)
         if proposed < rho + slack[trial]:
             add_point(sums, masses[pick], float(sign), sums)  # in double precision, so nothing drifts
@@ -68,5 +69,5 @@ def choose_members(
     picks = rng.integers(len(outputs), size=trials)
     slack = np.geomspace(HOTTEST, COLDEST, trials) * rng.standard_exponential(trials)
     masses = bin_masses(outputs, data)
-    kept, best = _try_flips(masses, summed_tables(masses), data_tables(data), picks, slack, fewest)
+    kept, best = _try_flips(masses, summed_tables(masses), *mean_tables(data, data), picks, slack, fewest)
     return np.bincount(picks[:best][kept[:best]], minlength=len(outputs)) % 2 == 0

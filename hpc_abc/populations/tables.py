@@ -1,6 +1,7 @@
 """The tables of a population store, for the terminal, for export and for the page."""
 
 from collections.abc import Callable, Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,14 @@ import pandas as pd
 
 from hpc_abc.errors import InputError
 from hpc_abc.populations import comparisons
+from hpc_abc.populations import shifts as cohort_shifts
 from hpc_abc.populations.comparisons import rho
 from hpc_abc.populations.settings import PopulationSettings
+from hpc_abc.populations.spread import is_wild, usual
 from hpc_abc.populations.store import METHODS, Calibration, Populations
+from hpc_abc.problem.batch import generator
 from hpc_abc.samplers.state import STOP_REASONS
+from hpc_abc.wording import listed
 
 POOR_FIT = 0.33  # Jensen-Shannon distance; about that of two normals one standard deviation apart
 Rows = Iterator[dict[str, Any]]
@@ -49,7 +54,7 @@ def summary(populations: Populations) -> pd.DataFrame:
         for k, name in enumerate(populations.biomarkers):
             row = {"biomarker": name, "unit": populations.settings.units[name]}
             for source, values in (("data", c.data[:, k]), ("population", c.member_outputs[:, k])):
-                row |= {f"{source}_mean": values.mean(), f"{source}_sd": values.std(ddof=1)}
+                row |= {f"{source}_mean": np.nanmean(values), f"{source}_sd": np.nanstd(values, ddof=1)}
             yield row | {"jsd": c.distance("fitted", "population")[k, k]}
 
     return _table(populations, rows)
@@ -65,23 +70,69 @@ def members(populations: Populations) -> pd.DataFrame:
     return _table(populations, rows)
 
 
+def _widths(populations: Populations) -> np.ndarray:
+    return np.ptp(list(populations.settings.box.values()), axis=1)
+
+
+def _inverse(populations: Populations, *cohorts: Calibration) -> cohort_shifts.Inverse:
+    theta, outputs = np.vstack([c.theta for c in cohorts]), np.vstack([c.outputs for c in cohorts])
+    return cohort_shifts.Inverse.fit(theta / _widths(populations), outputs)
+
+
+def _resolution(populations: Populations, inverse: cohort_shifts.Inverse) -> list[dict[str, Any]]:
+    shares = np.diag(inverse.resolution).clip(0, 1)
+    return [
+        {"resolution": share, "confounded_with": ", ".join(compress(populations.parameters, others))}
+        for share, others in zip(shares, inverse.confounded(), strict=True)
+    ]
+
+
+def parameters(populations: Populations) -> pd.DataFrame:
+    """Each parameter among the members, and how well the biomarkers tell it from the others."""
+
+    def rows(c: Calibration) -> Rows:
+        quantiles = np.quantile(c.member_theta, [0.05, 0.5, 0.95], axis=0).T
+        told = _resolution(populations, _inverse(populations, c))
+        for name, (low, median, high), marks in zip(populations.parameters, quantiles, told, strict=True):
+            yield {"parameter": name, "5%": low, "median": median, "95%": high} | marks
+
+    return _table(populations, rows)
+
+
+def _between_members(populations: Populations, first: np.ndarray, second: np.ndarray) -> Rows:
+    """What two sets of models look like. They are no observations, so this makes no claim."""
+    columns = np.median(first, axis=0), np.median(second, axis=0), comparisons.rank_biserial(first, second)
+    for name, before, after, effect in zip(populations.parameters, *columns, strict=True):
+        yield {"parameter": name, "median_against": before, "median": after, "rank_biserial": effect}
+
+
+def _between_recordings(populations: Populations, first: Calibration, second: Calibration) -> Rows:
+    inverse, level = (
+        _inverse(populations, first, second),
+        cohort_shifts.LEVEL / (len(populations.cohorts) - 1),
+    )
+    rng = generator(populations.settings.seed, second.name, "shifts")
+    found = cohort_shifts.shifts(inverse, first.data, second.data, rng, level)
+    for k, (width, marks) in enumerate(
+        zip(_widths(populations), _resolution(populations, inverse), strict=True)
+    ):
+        sizes = {"shift": found.shift[k], "shift_low": found.low[k], "shift_high": found.high[k]}
+        claim = {"p": found.p[k], "chance": found.chance[k], "significant": found.significant[k]}
+        yield {name: size * width for name, size in sizes.items()} | claim | marks
+
+
 def shifts(populations: Populations) -> pd.DataFrame:
     """Each parameter, from the first cohort to each later one."""
     first = populations.cohorts[0]
 
     def rows(c: Calibration) -> Rows:
-        pairs = {
-            "population": (first.member_theta, c.member_theta),
-            "ranges": (first.range_theta, c.range_theta),
-        }
-        for method, pair in pairs.items():
-            if min(map(len, pair)) < 2:
-                continue
-            for name, *values in zip(populations.parameters, *comparisons.shifts(*pair), strict=True):
-                before, after, effect, p = values
-                row = {"against": first.name, "method": method, "parameter": name}
-                row |= {"median_against": before, "median": after, "shift": after - before}
-                yield row | {"rank_biserial": effect, "p": p, "significant": p < comparisons.SIGNIFICANT}
+        seen = _between_members(populations, first.member_theta, c.member_theta)
+        for row, claim in zip(seen, _between_recordings(populations, first, c), strict=True):
+            yield {"against": first.name, "method": "population"} | row | claim
+        if min(len(first.range_theta), len(c.range_theta)) > 1:
+            for row in _between_members(populations, first.range_theta, c.range_theta):
+                unclaimed = {"shift": row["median"] - row["median_against"], "significant": False}
+                yield {"against": first.name, "method": "ranges", "confounded_with": ""} | row | unclaimed
 
     return _table(populations, rows, start=1)
 
@@ -116,7 +167,9 @@ def correlations(populations: Populations) -> pd.DataFrame:
     return _table(populations, rows)
 
 
-TABLES = {table.__name__: table for table in (methods, summary, members, shifts, block, correlations)}
+TABLES = {
+    table.__name__: table for table in (methods, summary, parameters, members, shifts, block, correlations)
+}
 
 
 def check_available(table: str, settings: PopulationSettings, cohorts: int) -> None:
@@ -128,6 +181,19 @@ def check_available(table: str, settings: PopulationSettings, cohorts: int) -> N
         raise InputError(f"the table {table!r} needs a job with a [block], such as NAME = 0.5")
 
 
+def _wild_values(populations: Populations, c: Calibration) -> Iterator[str]:
+    spreads = np.nanstd(usual(c.data), axis=0, ddof=1), c.member_outputs.std(axis=0, ddof=1)
+    for name, values, wild, rest, own in zip(
+        populations.biomarkers, c.data.T, is_wild(c.data).T, *spreads, strict=True
+    ):
+        if wild.any():
+            yield (
+                f"{c.name}: {name} has an outlier, far from the other rows: "
+                f"{listed(map('{:g}'.format, values[wild]), 4)}. The others have an sd of {rest:.3g}, "
+                f"and the population {own:.3g}. If it is a slip, correct or delete it."
+            )
+
+
 def warnings(populations: Populations) -> list[str]:
     """Why some part of the result should not be taken at face value."""
     found = []
@@ -135,11 +201,14 @@ def warnings(populations: Populations) -> list[str]:
         for run, stop in ((c.name, c.stop), (f"The check calibration of {c.name}", c.check_stop)):
             if stop not in ("", "converged"):
                 found.append(f"{run} stopped early: {STOP_REASONS[stop]}.")
+        found += _wild_values(populations, c)
         marginals = np.diag(c.distance("fitted", "population"))
         if poor := [
             name for name, jsd in zip(populations.biomarkers, marginals, strict=True) if jsd > POOR_FIT
         ]:
             found.append(f"{c.name}: the population fits {', '.join(poor)} poorly (JSD above {POOR_FIT}).")
+            if len(populations.cohorts) > 1:
+                found[-1] += " A shift in a parameter may then stand in for what the model lacks."
         if not len(c.held_out) and populations.settings.check:
             found.append(f"{c.name} has too few rows, or too few distinct values, for a held-out score.")
     return found

@@ -9,7 +9,7 @@ from scipy.spatial.distance import jensenshannon
 from support.populations import crn_table
 
 from hpc_abc.models import atrial
-from hpc_abc.populations.comparisons import rank_correlations, rho, shifts, within_ranges
+from hpc_abc.populations.comparisons import rank_biserial, rank_correlations, rho, within_ranges
 from hpc_abc.populations.divergence import bin_masses, distance_matrix
 from hpc_abc.populations.subpopulation import choose_members
 
@@ -33,6 +33,15 @@ def test_distances_match_the_slow_definition(seed, d, count, spread):
     for k, j in itertools.product(range(d), repeat=2):
         tables = [m[:, k].sum(axis=0) if k == j else (m[:, k].T @ m[:, j]).ravel() for m in masses]
         assert matrix[k, j] == pytest.approx(jensenshannon(*tables), abs=1e-5)
+
+
+def test_each_table_is_over_the_rows_that_have_its_biomarkers():
+    rng = np.random.default_rng(0)
+    data, points = rng.normal(size=(60, 3)), rng.normal(0.5, 1, (40, 3))
+    data[:30, 0] = data[30:, 2] = np.nan  # the first and the last are never seen together
+    matrix = distance_matrix(points, data)
+    assert matrix[0, 0] == pytest.approx(distance_matrix(points[:, :1], data[30:, :1])[0, 0], abs=1e-6)
+    assert matrix[0, 2] == 0 and matrix[0, 1] > matrix[0, 0] > 0.1
 
 
 def test_no_points_have_no_divergence():
@@ -61,11 +70,10 @@ def test_ranges_include_their_ends_and_no_rejected_model():
     assert within_ranges(outputs, np.eye(2)).tolist() == [True, False, False]
 
 
-def test_shifts_have_the_sign_of_the_change():
+def test_effect_sizes_have_the_sign_of_the_change():
     first, second = np.random.default_rng(0).normal(size=(2, 300, 3))
-    found = shifts(first, second + np.array([-1, 0, 100]))
-    np.testing.assert_allclose(found.rank_biserial, [2 * stats.norm.cdf(-(0.5**0.5)) - 1, 0, 1], atol=0.1)
-    assert (found.p < 0.001).tolist() == [True, False, True]
+    found = rank_biserial(first, second + np.array([-1, 0, 100]))
+    np.testing.assert_allclose(found, [2 * stats.norm.cdf(-(0.5**0.5)) - 1, 0, 1], atol=0.1)
 
 
 def test_rank_correlations_skip_rejected_members():

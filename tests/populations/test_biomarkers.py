@@ -40,6 +40,12 @@ def test_a_table_may_have_only_some_biomarkers(read):
     assert read("RMP\n-70\n-71\n-72\n").names == ("RMP",)
 
 
+def test_a_recording_may_lack_some_and_an_empty_column_is_no_biomarker(read):
+    found = read("cell,APD90,RMP,dVdt_max\na,300,,\nb,250,-80,\nc,,-70,\nd,410,-75,\ne,,,\n")
+    assert found.names == ("APD90", "RMP")
+    np.testing.assert_array_equal(found.values, [[250, -80], [410, -75], [np.nan, -70], [300, np.nan]])
+
+
 def test_a_models_own_outputs_may_have_any_distinct_names(tmp_path):
     path = tmp_path / "outputs.csv"
     path.write_text("cell,group,r²\n1,4,0.5\n2,3,0.7\n", encoding="utf-8")
@@ -53,7 +59,7 @@ def test_a_models_own_outputs_may_have_any_distinct_names(tmp_path):
     ("text", "message"),
     [
         (CLEAN.replace("APD90", "APD95"), "'APD95' is not a biomarker"),
-        (CLEAN.replace("-80", "NA"), "row 3: RMP is 'NA'"),
+        (CLEAN.replace("-80", "NA"), "RMP has a value in only 2 of the rows"),
         ("APD90,RMP\n300,-70\n250,-70\n410,-70\n", "RMP is constant"),
         ("APD90,RMP\n300,-70\n250,-71\n", "too few rows: 2"),
         ("group,RMP\nSR,-70\ncAF,-71\nsr,-72\n", "mixes the groups"),
@@ -67,4 +73,4 @@ def test_bad_tables_are_refused(read, text, message):
 @given(edited(CLEAN))
 def test_any_edit_gives_varying_biomarkers_or_a_message(read, text):
     with contextlib.suppress(InputError):
-        assert (np.ptp(read(text).values, axis=0) > 0).all()
+        assert (np.nanstd(read(text).values, axis=0) > 0).all()

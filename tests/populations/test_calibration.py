@@ -128,7 +128,7 @@ def test_volts_and_seconds_are_refused_early_and_leave_nothing_behind(tmp_path, 
         ({"function": lambda x: 1 / 0, "vectorised": False}, SimulationError, r"(?s)at a = .*ZeroDivision"),
         ({"data": toy_data(0).assign(total=1)}, InputError, "total is constant"),
         ({"data": toy_data(0).head(5)}, InputError, "too few rows"),
-        ({"data": toy_data(0).shift()}, InputError, "total is missing"),
+        ({"data": toy_data(0).shift(fill_value=np.inf)}, InputError, "total is not a number"),
         ({"outputs": ["total", "ratios"]}, InputError, "unknown column 'ratio'"),
         ({"held_out": toy_data(1)[["total"]]}, InputError, "differs in ratio"),
         ({"particle": 5}, InputError, "Did you mean 'particles'"),
@@ -148,10 +148,24 @@ def test_a_value_that_would_blur_the_others_is_named(slip):
         populate(data)
 
 
-def test_a_rare_value_that_the_model_can_give_is_kept():
+def test_a_wild_value_that_the_model_can_give_is_named_and_blurs_no_other():
     data = np.append(np.random.default_rng(0).normal(1, 0.02, 99), 9)
-    found = hpc_abc.populate(lambda theta: theta, {"a": (0, 10)}, data, particles=100, check=False)
+    with pytest.warns(UserWarning, match="y1 has an outlier.*: 9. "):
+        found = hpc_abc.populate(lambda theta: theta, {"a": (0, 10)}, data, particles=200, check=False)
     assert found.result.cohorts[0].data.max() == 9
+    assert found.outputs[found.outputs < 8].std() == pytest.approx(0.02, rel=0.25)
+
+
+@pytest.mark.parametrize("pattern", ["scattered", "never together"])
+def test_recordings_that_lack_values_still_give_their_population(pattern):
+    data, rng = toy_data(0, rows=400), np.random.default_rng(0)
+    lacking = (
+        rng.random(data.shape) < 0.3 if pattern == "scattered" else np.tile(np.eye(2, dtype=bool), (200, 1))
+    )
+    found = populate(data.mask(lacking), particles=500, check=True)
+    np.testing.assert_allclose(found.outputs.mean(axis=0), data.mean(), rtol=0.03)
+    np.testing.assert_allclose(found.outputs.std(axis=0), data.std(), rtol=0.15)
+    assert np.isfinite(found.held_out_rho) and found.table("summary").notna().all(axis=None)
 
 
 def test_a_short_budget_warns():

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from hpc_abc.parallel.pool import Pool
     from hpc_abc.populations.store import Populations
 
-Table = StrEnum("Table", ["methods", "summary", "members", "shifts", "block", "correlations"])
+Table = StrEnum("Table", ["methods", "summary", "parameters", "members", "shifts", "block", "correlations"])
 
 
 def command(
