@@ -1,10 +1,12 @@
-"""Writes the synthetic biomarker tables in jobs/atrial/data. None of them holds a measurement."""
+"""Writes the synthetic biomarker tables of jobs/atrial and jobs/cardiac. None holds a measurement."""
 
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from hpc_abc.models import atrial
+from hpc_abc.populations.settings import read_population_file
 from hpc_abc.problem.batch import generator
 
 FOLDER = Path(__file__).parents[1] / "jobs" / "atrial" / "data"
@@ -41,7 +43,19 @@ def write_table(path: Path, values: np.ndarray) -> None:
     np.savetxt(path, values, ",".join(["%.2f"] * 7) + ",yes", header=header, comments="")
 
 
+def write_two_rates(job: Path) -> None:
+    """120 cells whose factors are normal(1, 0.2). A third were not paced at the second rate."""
+    settings, tables, *_ = read_population_file(job)
+    cell = settings.cardiac.paced(tuple(settings.box), settings.cardiac.source(job.parent))
+    values = cell(generator("two rates").normal(1, 0.2, (130, len(settings.box))))
+    frame = pd.DataFrame(values, columns=list(settings.units)).dropna().head(120).round(2)
+    frame.iloc[::3, len(atrial.BIOMARKERS) :] = np.nan
+    kept = [name for name in frame if name.startswith(("APD50", "APD90", "APA", "RMP"))]
+    frame[kept].assign(synthetic="yes").to_csv(tables["data"], index=False)
+
+
 if __name__ == "__main__":
+    write_two_rates(FOLDER.parents[1] / "cardiac" / "two_rates.toml")
     for cohort in STAND_INS:
         write_table(FOLDER / f"synthetic_{cohort}.csv", stand_in(cohort))
     for cohort, scales in (("cells", None), ("cells_held_out", None), ("cells_planted", PLANTED)):

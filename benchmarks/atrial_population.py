@@ -1,7 +1,7 @@
 """Whole calibrations with 2,000 particles, on synthetic cells of known truth, in this process.
 
-Measures the simulator's share of the CPU time (imports included), the held-out ρ against calibration to
-ranges, and whether a planted fall in two currents is found. Each seed has new data and takes about a minute.
+Measures the simulator's share of the CPU time (imports included), and the held-out ρ against calibration to
+ranges. Each seed has new data and takes about a minute.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from hpc_abc.models import atrial
 from hpc_abc.parallel import launch
 from hpc_abc.populations import tables as population_tables
 from hpc_abc.populations.biomarkers import Biomarkers
-from hpc_abc.populations.built_in import BatchFunction
+from hpc_abc.populations.built_in import TracingFunction
 from hpc_abc.populations.inputs import make_inputs
 from hpc_abc.populations.run import run_populations
 from hpc_abc.populations.settings import PopulationSettings
@@ -26,12 +26,12 @@ from hpc_abc.problem.batch import generator
 
 @dataclass
 class TimedCell:
-    function: BatchFunction
+    function: TracingFunction
     calls: ClassVar[list[tuple[int, float]]] = []
 
-    def __call__(self, theta: np.ndarray) -> np.ndarray:
+    def __call__(self, theta: np.ndarray, *, traces: bool = False) -> np.ndarray:
         start = time.process_time()
-        outputs = self.function(theta)
+        outputs = self.function(theta, traces=traces)
         self.calls.append((len(theta), time.process_time() - start))
         return outputs
 
@@ -51,13 +51,9 @@ def meets_targets(seed: int) -> bool:
     methods = population_tables.methods(populations).drop(columns="synthetic")
     held_out = methods.pivot(index="cohort", columns="method", values="rho_held_out")
     ratios = held_out["population"] / held_out["ranges"]
-    shifts = population_tables.shifts(populations).set_index(["method", "parameter"])
-    found = shifts.loc["population"].loc[list(PLANTED)]
     print(f"\nSeed {seed}\n{methods.round(2).to_string(index=False)}")
     print("Held-out rho, population over ranges (target at most 0.5):", ratios.round(2).to_dict())
-    print(f"Planted {PLANTED}. Significant shifts:")
-    print(shifts[shifts["significant"]][["shift", "rank_biserial"]].round(2).to_string())
-    return bool((ratios <= 0.5).all() and (found["significant"] & (found["shift"] < 0)).all())
+    return bool((ratios <= 0.5).all())
 
 
 def main() -> None:

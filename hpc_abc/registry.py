@@ -6,10 +6,13 @@ from typing import Any
 # The first is the default of `hpc-abc populate`.
 POPULATION_MODELS = {
     "atrial": "hpc_abc.models.atrial.population:Atrial",
+    "cardiac": "hpc_abc.models.cardiac.population:Cardiac",
 }
 
 # The commands that belong to one model, each with its line in `--help`.
-COMMANDS: dict[str, tuple[str, str]] = {}
+COMMANDS: dict[str, tuple[str, str]] = {
+    "drug": ("hpc_abc.models.cardiac.drug_command:command", "Try drugs on a population of heart cells."),
+}
 
 
 def resolve(reference: str) -> Any:

@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,31 +15,13 @@ from hpc_abc.parallel import launch
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.populations import tables as population_tables
 from hpc_abc.populations.biomarkers import Biomarkers, checked_biomarkers, read_biomarkers
-from hpc_abc.populations.comparisons import rho
 from hpc_abc.populations.inputs import make_inputs
+from hpc_abc.populations.result import Population, by_cohort
 from hpc_abc.populations.run import run_populations
 from hpc_abc.populations.settings import BUILT_IN, ONLY_COHORT, PopulationSettings
 from hpc_abc.populations.store import Populations
 from hpc_abc.running.users.simulator import labels_of
 from hpc_abc.wording import unknown
-
-
-@dataclass(frozen=True)
-class Population:
-    """The chosen models. `result` has everything that a store has."""
-
-    theta: np.ndarray  # (members, parameters), in the order of the box
-    outputs: np.ndarray  # (members, biomarkers), in the order of result.biomarkers
-    rho: float  # against the data that it was fitted to
-    held_out_rho: float
-    result: Populations
-
-    def table(self, name: str = "members") -> pd.DataFrame:
-        """Any table that `hpc-abc populate --table` prints."""
-        if name not in population_tables.TABLES:
-            raise InputError(unknown("table", name, population_tables.TABLES))
-        population_tables.check_available(name, self.result.settings, 1)
-        return population_tables.TABLES[name](self.result)
 
 
 def _frame(source: str, table: Any, outputs: Sequence[str]) -> pd.DataFrame:
@@ -113,8 +94,6 @@ def populate(
     if own is None and not isinstance(function, str):
         raise InputError(f"function should be a function or a model's name, not {function!r:.60}")
     result = launch(drive, workers, everywhere=True)
-    (cohort,) = result.cohorts
-    fitted, unseen = (rho(cohort.distance(score, "population")) for score in ("fitted", "held_out"))
     for caution in population_tables.warnings(result):
         warnings.warn(caution, stacklevel=2)
-    return Population(cohort.member_theta, cohort.member_outputs, fitted, unseen, result)
+    return by_cohort(result)[ONLY_COHORT]

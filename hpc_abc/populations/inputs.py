@@ -11,7 +11,7 @@ from hpc_abc.files.identity import Identity
 from hpc_abc.files.jobs.jobfile import flat
 from hpc_abc.populations.biomarkers import Biomarkers, read_biomarkers
 from hpc_abc.populations.built_in import BatchFunction
-from hpc_abc.populations.job import UserFunction
+from hpc_abc.populations.job import Model, UserFunction
 from hpc_abc.populations.settings import PopulationJob, PopulationSettings
 from hpc_abc.running.users.fingerprint import fingerprint
 from hpc_abc.running.users.simulator import load_function
@@ -24,12 +24,20 @@ class Inputs(NamedTuple):
     settings: PopulationSettings
     function: BatchFunction
     fingerprint: str  # of a user's function
+    source: bytes  # of a user's model file
     cohorts: Tables
     held_out: Tables
 
     @property
     def biomarkers(self) -> tuple[str, ...]:
         return next(iter(self.cohorts.values())).names
+
+    @property
+    def model(self) -> Model:
+        return Model(self.function, tuple(map(list(self.settings.units).index, self.biomarkers)))
+
+    def is_synthetic(self, cohort: str) -> bool:
+        return any(tables[cohort].synthetic for tables in (self.cohorts, self.held_out) if cohort in tables)
 
     @property
     def scored(self) -> list[int]:
@@ -65,12 +73,17 @@ def make_inputs(
 ) -> Inputs:
     """With no `function`, the settings name the model. `named` is whether the user named the outputs."""
     check_population(settings.particles, len(settings.box))
-    model: BatchFunction | None = settings.built_in
-    if model is None:
+    model: BatchFunction
+    source = settings.built_in.source(folder or Path()) if settings.built_in else None
+    if settings.built_in:
+        model = settings.built_in.function(tuple(settings.box), source)
+    else:
         function = function or load_function(settings.model, folder)
         count, labels = len(settings.outputs), settings.outputs if named else ()
         model = UserFunction(function, tuple(settings.box), count, labels, settings.vectorised)
-    inputs = Inputs(settings, model, fingerprint(function), cohorts, held_out)
+    inputs = Inputs(
+        settings, model, fingerprint(function), source.read_bytes() if source else b"", cohorts, held_out
+    )
     _check_tables(inputs)
     return inputs
 
@@ -84,10 +97,12 @@ def read_inputs(job: PopulationJob) -> Inputs:
 
 
 def identity_of(inputs: Inputs) -> Identity:
-    identity = flat(inputs.settings.model_dump(mode="json"))
+    identity = flat(inputs.settings.recorded())
     identity |= {"order of parameters": list(inputs.settings.box), "list of cohorts": list(inputs.cohorts)}
-    identity |= {"checksum of the model": inputs.fingerprint, "list of biomarkers": inputs.biomarkers}
+    identity |= {"checksum of the model": inputs.fingerprint, "list of biomarkers": list(inputs.biomarkers)}
+    identity["checksum of the model file"] = fingerprint(inputs.source)
+    identity["list of synthetic cohorts"] = list(filter(inputs.is_synthetic, inputs.cohorts))
     for kind, tables in (("data", inputs.cohorts), ("held-out data", inputs.held_out)):
         for name, table in tables.items():
-            identity[f"checksum of the {kind} {name!r}"] = fingerprint((table.values, table.synthetic))
+            identity[f"checksum of the {kind} {name!r}"] = fingerprint(table.values)
     return identity

@@ -2,12 +2,14 @@
 
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from hpc_abc.parallel.pool import Pool
+from hpc_abc.populations import format1
 from hpc_abc.populations.biomarkers import MIN_RECORDINGS
+from hpc_abc.populations.built_in import TracingFunction
 from hpc_abc.populations.comparisons import within_ranges
 from hpc_abc.populations.density import density_annealer, latin_hypercube
 from hpc_abc.populations.inputs import Inputs, identity_of
@@ -40,9 +42,8 @@ def _plan(inputs: Inputs, name: str) -> _Plan:
     if name in inputs.held_out:
         return _Plan(data, None, inputs.held_out[name].values)
     halves = np.array_split(generator(inputs.settings.seed, name, "halves").permutation(data), 2)
-    if inputs.settings.check and all(
-        len(h) >= MIN_RECORDINGS and varies(h, MIN_RECORDINGS // 2) for h in halves
-    ):
+    usable = all(len(half) >= MIN_RECORDINGS and varies(half, MIN_RECORDINGS // 2) for half in halves)
+    if inputs.settings.check and usable:
         return _Plan(data, *halves)
     return _Plan(data, None, data[:0])
 
@@ -87,14 +88,15 @@ def _distances(plan: _Plan, whole: RunState, check: RunState | None, hypercube: 
 
 def _populations(session: Session, inputs: Inputs) -> Populations:
     settings = inputs.settings
-    model = Model(inputs.function, tuple(map(list(settings.units).index, inputs.biomarkers)))
+    model = inputs.model
     check_model(session, settings, model, inputs.cohorts)
     plans = {name: _plan(inputs, name) for name in inputs.cohorts}
     runs = _calibrate(session, inputs, model, plans)
     sample = latin_hypercube(settings.box, settings.hypercube_size, generator(settings.seed, "hypercube"))
     hypercube = _simulate(session, model, sample, "hypercube")
-    samples = tuple(range(len(settings.times)))
-    tracer = Model(partial(settings.built_in, traces=True) if settings.built_in else inputs.function, samples)
+    tracer = Model(
+        partial(cast(TracingFunction, inputs.function), traces=True), tuple(range(len(settings.times)))
+    )
     block = np.array([settings.block.get(name, 1) for name in settings.box])
 
     def finish(name: str, plan: _Plan) -> Calibration:
@@ -106,9 +108,7 @@ def _populations(session: Session, inputs: Inputs) -> Populations:
         traces = _simulate(session, tracer, both, f"traces of {name}").astype(np.float32)
         return Calibration(
             name=name,
-            synthetic=any(
-                tables[name].synthetic for tables in (inputs.cohorts, inputs.held_out) if name in tables
-            ),
+            synthetic=inputs.is_synthetic(name),
             stop=annealing.stop,
             check_stop=check.annealing.stop if check else "",
             rejected=annealing.failures.total,
@@ -130,11 +130,14 @@ def _populations(session: Session, inputs: Inputs) -> Populations:
             simulations=annealing.history.simulations,
         )
 
-    return Populations(settings, inputs.biomarkers, tuple(finish(*item) for item in plans.items()))
+    cohorts = tuple(finish(*item) for item in plans.items())
+    return Populations(settings, inputs.biomarkers, cohorts, inputs.source)
 
 
 def run_populations(pool: Pool, inputs: Inputs, out: Path | None, *, quiet: bool = False) -> Populations:
     """Calibrate every cohort and write `out`, or resume, or read `out` if it is already finished."""
+    if out and format1.is_format1(out):
+        return format1.finished(out, inputs)
     identity = identity_of(inputs)
     compute, write = partial(_populations, inputs=inputs), partial(write_populations, identity=identity)
     return compute_once(pool, out, identity, compute, read_populations, write, quiet=quiet)

@@ -11,7 +11,7 @@ from hpc_abc import registry
 from hpc_abc.errors import InputError
 from hpc_abc.files.jobs.common import JobFile
 from hpc_abc.files.jobs.jobfile import FilePath, Integer, Section, Seed, overlay, parse, read_toml
-from hpc_abc.populations.built_in import BuiltIn
+from hpc_abc.populations.built_in import BuiltIn, Dotted
 from hpc_abc.wording import unknown
 
 MAX_PARAMETERS, MAX_OUTPUTS, MAX_COHORTS = 100, 30, 8
@@ -31,6 +31,7 @@ def _named(tables: Any) -> Any:
 
 
 Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]+$")]
+Range = Annotated[tuple[float, float], AfterValidator(_rising)]
 Tables = Annotated[dict[Name, FilePath], BeforeValidator(_named), Field(max_length=MAX_COHORTS)]
 _tables: dict[str, Any] = {name: (kind, kind()) for name, kind in BUILT_IN.items()}
 _ModelTables: Any = create_model("_ModelTables", __base__=Section, **_tables)
@@ -42,9 +43,7 @@ class PopulationSettings(_ModelTables):
     model: str = DEFAULT_MODEL
     outputs: Annotated[tuple[Name, ...], Field(max_length=MAX_OUTPUTS)] = ()
     vectorised: bool = False
-    box: Annotated[
-        dict[Name, Annotated[tuple[float, float], AfterValidator(_rising)]], Field(max_length=MAX_PARAMETERS)
-    ] = Field(default_factory=dict)
+    box: Dotted[Annotated[dict[Name, Range], Field(max_length=MAX_PARAMETERS)]] = Field(default_factory=dict)
     particles: Annotated[Integer, Field(ge=8, le=100_000)] = 2000
     simulations: Annotated[Integer, Field(ge=8)] | None = None
     seed: Seed = 0
@@ -53,7 +52,7 @@ class PopulationSettings(_ModelTables):
     fewest_members: Annotated[Integer, Field(ge=2)] | None = None
     range_samples: Annotated[Integer, Field(ge=0, le=1_000_000)] | None = None
     check: bool = True
-    block: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
+    block: Dotted[dict[str, Annotated[float, Field(ge=0)]]] = Field(default_factory=dict)
 
     @property
     def built_in(self) -> BuiltIn | None:
@@ -78,6 +77,11 @@ class PopulationSettings(_ModelTables):
     @property
     def hypercube_size(self) -> int:
         return 10 * self.particles if self.range_samples is None else self.range_samples
+
+    def recorded(self) -> dict[str, Any]:
+        """As a store keeps them: without what belongs to other models."""
+        unused = {*BUILT_IN, *(("outputs", "vectorised") if self.built_in else ())} - {self.model}
+        return self.model_dump(mode="json", exclude=unused)
 
     @model_validator(mode="before")
     @classmethod

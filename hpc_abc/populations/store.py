@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import h5py
 import numpy as np
 
 from hpc_abc.files.stores import hdf5
 from hpc_abc.populations.settings import PopulationSettings
+
+if TYPE_CHECKING:
+    from hpc_abc.populations.result import Population
 
 KIND = "population"
 # "data" scores the fitted rows themselves: against held-out rows, it shows the noise of two samples.
@@ -76,6 +79,7 @@ class Populations:
     settings: PopulationSettings
     biomarkers: tuple[str, ...]  # the model's outputs that the data have
     cohorts: tuple[Calibration, ...]
+    source: bytes  # of the user's model file; empty if there is none
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -89,7 +93,10 @@ class Populations:
 def write_populations(path: Path, populations: Populations, identity: hdf5.Identity) -> None:
     labels = {"parameter": populations.parameters, "time": populations.settings.times, "score": SCORES}
     labels |= {"method": METHODS} | dict.fromkeys(("biomarker", "other_biomarker"), populations.biomarkers)
-    with hdf5.writing(path, KIND, identity, populations.settings.model_dump(mode="json")) as file:
+    with hdf5.writing(path, KIND, identity, populations.settings.recorded()) as file:
+        if populations.source:
+            content = np.frombuffer(populations.source, np.uint8)
+            hdf5.write_array(file.create_group("model"), "file", content)
         for index, cohort in enumerate(populations.cohorts):
             arrays = cohort._asdict() | {"is_member": cohort.is_member.astype(np.int8)}  # netCDF has no bool
             variables = {name: (dimensions, arrays[name]) for name, dimensions in _DIMENSIONS.items()}
@@ -115,6 +122,15 @@ def read_populations(path: Path) -> Populations:
     with hdf5.reading(path, KIND) as file:
         settings = PopulationSettings.model_validate(hdf5.record(file, "settings"))
         biomarkers = tuple(hdf5.read_array(file["cohort0"], "biomarker").tolist())
-        return Populations(
-            settings, biomarkers, tuple(_read_cohort(file[f"cohort{i}"]) for i in range(len(file)))
-        )
+        count = sum(name.startswith("cohort") for name in file)
+        cohorts = tuple(_read_cohort(file[f"cohort{i}"]) for i in range(count))
+        source = hdf5.read_array(file["model"], "file").tobytes() if "model" in file else b""
+        return Populations(settings, biomarkers, cohorts, source)
+
+
+def load(path: Path | str) -> "Population | dict[str, Population]":
+    """What `hpc_abc.populate` returned; for several cohorts, one for each name."""
+    from hpc_abc.populations.result import by_cohort
+
+    found = by_cohort(read_populations(Path(path)))
+    return found if len(found) > 1 else next(iter(found.values()))

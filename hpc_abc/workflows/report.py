@@ -14,6 +14,7 @@ from hpc_abc.report.blocks import Page
 PAGES = {
     "study": "hpc_abc.report.study.page",
     "population": "hpc_abc.populations.page",
+    "drug": "hpc_abc.models.cardiac.drug_page",
     "inference": "hpc_abc.report.inference",
 }
 

@@ -1,42 +1,56 @@
 """The atrial cell as a model of `hpc-abc populate`."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
 
-from hpc_abc.files.jobs.jobfile import Integer, Positive
-from hpc_abc.models import atrial
-from hpc_abc.models.atrial.definitions import MAX_BEATS, MAX_FACTOR
-from hpc_abc.populations.built_in import Box, BuiltIn
+from hpc_abc.errors import InputError
+from hpc_abc.files.jobs.jobfile import Positive
+from hpc_abc.models import atrial, cardiac
+from hpc_abc.models.cardiac.population import HeartCell, Paced
+from hpc_abc.populations.built_in import Box
 from hpc_abc.wording import unknown
 
 _BATH, _BOX = atrial.Bath(), dict.fromkeys(atrial.FACTORS[:-1], (0.0, 2.0))
 Concentration = Annotated[Positive, Field(lt=1000)]
 
 
-class Atrial(BuiltIn):
-    title = "The Courtemanche-Ramirez-Nattel atrial cell"
+def _check_names(names: Iterable[str]) -> None:
+    if strangers := [name for name in names if name not in atrial.FACTORS]:
+        raise InputError(unknown("factor", strangers[0], atrial.FACTORS))
+
+
+class Atrial(HeartCell):
     defaults: ClassVar[dict[str, Any]] = {"box": _BOX, "rho_hat_without": ("dVdt_max",)}
-    units = atrial.UNITS
-    times = np.r_[0:10:0.25, 10:40:2, 40:600:5, 600:1001:20]
     trace_caption = "Beat {beats} of every model"
 
-    beats: Annotated[Integer, Field(ge=1, le=MAX_BEATS)] = 5
-    accuracy: Literal["production", "fine"] = "production"
     T: Annotated[float, Field(gt=250, lt=350)] = _BATH.T
     Nao: Concentration = _BATH.Nao
     Ko: Concentration = _BATH.Ko
     Cao: Concentration = _BATH.Cao
 
+    @property
+    def title(self) -> str:
+        return "The Courtemanche-Ramirez-Nattel atrial cell"
+
     def check(self, box: Box, block: Mapping[str, float]) -> None:
-        for name, (low, high) in box.items():
-            scale = block.get(name, 1)
-            if name not in atrial.FACTORS:
-                raise ValueError(f"box: {unknown('factor', name, atrial.FACTORS)}")
-            if low < 0 or high * max(scale, 1) > MAX_FACTOR or (name == "s_tauh" and low * scale == 0):
-                raise ValueError(f"{name}: a factor lies from 0 to {MAX_FACTOR:g}, and s_tauh above 0")
+        _check_names(box)
+        super().check(box, block)
+        if "s_tauh" in box and box["s_tauh"][0] * block.get("s_tauh", 1) == 0:
+            raise ValueError("a time constant cannot vanish: keep s_tauh above 0")
+
+    def paced(self, parameters: tuple[str, ...], source: Path | None) -> Paced:
+        """As any model file, whose statuses tell an early afterdepolarisation from other failures."""
+        _check_names(parameters)
+        bath = {f"cell.{name}": getattr(self, name) for name in atrial.Bath._fields}
+        cell = cardiac.load(atrial.FILE, [f"cell.{name}" for name in parameters], bath)
+        return Paced(cell, self.beats, (cell.period,), self.accuracy)
+
+    def function(self, parameters: tuple[str, ...], source: Path | None) -> Self:
+        return self
 
     def __call__(self, theta: np.ndarray, *, traces: bool = False) -> np.ndarray:
         bath, times = atrial.Bath(self.T, self.Nao, self.Ko, self.Cao), self.times if traces else ()
