@@ -15,7 +15,8 @@ from typing import Literal, NamedTuple
 
 from hpc_abc.errors import HpcAbcError
 from hpc_abc.parallel import mpi
-from hpc_abc.parallel.launcher import allowed_cores, find_launcher, usable_cores
+from hpc_abc.parallel.cores import allowed_cores, usable_cores
+from hpc_abc.parallel.launcher import find_launcher
 from hpc_abc.parallel.pool import Pool
 
 ENOUGH_SPACE = 200e6  # bytes: the checkpoints and store of some hundred donors

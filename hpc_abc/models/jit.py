@@ -1,7 +1,8 @@
 """numba compilation, with a cache that cannot go stale.
 
 numba checks only the file of the function that it caches, so an edit to a callee in another file goes
-unnoticed. Here the cache folder is named after the source of the kernel's package and of this one.
+unnoticed. Here the cache folder is named after the source of the kernel's package and of this one,
+and after the kind of CPU.
 """
 
 import hashlib
@@ -15,6 +16,7 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, register_jitable
 
 from hpc_abc.errors import HpcAbcError
@@ -50,11 +52,19 @@ def _source_hash(package: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
+@cache
+def _processor() -> str:
+    """numba numbers the files in a folder without a lock, so two kinds of CPU could swap their code."""
+    target = (*cpu_target.target_context.codegen().magic_tuple(), numba.__version__)
+    return hashlib.sha256(repr(target).encode()).hexdigest()[:8]
+
+
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that Python calls, and cache it on disk."""
     package = Path(function.__code__.co_filename).parent
+    folder = cache_root() / f"{_source_hash(package)}-{_processor()}"
     users_folder = _CONFIG.CACHE_DIR
-    _CONFIG.CACHE_DIR = str(cache_root() / _source_hash(package))  # read once, at decoration
+    _CONFIG.CACHE_DIR = str(folder)  # read once, at decoration
     try:
         return numba.njit(cache=True, error_model="numpy", **options)(function)
     finally:

@@ -4,20 +4,19 @@ import atexit
 import math
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from types import TracebackType
 from typing import Any
 
 import cloudpickle
 
 from hpc_abc.errors import HpcAbcError
+from hpc_abc.parallel.failing import exit_status, note_exits, status_of_sys_exit
 from hpc_abc.parallel.mpi import MasterLink, World
 from hpc_abc.parallel.worker import Leave, serve
 
-
-def exit_status(error: BaseException) -> int:
-    if isinstance(error, SystemExit):
-        return error.code if isinstance(error.code, int) else int(error.code is not None)
-    return getattr(error, "exit_status", 1)
+LAST_WAIT = 4.0  # seconds for the other ranks to exit as well, after one has failed
 
 
 def if_uncaught(expected: BaseException, *, say: bool) -> None:
@@ -43,16 +42,28 @@ def _portable(error: BaseException) -> BaseException:
     return HpcAbcError(f"{type(error).__name__}: {error}")
 
 
+@contextmanager
+def _late_exit_handlers() -> Iterator[None]:
+    """Python never runs those that are registered during its exit, and h5py then crashes without its own."""
+    register = atexit.register
+    with ExitStack() as handlers:
+        handlers.callback(setattr, atexit, "register", register)
+        atexit.register = handlers.callback
+        yield
+
+
 class Rank:
     """This process's part in an MPI job. MPI_Finalize waits for all ranks, so none may reach it alone."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, working: Callable[[], AbstractContextManager[None]]) -> None:
         self.world = world
+        self._working = working
         self.workers_wait = False  # inside `launch`, so that the master can dismiss them
         self.abort_status: int | None = None
         self._shared_error: BaseException | None = None
         self._master_is_gone = False
         self._excepthook, sys.excepthook = sys.excepthook, self._on_uncaught
+        note_exits()
         atexit.register(self._on_exit)
 
     def serve(self) -> Any:
@@ -69,13 +80,13 @@ class Rank:
         """On the master: let the workers return from `launch`."""
         self._shared_error = error
         self._tell_all(Leave(result, error and _portable(error)))
+        self.world.flush(math.inf)
         self.workers_wait = False
 
     def _tell_all(self, message: Leave) -> None:
         pickled = cloudpickle.dumps(message)
         for rank in range(1, self.world.size):
             self.world.send(rank, pickled)
-        self.world.flush(math.inf)
 
     def _on_uncaught(self, kind: type[BaseException], error: BaseException, frames: Any) -> None:
         if self.world.rank:
@@ -85,9 +96,15 @@ class Rank:
             self.abort_status = 1
 
     def _on_exit(self) -> None:
+        if self.world.is_finalized:  # by the user's script
+            return
         if self.abort_status is not None:
             self.world.abort(self.abort_status)
+        status = status_of_sys_exit()
         if self.world.rank == 0:
             self._tell_all(Leave(for_good=True))
-        while self.world.rank and not self._master_is_gone:
-            self._master_is_gone = serve(MasterLink(self.world)).for_good
+        while self.world.rank and not status and not self._master_is_gone:  # it may yet launch, by itself
+            with self._working(), _late_exit_handlers():
+                self._master_is_gone = serve(MasterLink(self.world)).for_good
+        if not self.world.meet(LAST_WAIT if status else math.inf):
+            self.world.abort(status)

@@ -1,50 +1,107 @@
-"""What the environment says about how this process was started. Needs no MPI library."""
+"""Whether a launcher started this process. That decides if MPI is asked; MPI then gives the rank and size."""
 
-import math
 import os
-from contextlib import suppress
-from pathlib import Path
+import re
+from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
-# The name, then the variables of size and rank. An mpirun inside a Slurm job sets Slurm's too, so order
-# matters. SLURM_NTASKS is no evidence: a serial command in a batch script inherits it.
-LAUNCHERS = (
-    ("Open MPI's mpirun", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"),
-    ("MPICH's mpirun, or srun --mpi=pmi2", "PMI_SIZE", "PMI_RANK"),
-    ("srun", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID"),
+from hpc_abc.parallel import ancestors
+from hpc_abc.parallel.threads import ONE_THREAD
+
+# The variables through which MPI finds its launcher, in the groups that are set together. Users' own
+# settings, such as OMPI_MCA_btl and PMIX_MCA_gds, are not among them.
+OPEN_MPI = r"OMPI_(COMM_WORLD|UNIVERSE|APP_CTX|NUM_APP|FIRST_RANKS|MCA_(ess|orte_|pmix$|num_procs))"
+PMI = r"PMI_|MPI_LOCAL(NRANKS|RANKID)$"
+PMIX = r"PMIX_(?!MCA_|INSTALL_PREFIX)"
+SRUN = r"SLURM_STEP"
+GROUPS = (OPEN_MPI, PMI, PMIX, SRUN, r"PALS_", r"ALPS_APP_", r"MV2_COMM_WORLD_|MPIRUN_")
+
+
+class Kind(NamedTuple):
+    name: str
+    rank: str  # the variable that gives it
+    size: str = ""
+    local_size: str = ""  # on this node, where the whole size is not given
+
+
+# An mpirun inside a Slurm job sets Slurm's variables too, so order matters. SLURM_NTASKS is no evidence:
+# a serial command in a batch script inherits it.
+KINDS = (
+    Kind("Open MPI's mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    Kind("MVAPICH's mpirun_rsh", "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
+    Kind("mpiexec -pmi-port", "PMI_ID", local_size="MPI_LOCALNRANKS"),
+    Kind("MPICH's mpirun, or another with PMI", "PMI_RANK", "PMI_SIZE"),
+    Kind("PALS's mpiexec", "PALS_RANKID", local_size="PALS_LOCAL_SIZE"),
+    Kind("aprun", "ALPS_APP_PE"),
+    Kind("a launcher with PMIx", "PMIX_RANK"),
 )
 
 
 class Launcher(NamedTuple):
     name: str
-    size: int
     rank: int
+    size: int  # at least
+    is_counted: bool = True  # the size is exact
+
+    @property
+    def may_have_company(self) -> bool:
+        return self.size > 1 or not self.is_counted
 
 
-def find_launcher() -> Launcher | None:
-    for name, size, rank in LAUNCHERS:
-        if size in os.environ:
-            return Launcher(name, int(os.environ[size]), int(os.environ.get(rank, 0)))
+def _group(pattern: str, environment: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in environment.items() if re.match(pattern, name)}
+
+
+def launcher_variables() -> set[str]:
+    return {*_group("|".join(GROUPS), os.environ), ancestors.RANK_PROCESS} & os.environ.keys()
+
+
+def child_environment() -> dict[str, str]:
+    """For a process that works for this one: it has one thread, and may start MPI without joining our job."""
+    launchers = launcher_variables()
+    return {name: value for name, value in os.environ.items() if name not in launchers} | ONE_THREAD
+
+
+def _shared_with(environment: Mapping[str, str]) -> set[str]:
+    """The variables of each group that no launcher has touched since an ancestor had `environment`."""
+    same = [pattern for pattern in GROUPS if _group(pattern, os.environ) == _group(pattern, environment)]
+    return {name for pattern in same for name in _group(pattern, os.environ)}
+
+
+def _from_another_step() -> set[str]:
+    """srun passes its caller's variables on. Its plugins say which job and step theirs are for."""
+    job, step = os.environ.get("SLURM_JOB_ID"), os.environ.get("SLURM_STEP_ID")
+    foreign = [OPEN_MPI]
+    for pattern, variable in ((PMI, "PMI_JOBID"), (PMIX, "PMIX_NAMESPACE")):
+        named = re.fullmatch(r"(?:slurm\.pmix\.)?(\d+)\.(\d+)", os.environ.get(variable, ""))
+        if named and named.groups() != (job, step) and "SLURM_HET_SIZE" not in os.environ:  # several ids
+            foreign.append(pattern)
+    return set(_group("|".join(foreign), os.environ))
+
+
+def inherited_variables() -> set[str]:
+    """Those that a launcher meant for another process, such as the shell of `srun --pty bash`."""
+    inherited = {name for held in ancestors.not_our_launch() for name in _shared_with(held)}
+    return inherited | (_shared_with(ancestors.slurm_task()) & _from_another_step())
+
+
+def _named_by(variables: Mapping[str, str]) -> Launcher | None:
+    for kind in KINDS:
+        if kind.rank in variables or kind.size in variables:
+            size = int(variables.get(kind.size) or variables.get(kind.local_size) or 1)
+            return Launcher(kind.name, int(variables.get(kind.rank, 0)), size, kind.size in variables)
     return None
 
 
-def is_master() -> bool:
-    """Whether this process speaks for the job: it is rank 0, or runs alone."""
-    launcher = find_launcher()
-    return launcher is None or launcher.rank == 0
-
-
-def allowed_cores() -> set[int]:
-    """Those that this process is bound to. macOS binds none."""
-    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
-
-
-def usable_cores() -> int:
-    """The cores that this process may fill, within the limits of a Slurm job or a container."""
-    limits = [len(allowed_cores())]
-    if allocated := os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE"):
-        limits.append(int(allocated))
-    with suppress(OSError, ValueError):  # no control group, or a quota of "max"
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        limits.append(math.ceil(int(quota) / int(period)))
-    return min(limits)
+@cache
+def find_launcher() -> Launcher | None:
+    if not launcher_variables():
+        return None
+    inherited = inherited_variables()
+    ours = {name: value for name, value in os.environ.items() if name not in inherited}
+    if "SLURM_STEP_NUM_TASKS" not in ours:
+        return _named_by(ours)
+    from_srun = _shared_with(ancestors.slurm_task())
+    inner = _named_by({name: value for name, value in ours.items() if name not in from_srun})
+    return inner or Launcher("srun", int(ours.get("SLURM_PROCID", 0)), int(ours["SLURM_STEP_NUM_TASKS"]))

@@ -11,7 +11,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 from hpc_abc.errors import HpcAbcError, InputError
 from hpc_abc.parallel import signals
-from hpc_abc.parallel.launcher import Launcher, find_launcher, usable_cores
+from hpc_abc.parallel.ancestors import RANK_PROCESS
+from hpc_abc.parallel.cores import usable_cores
+from hpc_abc.parallel.failing import exit_status
+from hpc_abc.parallel.launcher import find_launcher, inherited_variables, launcher_variables
+from hpc_abc.parallel.threads import environment_with, one_thread
 
 if TYPE_CHECKING:
     from hpc_abc.parallel.ending import Rank
@@ -21,7 +25,6 @@ T = TypeVar("T")
 
 MOST_LOCAL_WORKERS = 512
 GRACE = 1.5  # seconds for busy ranks to finish a task after a failure, before the job is aborted
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 _launched = ContextVar("launched", default=False)
 
@@ -39,37 +42,41 @@ def launch(driver: Callable[[Pool], T], workers: int | None = None, *, everywher
         from hpc_abc.parallel.pool import Pool
 
         return driver(Pool())
-    launcher = find_launcher()
-    with signals.catching(), _one_thread():  # first of all: Slurm's warning can come during the imports
-        token = _launched.set(True)
-        try:
-            if launcher and launcher.size > 1:
-                return _on_ranks(driver, _join(launcher), everywhere)
-            from hpc_abc.parallel.pool import Pool
+    rank = _join()
+    with signals.catching(), _working():  # before the imports, as Slurm's warning can come during them
+        if rank:
+            return _on_ranks(driver, rank, everywhere)
+        from hpc_abc.parallel.pool import Pool
 
-            alone = launcher is not None and launcher.name != "srun"  # mpirun -n 1
-            return _drive(driver, Pool(workers or (1 if alone else usable_cores())))
-        finally:
-            _launched.reset(token)
+        return _drive(driver, Pool(workers or _cores_alone()))
+
+
+def is_master() -> bool:
+    """Whether this process speaks for the job: it is rank 0, or runs alone.
+
+    Under a launcher the first call starts MPI, so it waits until every rank has come here or to `launch`.
+    """
+    rank = _join()
+    return rank is None or rank.world.rank == 0
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
-    """BLAS rounds differently with more threads, and ranks would fight over the cores."""
-    import numpy  # noqa: F401  (loaded first, so that it gets its own thread count back afterwards)
-    from threadpoolctl import threadpool_limits
-
-    before = {name: os.environ.get(name) for name in THREAD_VARIABLES}
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))  # for libraries loaded later, and for workers
+def _working() -> Iterator[None]:
+    """A simulator has one thread, and a program that it starts does not take itself for this rank."""
+    token = _launched.set(True)
     try:
-        with threadpool_limits(1):
+        with one_thread(), environment_with(dict.fromkeys(launcher_variables())):
             yield
     finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        _launched.reset(token)
+
+
+def _cores_alone() -> int:
+    """`mpirun -n 1` asks for one core, unless Slurm has given that task more."""
+    launcher = find_launcher()
+    if launcher and launcher.name != "srun" and "SLURM_CPUS_PER_TASK" not in os.environ:
+        return 1
+    return usable_cores()
 
 
 def _drive(driver: Callable[[Pool], T], pool: Pool) -> T:
@@ -87,20 +94,28 @@ def _drive(driver: Callable[[Pool], T], pool: Pool) -> T:
 
 
 @cache
-def _join(launcher: Launcher) -> Rank:
+def _join() -> Rank | None:
+    """This process's part in an MPI job, or None if it is alone."""
+    launcher = find_launcher()
+    if not (launcher and launcher.may_have_company):
+        return None
     from hpc_abc.parallel.ending import Rank
     from hpc_abc.parallel.mpi import join_world
 
     try:
-        return Rank(join_world(launcher))
+        with signals.fatal(), environment_with(dict.fromkeys(inherited_variables())):
+            world = join_world(launcher)
     except InputError:
-        if launcher.rank:  # with a failing status, the launcher might end rank 0 before it has spoken
+        # With a failing status, the launcher might end rank 0 before it has spoken. But where no size is
+        # given, rank 0 cannot know that it has company.
+        if launcher.rank and launcher.size > 1:
             raise SystemExit(0) from None
         raise
+    os.environ[RANK_PROCESS] = str(os.getpid())
+    return Rank(world, _working) if world else None
 
 
 def _on_ranks(driver: Callable[[Pool], T], rank: Rank, everywhere: bool) -> T:
-    from hpc_abc.parallel.ending import exit_status
     from hpc_abc.parallel.pool import Pool
 
     if rank.world.rank:

@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 
 from hpc_abc.errors import HpcAbcError
 from hpc_abc.parallel import signals
-from hpc_abc.parallel.launcher import LAUNCHERS
+from hpc_abc.parallel.launcher import child_environment
 from hpc_abc.parallel.worker import serve
 
 PR_SET_PDEATHSIG = 1
@@ -32,13 +32,11 @@ class LocalWorkers:
         ours, theirs = socket.socketpair()
         for end in (ours, theirs):
             end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BUFFER)
-        sizes = {size for _, size, _ in LAUNCHERS}  # a child of a rank is not itself a rank
-        environment = {name: value for name, value in os.environ.items() if name not in sizes}
         listener = str(os.getpid() if signals.are_caught() else 0)
         with theirs:
             process = subprocess.Popen(
                 [sys.executable, "-u", "-P", "-m", __name__, str(theirs.fileno()), listener],
-                env=environment | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                env=child_environment() | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C is for the master; and a simulator's children die with it

@@ -53,10 +53,11 @@ def _initialise(launcher: Launcher) -> ModuleType:
     library = load_library()
     if not library.Is_initialized() and not _would_abort(library):
         library.Init_thread(library.THREAD_SERIALIZED)
-    if not library.Is_initialized() or library.COMM_WORLD.size == 1:
+    known_size = max(launcher.size, launcher.rank + 1)
+    if known_size > 1 and not (library.Is_initialized() and library.COMM_WORLD.size > 1):
         raise InputError(
             f"The launcher ({launcher.name}) does not match the MPI library ({library_name(library)}): its "
-            f"{launcher.size} processes cannot reach each other. Use the mpirun that came with this library, "
+            "processes cannot reach each other. Use the mpirun that came with this library, "
             f"or `srun --mpi={slurm_plugin(library)}`."
         )
     return library
@@ -109,6 +110,20 @@ class World:
 
         return poll(is_quiet, timeout)
 
+    @property
+    def is_finalized(self) -> bool:
+        return self._library.Is_finalized()
+
+    def meet(self, timeout: float) -> bool:
+        """Wait until every rank has called this."""
+        barrier = self._comm.Ibarrier()
+
+        def all_came() -> bool:
+            self._progress()
+            return barrier.Test()
+
+        return poll(all_came, timeout)
+
     def abort(self, status: int) -> NoReturn:
         """End every rank. The cause has been printed, so MPI's own remarks would only bury it."""
         sys.stdout.flush()
@@ -119,8 +134,10 @@ class World:
         os._exit(status)
 
 
-def join_world(launcher: Launcher) -> World:
-    return World(_initialise(launcher))
+def join_world(launcher: Launcher) -> World | None:
+    """None if MPI says that this process is alone, and the launcher does not say otherwise."""
+    library = _initialise(launcher)
+    return World(library) if library.Is_initialized() and library.COMM_WORLD.size > 1 else None
 
 
 class MasterLink:

@@ -4,6 +4,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 from hpc_abc.errors import Interrupted
 
@@ -48,15 +49,24 @@ def check() -> None:
 
 
 @contextmanager
-def catching() -> Iterator[None]:
-    """Note stop signals instead of dying of them."""
-    before = {number: signal.signal(number, _handle) for number in STOP_SIGNALS if are_caught()}
+def _handled_by(handler: Any) -> Iterator[None]:
+    before = {number: signal.signal(number, handler) for number in STOP_SIGNALS if are_caught()}
     try:
         yield
     finally:
         forget()
-        for number, handler in before.items():
-            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+        for number, earlier in before.items():
+            signal.signal(number, signal.SIG_DFL if earlier is None else earlier)
+
+
+def catching() -> AbstractContextManager[None]:
+    """Note stop signals instead of dying of them."""
+    return _handled_by(_handle)
+
+
+def fatal() -> AbstractContextManager[None]:
+    """Die of stop signals. For a call that may never return to Python, whose handlers would not run."""
+    return _handled_by(signal.SIG_DFL)
 
 
 @contextmanager
