@@ -7,8 +7,8 @@ that is generated without numba's types shares the instructions for the exponent
 
 import math
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
@@ -98,38 +98,62 @@ def store(context: Any, table: Any, row: Any, value: Any) -> Any:
     return types.none(table, types.intp, _LANES), lower
 
 
-# Adding this rounds a number to a whole one, whose float32 exponent bits are then the sum's lowest bits.
-_ROUNDER = 1.5 * 2**23 + 127
+class _Format(NamedTuple):
+    """A floating-point format, and the series that reach its precision."""
+
+    integers: Any  # lanes of the same size
+    fraction: int  # bits
+    bias: int
+    exp2: tuple[float, ...]  # 2^f on [-1/2, 1/2]
+    log_terms: int
 
 
-def _polynomial(builder: Any, x: Any, coefficients: tuple[float, ...]) -> Any:
-    total = _FLOATS(coefficients[-1])
+_FORMATS = {
+    ir.FloatType(): _Format(_INTEGERS, 23, 127, (1.0, 0.69312419, 0.24024099, 0.05590643, 0.00958285), 4),
+    ir.DoubleType(): _Format(
+        ir.VectorType(ir.IntType(64), WIDTH),
+        52,
+        1023,
+        tuple(math.log(2) ** n / math.factorial(n) for n in range(12)),
+        9,
+    ),
+}
+
+
+def _polynomial(builder: Any, x: Any, coefficients: Sequence[float]) -> Any:
+    total = x.type(coefficients[-1])
     for coefficient in coefficients[-2::-1]:
-        total = builder.fadd(builder.fmul(total, x, flags=_FUSE), _FLOATS(coefficient), flags=_FUSE)
+        total = builder.fadd(builder.fmul(total, x, flags=_FUSE), x.type(coefficient), flags=_FUSE)
     return total
 
 
 def _nearest_power_of_two(builder: Any, x: Any) -> tuple[Any, Any]:
     """round(x), and 2 to that power."""
-    rounded = builder.fadd(x, _FLOATS(_ROUNDER))
-    power = builder.bitcast(builder.shl(builder.bitcast(rounded, _INTEGERS), _INTEGERS(23)), _FLOATS)
-    return builder.fsub(rounded, _FLOATS(_ROUNDER)), power
+    integers, fraction, bias, *_ = _FORMATS[x.type.element]
+    # Adding this rounds a number to a whole one, whose exponent bits are then the sum's lowest bits.
+    rounder = x.type(1.5 * 2**fraction + bias)
+    rounded = builder.fadd(x, rounder)
+    power = builder.bitcast(builder.shl(builder.bitcast(rounded, integers), integers(fraction)), x.type)
+    return builder.fsub(rounded, rounder), power
 
 
 def emit_exp2(builder: Any, x: Any) -> Any:
-    """Instructions for 2^x, good to 1 part in 100,000. The caller keeps x between -126 and 126."""
+    """Instructions for 2^x, good to 1e-5 in single precision and 1e-14 in double. It must not overflow."""
     whole, power = _nearest_power_of_two(builder, x)
-    minimax = (1.0, 0.69312419, 0.24024099, 0.05590643, 0.00958285)  # 2^f on [-1/2, 1/2]
-    return builder.fmul(_polynomial(builder, builder.fsub(x, whole), minimax), power, flags=_FUSE)
+    series = _polynomial(builder, builder.fsub(x, whole), _FORMATS[x.type.element].exp2)
+    return builder.fmul(series, power, flags=_FUSE)
 
 
 def emit_log(builder: Any, x: Any) -> Any:
     """Instructions for the logarithm of a positive number: log(x/p) = 2 artanh((x - p)/(x + p))."""
-    bits = builder.sitofp(builder.bitcast(x, _INTEGERS), _FLOATS)
-    whole, power = _nearest_power_of_two(builder, _polynomial(builder, bits, (-127.0, 2.0**-23)))
+    integers, fraction, bias, _, terms = _FORMATS[x.type.element]
+    bits = builder.sitofp(builder.bitcast(x, integers), x.type)
+    whole, power = _nearest_power_of_two(builder, _polynomial(builder, bits, (-float(bias), 2.0**-fraction)))
     s = builder.fdiv(builder.fsub(x, power), builder.fadd(x, power))
-    series = builder.fmul(s, _polynomial(builder, builder.fmul(s, s), (2.0, 2 / 3, 2 / 5, 2 / 7)))
-    return builder.fadd(builder.fmul(whole, _FLOATS(math.log(2)), flags=_FUSE), series, flags=_FUSE)
+    series = _polynomial(builder, builder.fmul(s, s), [2 / (2 * n + 1) for n in range(terms)])
+    return builder.fadd(
+        builder.fmul(whole, x.type(math.log(2)), flags=_FUSE), builder.fmul(s, series), flags=_FUSE
+    )
 
 
 log = _unary(emit_log)

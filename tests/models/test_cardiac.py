@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import myokit
 import myokit.formats
@@ -238,6 +239,13 @@ def test_what_single_precision_cannot_hold_runs_in_double(write):
     np.testing.assert_allclose(cell.simulate([1, 1], 2, TIMES).traces[0], toy_by_scipy(1, 1), atol=0.2)
 
 
+def test_a_rare_failure_in_single_precision_is_found(write):
+    # Single precision overflows only for factors above 1.38, which no trial cell has.
+    assert checking.candidates(1)[: checking.CELLS].max() < 1.38
+    huge = "amplitude * pace + (if(g_in > 4.14, 1e30, 0) * (V + 1e12)) * 1e-20 * (1e-20 * open)^2"
+    assert not cardiac.load(write(TOY, ("amplitude * pace", huge)), ["c.g_in"]).solver.single
+
+
 def test_a_chaotic_model_is_refused(write):
     lorenz = "dot(x) = y - x\ndot(y) = 0.1 * (x * (28 - z) - y)\ndot(z) = 0.1 * (x * y - 8 / 3 * z)"
     changes = (
@@ -376,14 +384,18 @@ def test_formulas_and_their_slopes_match_myokit(formula, x, y):
     np.testing.assert_allclose(gradient, differences, rtol=1e-4, atol=1e-5)
 
 
-def test_every_operation_compiles_in_single_precision(write):
-    # The sum of these is 0, and any slip in one would need double precision to pass the check.
+@pytest.mark.parametrize("single", [True, False])
+def test_every_operation_compiles(write, single):
+    # The sum of these is 0. The last are a ratio of huge numbers, and two sigmoids far out on their tails.
     zero = "sin(h)^2 + cos(h)^2 - 1 + tan(atan(h)) - h + (1 + h)^(1 + h) - exp((1 + h) * log(1 + h))"
     zero += (
         " + floor(h / 2 + 1.25) - 1 + abs(h - 2) + h - 2 + if(h == 5 or h > 6, 1, 0) + sqrt(1 + h)^2 - 1 - h"
     )
+    zero += " + exp(70 + h) / (1 + exp(60 + h)) / exp(10) - 1 + 1 / (1 + exp((V + 200) / 0.001))"
+    zero += " + 1 / (1 + (1e5 + h)^9)"
     cell = cardiac.load(write(TOY, ("amplitude * pace", f"amplitude * pace + {zero}")), SCALE)
     assert cell.solver.single
+    cell = replace(cell, solver=cell.solver._replace(single=single))
     np.testing.assert_allclose(cell.simulate([1, 1], 2, TIMES).traces[0], toy_by_scipy(1, 1), atol=0.2)
 
 

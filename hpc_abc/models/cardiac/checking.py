@@ -28,9 +28,10 @@ from hpc_abc.models.cardiac.rosenbrock import DOUBLE_MARGIN
 from hpc_abc.models.cardiac.singularities import avoid
 from hpc_abc.models.cardiac.solving import solve
 
-CELLS, BEATS, SPREAD = 16, 3, 0.4  # the file's own cell, then others with factors in 1 ± SPREAD
+CELLS, BEATS, SPREAD = 16, 3, 0.4
+CANDIDATES, FAILURES = 256, 4  # of these many cells, at most these few on which we fail are tried too
 # Tried in turn: (tolerance, whether in single precision).
-SETTINGS = ((1e-3, True), (2e-4, True), (4e-5, True), (1e-4, False), (1e-6, False))
+SETTINGS = ((1e-3, True), (2e-4, True), (1e-3, False), (1e-4, False), (1e-6, False))
 APD90_ERROR, TRACE_ERROR = 0.004, 0.5  # allowed: relative, and in mV on average over the beat
 TIGHT = 1e-8  # LSODA's relative tolerance
 SMALLEST_SIZE = 2.0**-40
@@ -50,7 +51,7 @@ class _Model:
 
         nodes = thaw(graph, equations.nodes, source)
         routine = {row: nodes[i] for row, i in enumerate(equations.rates + equations.initial, size)}
-        self._library = machine.Library(machine.assemble({"rates": ([routine], machine.DOUBLE)}))
+        self._library = machine.Library(machine.assemble({"rates": ([routine], machine.SCALAR)}))
         self._function: Callable[..., None] = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(
             self._library.address("rates")
         )
@@ -120,10 +121,24 @@ def _agrees(ours: Beats, exact: Beats, times: np.ndarray) -> np.ndarray:
     return (ours.status == exact.status) & ~(duration > APD90_ERROR) & (voltage < TRACE_ERROR)
 
 
+def candidates(scaled: int) -> np.ndarray:
+    """The file's own cell, then others with factors in 1 ± SPREAD."""
+    factors = np.random.default_rng(0).uniform(1 - SPREAD, 1 + SPREAD, (CANDIDATES if scaled else 1, scaled))
+    factors[0] = 1
+    return factors
+
+
+def _fails_needlessly(equations: Equations, stimulus: Stimulus, solver: Solver, scaled: int) -> bool:
+    """Whether it fails on a cell that LSODA can solve. An overflow may be too rare for the trial cells."""
+    factors = candidates(scaled)
+    flaws = solve(equations, solver, stimulus, factors, BEATS, np.empty(0))[1]
+    failed = factors[flaws == Flaw.SOLVER_FAILED][:FAILURES]
+    return len(failed) > 0 and bool(np.isfinite(tight(equations, stimulus, failed)[0].traces).any())
+
+
 def choose_solver(equations: Equations, stimulus: Stimulus, scaled: int) -> Solver:
     """The first of SETTINGS that agrees with the tight solution."""
-    factors = np.random.default_rng(0).uniform(1 - SPREAD, 1 + SPREAD, (CELLS if scaled else 1, scaled))
-    factors[0] = 1
+    factors = candidates(scaled)[:CELLS]
     exact, times, largest = tight(equations, stimulus, factors)
     solved = np.isfinite(exact.traces[:, 0])
     if not solved[0]:
@@ -131,8 +146,10 @@ def choose_solver(equations: Equations, stimulus: Stimulus, scaled: int) -> Solv
             "its equations cannot be integrated from its initial state: they give NaN or diverge."
         )
     sizes = tuple((2 ** np.round(np.log2(largest))).tolist())  # rounded, so that all machines find the same
-    misses = {}
+    misses: dict[Solver, set[int]] = {}
     for solver in (Solver(sizes, *setting) for setting in SETTINGS):
+        if solver.single and _fails_needlessly(equations, stimulus, solver, scaled):
+            continue
         ours = judge(*solve(equations, solver, stimulus, factors, BEATS, times), VERDICTS)
         misses[solver] = set(np.flatnonzero(solved & ~_agrees(ours, exact, times)))
         if not misses[solver]:

@@ -78,7 +78,7 @@ class Solver(NamedTuple):
 
     sizes: tuple[float, ...]  # the largest magnitude of each state, roughly
     tolerance: float
-    single: bool  # single precision in vector lanes, or else double precision, one cell at a time
+    single: bool  # precision, or else double
 
 
 class Beats(NamedTuple):

@@ -18,7 +18,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "less": lambda a, b: 1.0 * np.less(a, b), "equal": lambda a, b: 1.0 * np.equal(a, b), "where": np.where,
 }  # fmt: skip
 LARGEST_WHOLE_POWER = 64
-TINY = 1e-30
+TINY = 1e-30  # keeps slopes finite in single precision, at a root of 0 and on a saturated sigmoid
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -191,8 +191,10 @@ def jacobian(outputs: Sequence[Node], inputs: Sequence[Node]) -> list[dict[int, 
             test, then, otherwise = node.args[0], slopes[node.args[1]], slopes[node.args[2]]
             for place in then | otherwise:
                 found[place] = graph.apply("where", test, then.get(place, 0), otherwise.get(place, 0))
-        elif node.op == "inverse":  # the square of an inverse can overflow where this does not
-            found = {place: -(node * (node * slope)) for place, slope in slopes[node.args[0]].items()}
+        elif node.op == "inverse":  # far out on a sigmoid, the slope of the denominator overflows
+            is_flat = graph.apply("less", graph.apply("fabs", node), TINY)
+            for place, slope in slopes[node.args[0]].items():
+                found[place] = graph.apply("where", is_flat, 0, -(node * (node * slope)))
         elif node.op == "mul" and node.args[0] is node.args[1]:
             found = {place: 2 * node.args[0] * slope for place, slope in slopes[node.args[0]].items()}
         elif any(slopes[arg] for arg in node.args):

@@ -17,9 +17,9 @@ from hpc_abc.models.cardiac.graph import Node, needed
 from hpc_abc.models.cardiac.rosenbrock import Routine
 from hpc_abc.models.lanes import WIDTH, emit_exp2, emit_log
 
-DOUBLE, LANES = ir.DoubleType(), ir.VectorType(ir.FloatType(), WIDTH)
-# In single precision an exponential saturates where its square is still finite. A power goes further.
-LARGEST_EXP2, LARGEST_POWER2, LARGEST_DOUBLE_EXP2 = 62.0, 126.0, 500.0
+# The kinds of row. One number alone takes its functions from the C library.
+SCALAR = ir.DoubleType()
+SINGLES, DOUBLES = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.DoubleType(), WIDTH)
 FLUSH_SUBNORMALS = 0x8040  # bits of x86's MXCSR; some processors take 100 times as long over such numbers
 _FUSE = ("contract",)
 
@@ -40,27 +40,31 @@ class _Writer:
         return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), args)
 
     def _intrinsic(self, name: str, *args: Any) -> Any:
-        return self._call(f"llvm.{name}.{'f64' if self.kind == DOUBLE else f'v{WIDTH}f32'}", *args)
+        suffix = "f64" if self.kind == SCALAR else f"v{WIDTH}{self.kind.element.intrinsic_name}"
+        return self._call(f"llvm.{name}.{suffix}", *args)
 
     def _choose(self, comparison: str, a: Any, b: Any) -> Any:
         """a if it compares so with b. Otherwise b, as when either is NaN."""
         return self.builder.select(self.builder.fcmp_ordered(comparison, a, b), a, b)
 
-    def _exp2(self, x: Any, largest: float) -> Any:
+    def _exp2(self, x: Any) -> Any:
+        """It saturates at the ends of the format, so that a steep sigmoid stays finite."""
+        largest = 126.0 if self.kind == SINGLES else 1000.0
         x = self._choose(">", self.kind(-largest), self._choose("<", self.kind(largest), x))
-        return self._intrinsic("exp2", x) if self.kind == DOUBLE else emit_exp2(self.builder, x)
+        return self._intrinsic("exp2", x) if self.kind == SCALAR else emit_exp2(self.builder, x)
 
     def _log(self, x: Any) -> Any:
-        is_valid = self.builder.fcmp_ordered(">=", x, LANES(0.0))
-        return self.builder.select(is_valid, emit_log(self.builder, x), LANES(float("nan")))
+        is_valid = self.builder.fcmp_ordered(">=", x, self.kind(0.0))
+        return self.builder.select(is_valid, emit_log(self.builder, x), self.kind(math.nan))
 
     def _atan(self, x: Any) -> Any:
-        if self.kind == DOUBLE:
+        if self.kind == SCALAR:
             return self._call("atan", x)
         for lane in map(cgutils.int32_t, range(WIDTH)):
-            x = self.builder.insert_element(
-                x, self._call("atanf", self.builder.extract_element(x, lane)), lane
+            angle = self._call(
+                "atanf" if self.kind == SINGLES else "atan", self.builder.extract_element(x, lane)
             )
+            x = self.builder.insert_element(x, angle, lane)
         return x
 
     def _test(self, node: Node) -> Any:
@@ -71,11 +75,11 @@ class _Writer:
         return self.builder.fcmp_unordered("!=", self.values[node], self.kind(0.0))
 
     def _compute(self, node: Node) -> Any:
-        builder, args, is_double = self.builder, [self.values[arg] for arg in node.args], self.kind == DOUBLE
+        builder, args = self.builder, [self.values[arg] for arg in node.args]
         match node.op:
             case "number":
                 with np.errstate(over="ignore"):  # to infinity, and the check then turns to double precision
-                    return self.kind(node.value if is_double else float(np.float32(node.value)))
+                    return self.kind(float(np.float32(node.value)) if self.kind == SINGLES else node.value)
             case "row":
                 return builder.load(self._address(node.value), align=4)
             case "add":
@@ -91,12 +95,12 @@ class _Writer:
             case "where":
                 return builder.select(self._test(node.args[0]), *args[1:])
             case "exp2":
-                return self._exp2(args[0], LARGEST_DOUBLE_EXP2 if is_double else LARGEST_EXP2)
-            case "log" if not is_double:
+                return self._exp2(*args)
+            case "log" if self.kind != SCALAR:
                 return self._log(*args)
-            case "power" if not is_double:
-                exponent = builder.fmul(args[1], LANES(1 / math.log(2)))
-                return self._exp2(builder.fmul(self._log(args[0]), exponent), LARGEST_POWER2)
+            case "power" if self.kind != SCALAR:
+                exponent = builder.fmul(args[1], self.kind(1 / math.log(2)))
+                return self._exp2(builder.fmul(self._log(args[0]), exponent))
             case "power":
                 return self._intrinsic("pow", *args)
             case "atan":
@@ -140,7 +144,7 @@ def _sequence(module: Any, name: str, routines: Sequence[Routine], kind: Any) ->
             _Writer(parts[id(routine)], kind).write(routine)
     function = _function(module, name)
     builder = ir.IRBuilder(function.append_basic_block())
-    flushes = kind == LANES and llvm.get_process_triple().startswith("x86_64")
+    flushes = kind != SCALAR and llvm.get_process_triple().startswith("x86_64")
     if flushes:
         callers, ours = builder.alloca(cgutils.int32_t), builder.alloca(cgutils.int32_t)
         _control_register(builder, "st", callers)

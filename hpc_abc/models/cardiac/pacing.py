@@ -16,6 +16,7 @@ from hpc_abc.models.cardiac.definitions import MAX_VOLTAGE, Stimulus
 from hpc_abc.models.cardiac.measure import interval, measure
 from hpc_abc.models.cardiac.rosenbrock import NEXT_STEP, PACE, SLOPE, STEP, TAKEN, TOLERANCE, V
 from hpc_abc.models.jit import bare, bare_inline, bare_kernel
+from hpc_abc.models.lanes import WIDTH
 
 FIRST_STEP, SHORTEST_STEP, LONGEST_STEP = 0.02, 1e-10, 100.0  # ms
 MAX_ATTEMPTS = 20_000  # in one beat, which takes a few hundred
@@ -47,12 +48,12 @@ class Group(NamedTuple):
     samples: np.ndarray  # (3, samples): the same, finely, along one last beat
 
 
-def new_group(rows: int, starts: int, factors: int, width: int, dtype: type) -> Group:
+def new_group(rows: int, starts: int, factors: int, dtype: type) -> Group:
     # Rows start on cache lines, as a vector that straddles two costs two accesses.
-    memory: np.ndarray = np.zeros(rows * width + 16, dtype)
-    table = memory[-memory.ctypes.data % 64 // memory.itemsize :][: rows * width].reshape(rows, width)
-    record, samples = np.empty((width, 2 * MAX_ATTEMPTS + 1, 3)), np.empty((3, SAMPLES * MAX_ATTEMPTS))
-    return Group(table, np.zeros(width, LANE), np.ones(starts + factors), record, samples)
+    memory: np.ndarray = np.zeros((rows + 1) * WIDTH, dtype)
+    table = memory[-memory.ctypes.data % 64 // memory.itemsize :][: rows * WIDTH].reshape(rows, WIDTH)
+    record, samples = np.empty((WIDTH, 2 * MAX_ATTEMPTS + 1, 3)), np.empty((3, SAMPLES * MAX_ATTEMPTS))
+    return Group(table, np.zeros(WIDTH, LANE), np.ones(starts + factors), record, samples)
 
 
 def _run_at(_: Any, address: Any, array: Any) -> Any:
@@ -151,12 +152,12 @@ def _note_attempt(task: Task, group: Group, lane: int) -> bool:
 @bare_kernel
 def pace(task: Task, group: Group, biomarkers: np.ndarray, flaws: np.ndarray, traces: np.ndarray) -> None:
     """Fill in the row of each cell that the solver can follow to the end."""
-    width, table, finished = len(group.lanes), group.table, 0
-    for lane in range(width):
+    table, finished = group.table, 0
+    for lane in range(WIDTH):
         _admit(task, group, lane, lane)
     while finished < len(task.factors):
         _run(task.attempt, table)
-        for lane in range(width):
+        for lane in range(WIDTH):
             state = group.lanes[lane]
             if state.cell == IDLE:
                 continue
@@ -170,5 +171,5 @@ def pace(task: Task, group: Group, biomarkers: np.ndarray, flaws: np.ndarray, tr
                     _enter_phase(task, group, lane, state.phase + 1)
                     continue
                 flaws[state.cell] = _report(task, group, lane, biomarkers[state.cell], traces[state.cell])
-            _admit(task, group, lane, width + finished)
+            _admit(task, group, lane, WIDTH + finished)
             finished += 1

@@ -35,6 +35,10 @@ def _piecewise(*args: Node) -> Node:
     return args[0] if len(args) == 1 else _op("where")(args[0], args[1], _piecewise(*args[2:]))
 
 
+def _asin(x: Node) -> Node:
+    return _atan(x / _sqrt(1 - x * x))
+
+
 _FUNCTIONS: dict[type, Callable[..., Node]] = {
     myokit.PrefixPlus: lambda x: x,
     myokit.PrefixMinus: operator.neg,
@@ -52,8 +56,8 @@ _FUNCTIONS: dict[type, Callable[..., Node]] = {
     myokit.Sin: _sin,
     myokit.Cos: _cos,
     myokit.Tan: lambda x: _sin(x) / _cos(x),
-    myokit.ASin: lambda x: _atan(x / _sqrt(1 - x * x)),
-    myokit.ACos: lambda x: math.pi / 2 - _atan(x / _sqrt(1 - x * x)),
+    myokit.ASin: _asin,
+    myokit.ACos: lambda x: math.pi / 2 - _asin(x),
     myokit.ATan: _atan,
     myokit.Floor: _floor,
     myokit.Ceil: lambda x: -_floor(-x),

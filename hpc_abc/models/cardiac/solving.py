@@ -9,7 +9,6 @@ import numpy as np
 from hpc_abc.models.cardiac import machine, pacing, rosenbrock
 from hpc_abc.models.cardiac.cache import cached
 from hpc_abc.models.cardiac.definitions import BIOMARKERS, Equations, Flaw, Solver, Stimulus
-from hpc_abc.models.lanes import WIDTH
 
 _HEADER = struct.Struct("qq")  # the program's rows and starts, ahead of its object file
 
@@ -17,8 +16,8 @@ _HEADER = struct.Struct("qq")  # the program's rows and starts, ahead of its obj
 def _assemble(equations: Equations, solver: Solver) -> bytes:
     program = rosenbrock.program(equations, solver)
     functions = {
-        "prepare": ([program.prepare], machine.DOUBLE),
-        "attempt": (program.attempt, machine.LANES if solver.single else machine.DOUBLE),
+        "prepare": ([program.prepare], machine.SCALAR),
+        "attempt": (program.attempt, machine.SINGLES if solver.single else machine.DOUBLES),
     }
     return _HEADER.pack(program.rows, program.starts) + machine.assemble(functions)
 
@@ -41,7 +40,7 @@ def solve(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The biomarkers, flaws and traces of each cell's last beat. Times are ms from its stimulus."""
     library, rows, starts = _compiled(equations, solver._replace(tolerance=0.0))  # that is not in the code
-    width, dtype = (WIDTH, np.float32) if solver.single else (1, np.float64)
+    dtype = np.float32 if solver.single else np.float64
     biomarkers = np.full((len(factors), len(BIOMARKERS)), np.nan)
     flaws = np.full(len(factors), int(Flaw.SOLVER_FAILED))
     traces = np.full((len(factors), len(times)), np.nan)
@@ -49,7 +48,5 @@ def solve(
     task = pacing.Task(
         *addresses, np.array(factors, float, order="C"), beats, stimulus, solver.tolerance, times
     )
-    pacing.pace(
-        task, pacing.new_group(rows, starts, factors.shape[1], width, dtype), biomarkers, flaws, traces
-    )
+    pacing.pace(task, pacing.new_group(rows, starts, factors.shape[1], dtype), biomarkers, flaws, traces)
     return biomarkers, flaws, traces
