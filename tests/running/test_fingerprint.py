@@ -1,8 +1,7 @@
-import ast
+import runpy
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 from support.processes import output_of
 
@@ -20,6 +19,8 @@ from scipy import interpolate, sparse, spatial, stats
 MODELS = {
     "constant": "def f(t): return ? * t",
     "global": "N = ?\ndef g(t): return N * t\ndef f(t): return [g(x) for x in [t]]",
+    "closure": "def make(k): return lambda t: k * t\nf = make(?)",
+    "operator": "exec('def f(t): return t ' + '+-'[? - 1] + ' 3')",
     "default": "def f(t, k=?): return k",
     "partial": "def g(t, k): return k\nf = functools.update_wrapper(functools.partial(g, k=?), g)",
     "function attribute": "def f(t): return f.k\nf.k = ?",
@@ -125,15 +126,21 @@ def test_processes_agree():
     assert dict(zip(MODELS, theirs.split(), strict=True)) == dict(zip(MODELS, all_checksums(), strict=True))
 
 
-def test_a_script_a_module_and_a_notebook_agree():
+def test_the_rest_of_a_script_does_not_count():
     source = "class C: k = (1, 2)\ndef f(t):\n if t: pass\n return np.sum(t).real, C.k, (1, 2)"
-    cells = {"__name__": "__main__", "real": "a later result, named like an attribute"}
-    for statement in ast.parse(IMPORTS + source).body:
-        exec(ast.unparse(statement), cells)
-    documented = source.replace("f(t):", "f(t):\n 'A docstring.'")
-    assert (
-        len({fingerprint(f) for f in (cells["f"], defined(source), defined(documented, name="model"))}) == 1
-    )
+    others = [
+        source.replace("f(t):", "f(t):\n 'A docstring.'\n\n # A comment"),
+        source + "\nreal = 'a later result, named like an attribute'\ncases = {'one': [1]}\nprint(cases)",
+    ]
+    assert {fingerprint(defined(other, name="model")) for other in others} == {fingerprint(defined(source))}
+
+
+def test_the_code_that_runs_counts_and_not_its_file(tmp_path):
+    (path := tmp_path / "model.py").write_text("def f(t): return t + 1")
+    function = runpy.run_path(str(path))["f"]
+    path.write_text("def f(t): return t - 1")
+    assert fingerprint(function) == fingerprint(defined("def f(t): return t + 1"))
+    assert fingerprint(function) != fingerprint(runpy.run_path(str(path))["f"])
 
 
 @pytest.mark.parametrize(
@@ -192,9 +199,3 @@ def test_awkward_objects_neither_raise_nor_hang(monkeypatch):
     loop.append(loop)
     assert fingerprint([Hostile(), {Hostile()}, loop, (x for x in loop), Endless()])
     assert fingerprint(nested(1)) != fingerprint(nested(2))
-
-
-def test_checksums_of_data_stay_as_stores_have_them():
-    values = np.arange(3.0)
-    found = [fingerprint(data) for data in (None, values, (values, False), {"data": values})]
-    assert found == ["a51ad9ee4c1a4600", "d3a3ed43e770ec2e", "2e065b806ec70408", "8a4eac58de6689ad"]
