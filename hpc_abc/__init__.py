@@ -12,7 +12,7 @@ _EXPORTS = {
     "InferenceWarning": "hpc_abc.workflows.inference.api",
     "Posterior": "hpc_abc.files.stores.inference",
     "load": "hpc_abc.files.stores.inference",
-    "stream": "hpc_abc.running.users.simulator",
+    "stream": "hpc_abc.running.users.streams",
     "infer_abcpy": "hpc_abc.workflows.inference.abcpy_api",
     "abcpy_platelets": "hpc_abc.workflows.inference.abcpy_api",
     "populate": "hpc_abc.populations.api",

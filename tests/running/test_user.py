@@ -3,7 +3,9 @@ import pickle
 import subprocess
 import sys
 import time
+import types
 
+import cloudpickle
 import numba
 import numpy as np
 import pytest
@@ -14,14 +16,15 @@ from support import processes
 
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.problem.batch import simulation_keys
-from hpc_abc.running.users.simulator import Simulator, Streams, from_blocks, load_function, stream, to_blocks
+from hpc_abc.running.users.simulator import Simulator, from_blocks, load_function, to_blocks, watched
+from hpc_abc.running.users.streams import Streams, stream
 
 THETA, KEYS = np.arange(12.0).reshape(6, 2), simulation_keys(6, "test")
 
 
 def simulate(function, shape=(2,), **options):
     simulator = Simulator(function, ("a", "b"), shape, **options)
-    with simulator.watched():
+    with watched():
         return simulator(THETA, KEYS)
 
 
@@ -155,3 +158,43 @@ def test_functions_are_loaded_by_name(tmp_path, monkeypatch):
     ]:
         with pytest.raises(InputError, match=message):
             load_function(reference, tmp_path)
+
+
+def dosed(theta, rng, times, dose):
+    times *= dose
+    return times + theta[0]
+
+
+@pytest.mark.parametrize("time_limit", [None, 30])
+@pytest.mark.parametrize("compiled", [False, True])
+def test_each_case_has_its_own_conditions_and_shape(compiled, time_limit):
+    function = numba.njit(dosed) if compiled else types.FunctionType(dosed.__code__, {})
+    with watched():
+        for size in (1, 3, 2):
+            conditions = {"times": np.arange(1.0, size + 1), "dose": 10.0 * size}
+            case = Simulator(function, ("a", "b"), (size,), time_limit=time_limit, conditions=conditions)
+            assert np.array_equal(case(THETA, KEYS), THETA[:, :1] + 10 * size * np.arange(1, size + 1))
+            assert conditions["times"][0] == 1
+
+
+def test_a_batched_simulator_gets_its_conditions():
+    case = Simulator(
+        lambda block, rng, doses: block * doses.pop(), ("a", "b"), (2,), conditions={"doses": [3]}
+    )
+    assert np.array_equal(from_blocks(case(*to_blocks(THETA, KEYS, 4)), 6), 3 * THETA)
+
+
+def test_many_cases_share_one_copy_of_the_code_and_one_timed_process():
+    table = np.arange(100_000.0)
+
+    def function(theta, rng, place):
+        return table[place], os.getpid()
+
+    with watched():
+        cases = [
+            Simulator(function, "ab", (2,), time_limit=30, conditions={"place": i}) for i in range(1_000)
+        ]
+        sent = cloudpickle.dumps(cases)
+        assert len(sent) < 1.5 * table.nbytes
+        outputs = np.vstack([case(THETA[:1], KEYS[:1]) for case in pickle.loads(sent)])
+    assert outputs[:, 0].tolist() == list(range(1_000)) and len(set(outputs[:, 1])) == 1

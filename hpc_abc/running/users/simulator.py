@@ -1,23 +1,28 @@
 """Users' own simulators: found by name, given a random stream for each key, and checked at every call."""
 
+import copy
 import importlib
+import math
+import pickle
+import random
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random.bit_generator import ISpawnableSeedSequence
 
 from hpc_abc.errors import InputError, SimulationError
-from hpc_abc.running.users.watchdog import Watchdog
+from hpc_abc.running.users.fingerprint import reachable
+from hpc_abc.running.users.gaps import has_failed, with_gaps
+from hpc_abc.running.users.shipping import GLOBAL_GENERATORS, Code, code_of, forget_code
+from hpc_abc.running.users.streams import Seeder, Streams, borrowed_generators, global_generators
+from hpc_abc.running.users.watchdog import WATCHDOG, Late
 from hpc_abc.wording import listed
-
-_SPREAD = 0x2360ED051FC65DA44385DF649FCCF645  # odd, so it spreads a key over all 128 bits of the state
 
 
 def load_function(reference: str, folder: Path | None = None) -> Callable[..., Any]:
@@ -47,36 +52,6 @@ def own_traceback(error: BaseException) -> str:
     ours = (str(Path(__file__).parents[1] / "_")[:-1], "<frozen importlib", importlib.__file__)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(ours)]
     return "".join(report.format()).rstrip()
-
-
-class Streams(ISpawnableSeedSequence):
-    """One generator, set to the stream of any key in a tenth of the time that a new one would take."""
-
-    def __init__(self) -> None:
-        self._key = self._children = 0
-        self._bits = np.random.PCG64(self)  # type: ignore[arg-type]
-        self._state: Any = self._bits.state
-        self._rng = np.random.Generator(self._bits)
-
-    def of(self, key: int) -> np.random.Generator:
-        self._key, self._children = key, 0
-        self._state["state"] = {"state": key * _SPREAD % 2**128, "inc": 2 * key + 1}
-        self._bits.state = self._state
-        return self._rng
-
-    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> np.ndarray:
-        return np.random.SeedSequence(self._key).generate_state(n_words, dtype)
-
-    def spawn(self, n_children: int) -> list[Any]:
-        """So that `rng.spawn` too depends on the key alone."""
-        parent = np.random.SeedSequence(self._key, n_children_spawned=self._children)
-        self._children += n_children
-        return parent.spawn(n_children)
-
-
-def stream(key: int) -> np.random.Generator:
-    """The generator of the simulation with this key: `simulator(theta, stream(key))` replays it."""
-    return Streams().of(int(key))
 
 
 def labels_of(values: Any) -> tuple[str, ...]:
@@ -116,83 +91,155 @@ def as_numbers(result: Any, shape: tuple[int, ...], source: str) -> np.ndarray:
     return values.reshape(shape)
 
 
+@contextmanager
+def watched() -> Iterator[None]:
+    """Around a run. The one child for all time limits holds the code as it was, so it ends with the run."""
+    try:
+        yield
+    finally:
+        WATCHDOG.close()
+        forget_code()
+
+
+def own_generators(code: Any) -> list[Any]:
+    """The random generators that the code keeps from call to call."""
+    kinds = (np.random.Generator, np.random.RandomState, random.Random)
+    found = [part for part in reachable(code) if issubclass(type(part), kinds)]
+    return [x for x in found if id(x) not in GLOBAL_GENERATORS and type(x) is not random.SystemRandom]
+
+
+class Trace(NamedTuple):
+    """A call, with where its random numbers came from."""
+
+    result: np.ndarray
+    used_rng: bool = False
+    global_marks: tuple[Any, ...] = ()  # how far each global generator that it used had got
+    own_before: tuple[bytes, ...] = ()  # the states of `own_generators`
+    own_after: tuple[bytes, ...] = ()
+
+
 @dataclass(frozen=True)
 class Simulator:
-    """Calls `function(theta, rng)` for rows of parameters. A failed simulation is a row that is not finite.
+    """Calls `function(theta, rng, **conditions)` for rows of parameters, for one case.
 
-    A batched function takes many rows with one generator. Its results depend on which rows go together, so
-    it is called on blocks that `to_blocks` has fixed.
+    A failed simulation is a row that is not finite. A batched function takes many rows with one generator.
+    Its results depend on which rows go together, so it is called on blocks that `to_blocks` has fixed.
+    Cases that have the very same `function` and `reduce` share them in messages, and in a time limit's child.
     """
 
-    function: Callable[[np.ndarray, np.random.Generator], Any]
+    function: Callable[..., Any]
     parameters: Sequence[str]
     shape: tuple[int, ...]  # of one result, after `reduce`
     reduce: Callable[[Any], Any] | None = None  # applied to each result, such as a summary
     time_limit: float | None = None  # seconds for one call, which then runs in a child process
     labels: tuple[str, ...] = ()  # of the last axis of a result; one that has labels is matched to them
+    conditions: Mapping[str, Any] = field(default_factory=dict)  # each call gets copies
+    gaps: Any = None  # `gaps_of` the data before `reduce`; each result is given them
 
     def __call__(self, theta: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """(n, *shape) from theta (n, parameters); from blocks (n, block, parameters), (n, block, *shape)."""
         outputs = np.full((*theta.shape[:-1], *self.shape), np.nan)
-        call = self._watchdog if self.time_limit else self._call
-        for i, key in enumerate(keys.tolist()):
+        call = self._call_in_child if self.time_limit else self._call
+
+        def fill(row: int, key: int) -> None:
             try:
-                outputs[i] = call(theta[i].copy(), key)
+                outputs[row] = call(theta[row].copy(), key)
             except SimulationError as error:
-                raise SimulationError(f"A simulation failed {self._where(theta[i], key)}: {error}") from None
+                raise self._located(error, theta[row], key) from None
+
+        with self._code.at_home():
+            if keys.any() and not self.time_limit:
+                self._seeder.run(fill, keys.tolist())
+            else:  # the child seeds its own generators, and a deterministic model has no keys
+                for row, key in enumerate(keys.tolist()):
+                    fill(row, key)
         return outputs
 
-    @contextmanager
-    def watched(self) -> Iterator[None]:
-        """On leaving, end the child that a time limit started: it shares this process's locks."""
+    def trace(self, theta: np.ndarray, key: int) -> Trace:
+        """One call, for a row or a block."""
         try:
-            yield
-        finally:
-            if watchdog := vars(self).get("_watchdog"):
-                watchdog.close()
+            return self._in_child("_trace", theta, key) if self.time_limit else self._trace(theta.copy(), key)
+        except Late:
+            return Trace(np.array(np.nan))
+        except SimulationError as error:
+            raise self._located(error, theta, key) from None
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Case.with_code, (self._case, self._code)
+
+    @cached_property
+    def _code(self) -> Code:
+        return code_of(self.function, self.reduce)
+
+    @cached_property
+    def _case(self) -> "_Case":
+        own = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return _Case(own | {"function": None, "reduce": None, "conditions": dict(self.conditions)})
 
     @cached_property
     def _streams(self) -> Streams:
         return Streams()
 
     @cached_property
-    def _watchdog(self) -> Watchdog:
-        assert self.time_limit
-        if hasattr(self.function, "py_func") and not self.function.signatures:  # type: ignore[attr-defined]
-            self._compile(self.function)
-        return Watchdog(replace(self, time_limit=None)._call, self.time_limit)
+    def _seeder(self) -> Seeder:
+        return Seeder()
 
-    def _compile(self, kernel: Any) -> None:
-        """Compile a numba function here, so that it neither counts as simulating nor dies with a child."""
-        kernel.compile(tuple(map(kernel.typeof_pyval, (np.zeros(1), self._streams.of(0)))))
+    def _in_child(self, method: str, theta: np.ndarray, key: int) -> Any:
+        assert self.time_limit
+        return WATCHDOG.call(self._code, self._case, method, (theta, key), self.time_limit)
+
+    def _call_in_child(self, theta: np.ndarray, key: int) -> Any:
+        try:
+            return self._in_child("_call_seeded", theta, key)
+        except Late:
+            return math.nan
+
+    def _call_seeded(self, theta: np.ndarray, key: int) -> np.ndarray:
+        for generator in global_generators():
+            generator.seed(key)
+        with self._code.at_home():
+            return self._call(theta, key)
+
+    def _trace(self, theta: np.ndarray, key: int) -> Trace:
+        own = own_generators((self.function, self.reduce))
+        before = tuple(map(pickle.dumps, own))
+        with borrowed_generators() as generators:
+            result = np.array(self._call_seeded(theta, key))  # a copy, as a simulator may reuse its buffer
+            marks = [generator.mark_if_used(key) for generator in generators]
+        used = tuple(mark for mark in marks if mark is not None)
+        return Trace(result, self._streams.were_drawn_from, used, before, tuple(map(pickle.dumps, own)))
 
     def _call(self, theta: np.ndarray, key: int) -> np.ndarray:
         try:
             if theta.ndim == 2:
-                return self._call_block(theta, self._streams.of(key))
-            return self._checked(self.function(theta, self._streams.of(key)))
+                return self._call_block(theta, key)
+            return self._checked(self._simulate(theta, key))
         except SimulationError:
             raise
         except (Exception, SystemExit) as error:
             raise SimulationError(f"it raised an exception.\n{own_traceback(error)}") from None
 
+    def _simulate(self, theta: np.ndarray, key: int) -> Any:
+        if not self.conditions:
+            return self.function(theta, self._streams.of(key))
+        conditions = {name: _copied(value) for name, value in self.conditions.items()}
+        return self.function(theta, self._streams.of(key), **conditions)
+
     def _checked(self, result: Any) -> np.ndarray:
         if self.reduce is None:
             return self._numbers(result, "the simulator")
-        floats = isinstance(result, float | np.ndarray) and np.result_type(result).kind == "f"
-        if floats and not np.isfinite(result).all():  # a summary might hide the failure, or raise on it
+        if has_failed(result, self.gaps):
             return np.full(self.shape, np.nan)
-        return self._numbers(self.reduce(result), "the summary")
+        return self._numbers(
+            self.reduce(with_gaps(result, self.gaps) if self.gaps else result), "the summary"
+        )
 
     def _numbers(self, result: Any, source: str) -> np.ndarray:
         return as_numbers(in_order(result, self.labels, source), self.shape, source)
 
-    def _call_block(self, block: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def _call_block(self, block: np.ndarray, key: int) -> np.ndarray:
         outputs, count = np.full((len(block), *self.shape), np.nan), _filled(block)
-        results, source = self.function(block[:count], rng), "the batched simulator"
+        results, source = self._simulate(block[:count], key), "the batched simulator"
         if self.reduce:
             results = [self._checked(result) for result in results]
         elif isinstance(results, list | tuple):
@@ -201,6 +248,9 @@ class Simulator:
             results = in_order(results, self.labels, source)
         outputs[:count] = as_numbers(results, (count, *self.shape), source)
         return outputs
+
+    def _located(self, error: SimulationError, theta: np.ndarray, key: int) -> SimulationError:
+        return SimulationError(f"A simulation failed {self._where(theta, key)}: {error}")
 
     def _where(self, theta: np.ndarray, key: int) -> str:
         if theta.ndim == 1 or _filled(theta) == 1:
@@ -211,6 +261,23 @@ class Simulator:
         columns = zip(self.parameters, theta[: _filled(theta)].T, strict=True)
         ranges = (f"{name} from {column.min():.6g} to {column.max():.6g}" for name, column in columns)
         return f"in a batch of {_filled(theta)} with {', '.join(ranges)}, and key {key}"
+
+
+class _Case(NamedTuple):
+    """The fields of a `Simulator`, without its code."""
+
+    fields: dict[str, Any]
+
+    def with_code(self, code: Code) -> Simulator:
+        simulator = Simulator(**self.fields | {"function": code.function, "reduce": code.reduce})
+        vars(simulator)["_code"] = code
+        return simulator
+
+
+def _copied(value: Any) -> Any:
+    if type(value) is np.ndarray and not value.dtype.hasobject:
+        return value.copy()
+    return value if isinstance(value, float | int | str) else copy.deepcopy(value)
 
 
 def _filled(block: np.ndarray) -> int:

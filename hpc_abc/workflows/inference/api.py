@@ -43,7 +43,7 @@ def infer(
 
     Args:
         simulator: `simulator(theta, rng)` returns an array shaped like the data. `theta` is in the order of
-            the prior, and all randomness should come from `rng`. NaN or infinity marks a failed simulation.
+            the prior, and randomness comes from `rng` or `np.random`. NaN or infinity marks a failure.
         prior: A frozen scipy.stats distribution for each parameter's name.
         observed: An array, with NaN for missing values, or a dict of them.
         particles: How many equally weighted draws to return.
@@ -52,6 +52,7 @@ def infer(
         workers: Local processes, or None for all cores. Under mpirun or srun the ranks are used instead,
             and each of them returns the result.
         summary: `summary(x)` turns the data, and each simulation, into the array that is compared.
+            Each simulation is first given the gaps of its data set.
         distance: `distance(simulated, observed)` returns one or more numbers that are never negative.
             By default a distance is learned, whatever the outputs' scales.
         noise: The standard deviation of measurement errors that the simulator leaves out: a number, an

@@ -1,14 +1,14 @@
 """All that a worker needs to infer data sets with a user's simulator."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hpc_abc import summaries
-from hpc_abc.errors import SimulationError
+from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.problem.batch import Batch, simulation_keys
 from hpc_abc.running.users.simulator import Simulator, from_blocks, own_traceback, to_blocks
 from hpc_abc.samplers.annealer import Annealer
@@ -44,7 +44,13 @@ class Comparison:
 
     @cached_property
     def _components(self) -> int:
-        return len(self._distance_of(self.observed))
+        distances = self._distance_of(self.observed)
+        if np.isnan(distances).any() and not self.measured.all():
+            raise InputError(
+                "the distance gives NaN for data with missing values. Both of its arguments have those gaps: "
+                "use functions such as np.nanmean"
+            )
+        return len(distances)
 
     def succeeded(self, results: np.ndarray) -> np.ndarray:
         return np.isfinite(results.reshape(len(results), -1)[:, self.measured]).all(axis=1)
@@ -64,6 +70,7 @@ class Comparison:
 
     def _distances(self, results: np.ndarray) -> np.ndarray:
         distances = np.full((len(results), self._components), np.nan)
+        results = np.where(np.isnan(self.observed), np.nan, results)  # the same gaps on both sides
         for i in np.flatnonzero(self.succeeded(results)):
             distances[i] = self._distance_of(results[i])
         if (negative := distances[np.isfinite(distances) & (distances < 0)]).size:
@@ -84,6 +91,7 @@ class Caller:
 
     simulator: Simulator
     block: int
+    cases: dict[str, Simulator] = field(default_factory=dict)  # in its place, for the runs that they name
 
     def wrap(self, batch: Batch) -> Batch:
         return Batch(*to_blocks(batch.theta, batch.keys, self.block), batch.phase) if self.block else batch
@@ -91,8 +99,8 @@ class Caller:
     def unwrap(self, outputs: np.ndarray, rows: int) -> np.ndarray:
         return from_blocks(outputs, rows) if self.block else outputs
 
-    def __call__(self, batch: Batch) -> np.ndarray:
-        return self.simulator(batch.theta, batch.keys)
+    def __call__(self, batch: Batch, run: str = "") -> np.ndarray:
+        return self.cases.get(run, self.simulator)(batch.theta, batch.keys)
 
     def note_calls(self, noted: Batch, batch: Batch, succeeded: np.ndarray) -> Batch:
         """Add the blocks of `batch` that hold a failure, as only the whole call can replay one."""
@@ -127,10 +135,10 @@ class InferenceJob:
 
     def simulate(self, run: str, batch: Batch) -> np.ndarray:
         if batch.phase == "predictive":
-            return self.caller(batch)
+            return self.caller(batch, run)
         comparison, shape = self.comparisons[run], self.comparisons[run].observed.shape
         step = max(1, HELD_NUMBERS // (comparison.observed.size * (self.caller.block or 1)))
-        parts = (self.caller(batch.rows(slice(i, i + step))) for i in range(0, len(batch.keys), step))
+        parts = (self.caller(batch.rows(slice(i, i + step)), run) for i in range(0, len(batch.keys), step))
         compared = np.concatenate([comparison(results.reshape(-1, *shape)) for results in parts])
         return compared.reshape(*batch.theta.shape[:-1], -1)
 

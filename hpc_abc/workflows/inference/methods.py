@@ -91,10 +91,10 @@ def _predicted(problem: Problem, budget: int) -> int:
     return few if few >= FEWEST else 0
 
 
-def make_job(problem: Problem, learned: Summary | None) -> InferenceJob:
+def make_job(problem: Problem, learned: Summary | None, spent: int = 0) -> InferenceJob:
     settings = problem.settings
     budget = settings.simulations - settings.pilot_size
-    budget -= (predicted := _predicted(problem, budget))
+    budget -= spent + (predicted := _predicted(problem, budget))
     widest = None if settings.noise else WIDEST
     comparisons = {n: Comparison(x, problem.distance, learned, widest) for n, x in problem.observed.items()}
     annealers = {name: _annealer(problem, one, budget, name) for name, one in comparisons.items()}

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ from hpc_abc.problem.batch import generator
 from hpc_abc.problem.priors import NormalisedPrior
 from hpc_abc.problem.scipy_prior import ScipyPrior
 from hpc_abc.running.users.fingerprint import fingerprint
+from hpc_abc.running.users.gaps import gaps_of
 from hpc_abc.running.users.simulator import Simulator, in_order, labels_of, own_traceback
 from hpc_abc.samplers.annealer import check_population
 from hpc_abc.summaries import neural
@@ -79,8 +80,13 @@ def check_prior(marginals: Any) -> NormalisedPrior:
 def describe(marginal: Any) -> str:
     if not hasattr(marginal, "kwds"):
         return marginal if isinstance(marginal, str) else type(marginal).__name__
+    name, (low, high) = marginal.dist.name, marginal.support()
+    if name in ("uniform", "loguniform", "reciprocal", "randint") and low < high:
+        return f"{name} from {low:.12g} to {high:.12g}"
     arguments = [*map(str, marginal.args), *(f"{key}={value}" for key, value in marginal.kwds.items())]
-    return f"{marginal.dist.name}({', '.join(arguments)})"
+    call = f"{name}({', '.join(arguments)})"
+    # scipy's arguments are a start and a width, or limits in units of the scale, and read as a wrong range.
+    return f"{call} from {low:.12g} to {high:.12g}" if -np.inf < low < high < np.inf else call
 
 
 def _data_sets(given: Mapping[str, Any], summary: Function | None) -> tuple[dict[str, np.ndarray], Labels]:
@@ -140,6 +146,7 @@ class Problem:
     settings: InferenceSettings
     synthetic: bool = False  # whether the data's file says so
     labels: Labels = ()  # of the data's last axis, to which a labelled result is matched
+    gaps: dict[str, Any] = field(default_factory=dict)  # of each data set, before the summary
 
     @classmethod
     def checked(
@@ -158,8 +165,12 @@ class Problem:
         named = isinstance(observed, Mapping)
         if named and not 1 <= len(observed) <= MAX_DATASETS:
             raise InputError(f"there should be 1 to {MAX_DATASETS:,} data sets, not {len(observed):,}")
-        data, labels = _data_sets(observed if named else {ONLY: observed}, summary)
-        problem = cls(simulator, check_prior(prior), data, named, summary, distance, settings, labels=labels)
+        given = observed if named else {ONLY: observed}
+        data, labels = _data_sets(given, summary)
+        gaps = {name: gaps_of(values) for name, values in given.items()} if summary else {}
+        problem = cls(
+            simulator, check_prior(prior), data, named, summary, distance, settings, labels=labels, gaps=gaps
+        )
         problem.check_data()
         problem.check_method()
         return problem
@@ -217,7 +228,8 @@ class Problem:
         simulator = Simulator(
             self.function, self.parameters, self.shape, self.summary, self.settings.time_limit, self.labels
         )
-        return Caller(simulator, self.settings.block)
+        cases = {name: replace(simulator, gaps=gaps) for name, gaps in self.gaps.items()}
+        return Caller(next(iter(cases.values()), simulator), self.settings.block, cases)
 
     @cached_property
     def prior_quantiles(self) -> np.ndarray:
@@ -236,7 +248,7 @@ class Problem:
         """Everything that the results depend on."""
         parts = {
             "prior": self.prior_quantiles.astype(np.float32),
-            "data": (self.observed, self.labels),
+            "data": (self.observed, self.labels, self.gaps),
             "simulator's code and constants": self.function,
             "summary's code and constants": self.summary,
             "distance's code and constants": self.distance,

@@ -26,6 +26,8 @@ from hpc_abc.running.resumable import Session
 from hpc_abc.running.stored import compute_once
 from hpc_abc.running.table import simulate_all
 from hpc_abc.running.truths import simulate_truths
+from hpc_abc.running.users.randomness import NO_RANDOMNESS, Randomness, check_randomness
+from hpc_abc.running.users.simulator import watched
 from hpc_abc.samplers.annealer import STORED_FAILURES
 from hpc_abc.samplers.state import STOP_REASONS, UNRELIABLE_STOPS, Failures
 from hpc_abc.summaries import neural
@@ -130,14 +132,33 @@ def _measured(problem: Problem, results: np.ndarray, *stream: str) -> np.ndarray
     return noise.measure(results, generator(problem.settings.seed, *stream))
 
 
-def _infer(session: Session, problem: Problem) -> Inference:
+def _randomness(session: Session, problem: Problem) -> Randomness:
+    settings = problem.settings
+    arguments = session.pool, problem.caller.simulator, problem.prior, settings.seed, settings.simulations
+    check = partial(
+        check_randomness, *arguments, batched=bool(settings.batched), has_noise=bool(settings.noise)
+    )
+    return session.remember("randomness", Randomness, check)
+
+
+def _with_check(posterior: Posterior, randomness: Randomness) -> Posterior:
+    """With the calls that `check_randomness` made, and with the true cause in place of the budget."""
+    record, warnings = _with_failures(posterior.record, randomness.failed), posterior.warnings
+    history = record.history._replace(simulations=record.history.simulations + randomness.calls)
+    if randomness.is_absent:
+        warnings = (NO_RANDOMNESS, *(text for text in warnings if not text.startswith(UNFINISHED)))
+    return replace(posterior, record=record._replace(history=history), warnings=warnings)
+
+
+def _infer(session: Session, problem: Problem, randomness: Randomness) -> Inference:
     pilot = learned = None
     if problem.settings.learn:
         pilot = session.remember("summaries", Pilot, partial(_learn, session, problem))
         learned = pilot.learned
-    job = make_job(problem, learned.summary if learned else None)
+    job = make_job(problem, learned.summary if learned else None, randomness.calls)
     states = session.complete(job, problem.observed, DatasetState, "data sets")
     posteriors = {name: _posterior(problem, job, pilot, states.pop(name), name) for name in list(states)}
+    posteriors = {name: _with_check(one, randomness) for name, one in posteriors.items()}
     return Inference(posteriors, problem.prior_quantiles, problem.recorded_settings(), {}, learned)
 
 
@@ -148,7 +169,7 @@ def _simulate_alone(problem: Problem, batch: Batch) -> np.ndarray:
     return np.where(np.isnan(problem.stacked[0]).reshape(problem.shape), 0.0, results)
 
 
-def _validate(session: Session, problem: Problem, datasets: int) -> Inference:
+def _validate(session: Session, problem: Problem, randomness: Randomness, datasets: int) -> Inference:
     """Infer data sets that are simulated from the prior, with the gaps of the first real one.
 
     They are the model's own, so any doubt of its fit would be a false alarm.
@@ -160,7 +181,7 @@ def _validate(session: Session, problem: Problem, datasets: int) -> Inference:
         name: np.where(gaps, np.nan, _measured(problem, truth.outputs, name, "truth noise"))
         for name, truth in truths.items()
     }
-    inference = _infer(session, replace(problem, observed=observed, named=True))
+    inference = _infer(session, replace(problem, observed=observed, named=True), randomness)
     posteriors = {
         name: replace(
             one,
@@ -185,8 +206,9 @@ def run_inference(
         identity = problem.identity() | {"number of synthetic data sets": synthetic}
 
     def compute(session: Session) -> Inference:
-        with problem.caller.simulator.watched():
-            inference = _validate(session, problem, synthetic) if synthetic else _infer(session, problem)
+        with watched():
+            parts = session, problem, _randomness(session, problem)
+            inference = _validate(*parts, synthetic) if synthetic else _infer(*parts)
         return replace(inference, identity=identity)
 
     return compute_once(pool, out, identity, compute, read_inference, write_inference, quiet=quiet)

@@ -1,0 +1,112 @@
+"""Sends a user's code to another process, so that it behaves there as it does here."""
+
+import importlib
+import io
+import pickle
+import random
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from hpc_abc.running.users.fingerprint import reachable
+from hpc_abc.running.users.user_code import Global, globals_of
+
+
+def global_generator(module: str) -> Any:
+    """The object behind the functions of `random` or `numpy.random`."""
+    return sys.modules[module].random.__self__
+
+
+GLOBAL_GENERATORS = {id(global_generator(m.__name__)): m.__name__ for m in (random, np.random)}
+
+
+class _Pickler(cloudpickle.Pickler):
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.from_script: dict[str, Any] = {}
+
+    def reducer_override(self, thing: Any) -> Any:
+        # scipy's distributions hold a global generator. A copy would give every worker the same numbers.
+        if id(thing) in GLOBAL_GENERATORS:
+            return global_generator, (GLOBAL_GENERATORS[id(thing)],)
+        if isinstance(thing, FunctionType | type) and thing.__module__ == "__main__":
+            self.from_script[thing.__qualname__] = thing
+        return super().reducer_override(thing)
+
+
+@dataclass(frozen=True, eq=False)
+class Code:
+    """A simulator and its summary, which all the cases of a problem share."""
+
+    function: Callable[..., Any]
+    reduce: Callable[[Any], Any] | None
+    script: ModuleType | None = None  # in another process: what stands in for the user's script
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        pickler = _Pickler(file := io.BytesIO())
+        pickler.dump((self.function, self.reduce))
+        script = self.script or sys.modules["__main__"]
+        pickler.dump(pickler.from_script | {"__file__": getattr(script, "__file__", None)})
+        return _arrived, (file.getvalue(),)
+
+    @contextmanager
+    def at_home(self) -> Iterator[None]:
+        """`multiprocessing` looks for the script's functions in `__main__`, or in the file that it names."""
+        main = sys.modules["__main__"]
+        sys.modules["__main__"] = self.script or main
+        try:
+            yield
+        finally:
+            sys.modules["__main__"] = main
+
+    def module_values(self) -> list[bytes]:
+        """What the code reads from the user's modules. A fresh import would undo `model.DOSE = 5`."""
+        functions = [x for x in reachable((self.function, self.reduce)) if type(x) is FunctionType]
+        found = {each[:2]: each for function in functions for each in globals_of(function)}
+        pickled = []
+        for each in found.values():
+            if each.module != "__main__" and each.module in sys.modules and not _is_definition(each):
+                with suppress(Exception):  # such as a library's handle, which the import makes anew
+                    _Pickler(file := io.BytesIO()).dump(each)
+                    pickled.append(file.getvalue())
+        return pickled
+
+
+_latest: list[Code] = []
+
+
+def code_of(function: Callable[..., Any], reduce: Callable[[Any], Any] | None) -> Code:
+    """The same object for each of many cases, so that it is sent once."""
+    if not (_latest and _latest[0].function is function and _latest[0].reduce is reduce):
+        _latest[:] = [Code(function, reduce)]
+    return _latest[0]
+
+
+def forget_code() -> None:
+    _latest.clear()
+
+
+def _is_definition(each: Global) -> bool:
+    """Whether it is a function or class under its own name, which an import gives as it is."""
+    return each[:2] == (getattr(each.value, "__module__", None), getattr(each.value, "__name__", None))
+
+
+def _arrived(pickled: bytes) -> Code:
+    unpickler, script = pickle.Unpickler(io.BytesIO(pickled)), ModuleType("__main__")
+    function, reduce = unpickler.load()
+    vars(script).update(unpickler.load())
+    return Code(function, reduce, script)
+
+
+def set_module_values(pickled: list[bytes]) -> None:
+    """Those of `Code.module_values`."""
+    for each in pickled:
+        with suppress(Exception):  # a module that only the sender can import is not used here
+            module, name, value = Global(*pickle.loads(each))
+            setattr(importlib.import_module(module), name, value)
