@@ -9,7 +9,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -173,8 +173,8 @@ class Simulator:
 
     @cached_property
     def _case(self) -> "_Case":
-        own = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        return _Case(own | {"function": None, "reduce": None, "conditions": dict(self.conditions)})
+        names = [each.name for each in fields(self) if each.name not in ("function", "reduce")]
+        return _Case({name: getattr(self, name) for name in names} | {"conditions": dict(self.conditions)})
 
     @cached_property
     def _streams(self) -> Streams:
@@ -269,7 +269,7 @@ class _Case(NamedTuple):
     fields: dict[str, Any]
 
     def with_code(self, code: Code) -> Simulator:
-        simulator = Simulator(**self.fields | {"function": code.function, "reduce": code.reduce})
+        simulator = Simulator(function=code.function, reduce=code.reduce, **self.fields)
         vars(simulator)["_code"] = code
         return simulator
 

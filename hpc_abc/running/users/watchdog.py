@@ -21,6 +21,7 @@ from typing import Any
 import cloudpickle
 
 from hpc_abc.errors import HpcAbcError, InputError, SimulationError
+from hpc_abc.parallel.launcher import child_environment
 from hpc_abc.parallel.signals import STOP_SIGNALS
 from hpc_abc.running.users.shipping import Code, set_module_values
 
@@ -30,12 +31,6 @@ TICK = 0.02  # seconds between looks at what the simulator is doing
 PREPARING = ("importlib", "numba.core.compiler", "jax._src.compiler", "jax._src.interpreters.mlir")
 # Ends its process group once our end of its input closes, even if we are killed and the child is stuck.
 GUARD = "trap '' INT TERM USR1 HUP; read _; kill -s KILL 0"
-
-
-def _environment() -> dict[str, str]:
-    """The child of a rank is not itself a rank."""
-    launchers = ("OMPI_", "PMI_", "PMIX_", "SLURM_STEP", "PALS_")
-    return {name: value for name, value in os.environ.items() if not name.startswith(launchers)}
 
 
 class Late(Exception):
@@ -52,7 +47,7 @@ class _Child:
             program = f"import {__name__} as watchdog; watchdog.serve({theirs.fileno()})"
             self._process = subprocess.Popen(
                 [sys.executable, "-u", "-P", "-c", program],
-                env=_environment() | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                env=child_environment() | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 process_group=self._guard.pid,
