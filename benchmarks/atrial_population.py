@@ -45,7 +45,7 @@ def cohorts(seed: int, purpose: str) -> dict[str, Biomarkers]:
 
 def meets_targets(seed: int) -> bool:
     inputs = make_inputs(PopulationSettings(seed=seed), cohorts(seed, "fit"), cohorts(seed, "held out"))
-    inputs = inputs._replace(function=TimedCell(inputs.function))
+    inputs = inputs._replace(function=TimedCell(inputs.settings.atrial))
     populations = launch(lambda pool: run_populations(pool, inputs, None, quiet=True), workers=1)
 
     methods = population_tables.methods(populations).drop(columns="synthetic")

@@ -1,7 +1,7 @@
 """How often a comparison of cohorts claims a shift, on synthetic atrial cells of known truth.
 
 Each seed calibrates to three new samples of 254 cells: two of one cohort, and one with two currents halved.
-It takes about 20 CPU seconds.
+It takes about 15 CPU seconds.
 """
 
 import argparse

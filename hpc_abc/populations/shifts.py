@@ -26,7 +26,7 @@ CURVATURE = 0.25  # the share of single models' departures from R θ that a coho
 ROUGHNESS = 0.05  # no entry of R is trusted more finely, or its errors would tell twin parameters apart
 STEPS_PER_PARAMETER = 1000
 ALIKE, TWINS = 0.7, 0.95  # cosines between the effects of two parameters
-FAINT = 0.1  # an effect whose length is less has no direction to speak of
+FAINT = 0.1  # the length of a column of R
 
 
 def _features(outputs: np.ndarray, reference: np.ndarray) -> np.ndarray:
@@ -75,10 +75,14 @@ class Inverse:
         influence = np.nan_to_num(x - centre) / np.sqrt(counts * (counts - 1)) @ self.weights
         return centre @ self.weights, influence.T @ influence
 
+    @property
+    def effects(self) -> np.ndarray:
+        """R, with zeros for each parameter whose effect is too faint to tell from R's own errors."""
+        return self.resolution * (np.linalg.norm(self.resolution, axis=0) > FAINT)
+
     def confounded(self, cosine: float = ALIKE) -> np.ndarray:
         """(parameters, parameters): the pairs whose effects on the biomarkers are alike, or opposite."""
-        effects = self.resolution * (np.linalg.norm(self.resolution, axis=0) > FAINT)
-        products = effects.T @ np.linalg.solve(self.error, effects)
+        products = self.effects.T @ np.linalg.solve(self.error, self.effects)
         lengths = np.sqrt(np.diag(products))
         return (np.abs(products) > cosine * np.outer(lengths, lengths)) & ~np.eye(len(lengths), dtype=bool)
 
@@ -144,7 +148,9 @@ def shifts(
     draws = explanations(whiten @ inverse.resolution, whiten @ difference, rng)
 
     low, shift, high = np.quantile(draws, [0.025, 0.5, 0.975], axis=0)
-    margin = stats.t.ppf(0.975, rows - 1) * error  # "unchanged" is never known more finely than this
+    # A parameter that needs no change may still hide one, as large as the recordings could not have shown.
+    hidden = np.maximum(error, 1 / (np.linalg.norm(whiten @ inverse.effects, axis=0) + 1e-12))
+    margin = np.minimum(stats.t.ppf(0.975, rows - 1) * hidden, 1)
     chance = (draws != 0).mean(axis=0)
     enough = np.where(inverse.confounded(TWINS).any(axis=1), CERTAIN_OF_A_TWIN, CERTAIN)
     significant = (p < level / count) & (chance > enough) & (shift != 0)

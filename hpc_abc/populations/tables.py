@@ -10,13 +10,14 @@ import pandas as pd
 from hpc_abc.errors import InputError
 from hpc_abc.populations import comparisons
 from hpc_abc.populations import shifts as cohort_shifts
+from hpc_abc.populations.built_in import BuiltIn
 from hpc_abc.populations.comparisons import rho
 from hpc_abc.populations.settings import PopulationSettings
 from hpc_abc.populations.spread import is_wild, usual
 from hpc_abc.populations.store import METHODS, Calibration, Populations
 from hpc_abc.problem.batch import generator
 from hpc_abc.samplers.state import STOP_REASONS
-from hpc_abc.wording import listed
+from hpc_abc.wording import first_few, listed
 
 POOR_FIT = 0.33  # Jensen-Shannon distance; about that of two normals one standard deviation apart
 Rows = Iterator[dict[str, Any]]
@@ -89,12 +90,14 @@ def _resolution(populations: Populations, inverse: cohort_shifts.Inverse) -> lis
 
 def parameters(populations: Populations) -> pd.DataFrame:
     """Each parameter among the members, and how well the biomarkers tell it from the others."""
+    meanings = (populations.settings.built_in or BuiltIn).meanings
 
     def rows(c: Calibration) -> Rows:
         quantiles = np.quantile(c.member_theta, [0.05, 0.5, 0.95], axis=0).T
         told = _resolution(populations, _inverse(populations, c))
         for name, (low, median, high), marks in zip(populations.parameters, quantiles, told, strict=True):
-            yield {"parameter": name, "5%": low, "median": median, "95%": high} | marks
+            row = {"parameter": name} | ({"meaning": meanings[name]} if meanings else {})
+            yield row | {"5%": low, "median": median, "95%": high} | marks
 
     return _table(populations, rows)
 
@@ -182,16 +185,11 @@ def check_available(table: str, settings: PopulationSettings, cohorts: int) -> N
 
 
 def _wild_values(populations: Populations, c: Calibration) -> Iterator[str]:
-    spreads = np.nanstd(usual(c.data), axis=0, ddof=1), c.member_outputs.std(axis=0, ddof=1)
-    for name, values, wild, rest, own in zip(
-        populations.biomarkers, c.data.T, is_wild(c.data).T, *spreads, strict=True
-    ):
+    rest, own = np.nanstd(usual(c.data), axis=0, ddof=1), c.member_outputs.std(axis=0, ddof=1)
+    for k, wild in enumerate(is_wild(c.data).T):
         if wild.any():
-            yield (
-                f"{c.name}: {name} has an outlier, far from the other rows: "
-                f"{listed(map('{:g}'.format, values[wild]), 4)}. The others have an sd of {rest:.3g}, "
-                f"and the population {own:.3g}. If it is a slip, correct or delete it."
-            )
+            name, values = populations.biomarkers[k], listed(map("{:g}".format, c.data[wild, k]), 4)
+            yield f"{name} = {values} (sd {rest[k]:.3g} in the other rows, {own[k]:.3g} in the population)"
 
 
 def warnings(populations: Populations) -> list[str]:
@@ -201,7 +199,10 @@ def warnings(populations: Populations) -> list[str]:
         for run, stop in ((c.name, c.stop), (f"The check calibration of {c.name}", c.check_stop)):
             if stop not in ("", "converged"):
                 found.append(f"{run} stopped early: {STOP_REASONS[stop]}.")
-        found += _wild_values(populations, c)
+        if wild := first_few(_wild_values(populations, c), 7):
+            found.append(
+                f"{c.name} has outliers, far from its other rows: {wild}. Correct any that are slips."
+            )
         marginals = np.diag(c.distance("fitted", "population"))
         if poor := [
             name for name, jsd in zip(populations.biomarkers, marginals, strict=True) if jsd > POOR_FIT

@@ -1,8 +1,10 @@
 import itertools
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from support import processes
 from support.populations import BOX, JOBS, OUTPUTS, toy, toy_data, toy_job
 
 import hpc_abc
@@ -150,7 +152,7 @@ def test_a_value_that_would_blur_the_others_is_named(slip):
 
 def test_a_wild_value_that_the_model_can_give_is_named_and_blurs_no_other():
     data = np.append(np.random.default_rng(0).normal(1, 0.02, 99), 9)
-    with pytest.warns(UserWarning, match="y1 has an outlier.*: 9. "):
+    with pytest.warns(UserWarning, match="outliers.*: y1 = 9 "):
         found = hpc_abc.populate(lambda theta: theta, {"a": (0, 10)}, data, particles=200, check=False)
     assert found.result.cohorts[0].data.max() == 9
     assert found.outputs[found.outputs < 8].std() == pytest.approx(0.02, rel=0.25)
@@ -225,6 +227,35 @@ def test_the_atrial_cell_from_job_to_page(tmp_path):
     np.testing.assert_allclose(cohort.traces[:, 0], cohort.member_outputs[:, 4], rtol=1e-6)  # at rest
     assert population_tables.block(populations).set_index("biomarker").loc["APD90", "change_median"] > 10
     assert "Beat 1 of every model" in html.render(population.page(tmp_path / "p.h5"))
+
+
+THIRD_MODEL = """
+import numpy as np
+from hpc_abc.populations.built_in import BuiltIn
+
+class Spring(BuiltIn):
+    mass: float = 1.0
+    title = property(lambda self: "A spring")
+    units = property(lambda self: {"period": "s"})
+
+    def function(self, parameters, source):
+        return lambda theta: 2 * np.pi * np.sqrt(self.mass / theta)
+"""
+USE_IT = """
+import hpc_abc, hpc_abc.registry, numpy as np
+hpc_abc.registry.POPULATION_MODELS["spring"] = "spring:Spring"
+periods = np.random.default_rng(0).normal(2 * np.pi, 0.1, 50)
+print(hpc_abc.populate("spring", {"k": (1, 9)}, periods, particles=100, spring={"mass": 4}).theta.mean())
+"""
+
+
+def test_another_built_in_model_is_one_module_and_one_line(tmp_path):
+    (tmp_path / "spring.py").write_text(THIRD_MODEL)
+    (tmp_path / "use.py").write_text(USE_IT)
+    printed = processes.output_of(
+        [sys.executable, tmp_path / "use.py"], env={"PYTHONPATH": str(JOBS.parents[1])}
+    )
+    assert float(printed) == pytest.approx(4, abs=0.1)
 
 
 def test_every_bundled_job_reads_and_says_that_it_is_synthetic():

@@ -57,6 +57,11 @@ def test_neither_of_two_parameters_with_one_effect_is_claimed(inverse, changed):
     assert found.low[changed] < 0.2 < found.high[changed]
 
 
+def test_a_change_that_no_biomarker_shows_is_not_ruled_out(inverse):
+    found = compare(inverse, 0, [0, 0, 0, 0, 0.3])
+    assert found.high[4] > 0.3 and found.high[0] < 0.06 and not found.significant.any()
+
+
 def test_parameters_with_one_effect_are_marked(inverse):
     assert np.argwhere(inverse.confounded()).tolist() == [[2, 3], [3, 2]]
     a, b, strong, weak, idle = np.diag(inverse.resolution)

@@ -25,6 +25,20 @@ def _check_names(names: Iterable[str]) -> None:
 
 class Atrial(HeartCell):
     defaults: ClassVar[dict[str, Any]] = {"box": _BOX, "rho_hat_without": ("dVdt_max",)}
+    meanings: ClassVar[dict[str, str]] = {
+        "s_Na": "fast sodium current",
+        "s_to": "transient outward potassium current",
+        "s_Kur": "ultrarapid potassium current",
+        "s_Kr": "rapid delayed rectifier",
+        "s_Ks": "slow delayed rectifier",
+        "s_K1": "inward rectifier",
+        "s_CaL": "L-type calcium current",
+        "s_NaK": "sodium-potassium pump",
+        "s_NaCa": "sodium-calcium exchanger",
+        "s_up": "calcium uptake",
+        "s_rel": "calcium release",
+        "s_tauh": "time of sodium inactivation",
+    }
     trace_caption = "Beat {beats} of every model"
 
     T: Annotated[float, Field(gt=250, lt=350)] = _BATH.T

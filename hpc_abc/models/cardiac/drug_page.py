@@ -12,7 +12,7 @@ from hpc_abc.models.cardiac import drug_effects
 from hpc_abc.models.cardiac.drug_effects import QUANTILES, RISKS
 from hpc_abc.models.cardiac.drug_store import Trial, read_trial
 from hpc_abc.populations.settings import ONLY_COHORT
-from hpc_abc.report.blocks import Block, Links, Note, Page, Plot, Section, Table
+from hpc_abc.report.blocks import Block, Note, Page, Plot, Section, Table
 from hpc_abc.report.provenance import settings_section
 from hpc_abc.report.style import GREY, colour, label, marker, subplots
 from hpc_abc.report.words import interval, number
@@ -27,7 +27,7 @@ def _series(cohort: object, rate: float) -> str:
 
 
 def _percent(share: float) -> str:
-    return "–" if np.isnan(share) else f"{number(100 * share, 2)}%"
+    return "–" if np.isnan(share) else f"{number(100 * share, 2 if share < 0.99 else 4)}%"
 
 
 def curves(rows: pd.DataFrame, heading: str) -> Figure:
@@ -63,7 +63,7 @@ def _durations(rows: pd.DataFrame, heading: str) -> pd.DataFrame:
     columns = {
         "drug": rows["drug"],
         heading: rows[heading],
-        "cells": [_series(*pair) for pair in zip(rows["cohort"], rows["rate_Hz"], strict=True)],
+        "paced at": [_series(*pair) for pair in zip(rows["cohort"], rows["rate_Hz"], strict=True)],
         "change in APD90 (ms)": [interval(median, low, high) for low, median, high in ends],
     }
     titles = {"normal": "stay normal"} | _RISK_TITLES
@@ -78,11 +78,13 @@ def _drug(trial: Trial, drug: str, rows: pd.DataFrame) -> Section:
         for name, left in zip(doses.currents, remaining, strict=True)
         if left < 1
     ]
-    caption = "The median and the middle 90% of the cells that stay normal."
+    caption = "Changes are the median and the middle 90% of the cells that stay normal."
     blocks: list[Block] = [
         f"The highest concentration blocks {listed(blocked) or 'nothing'}.",
         Plot(f"curves-{drug}", caption, partial(curves, rows, heading)),
-        Table("", caption, _durations(rows, heading).drop(columns="drug")),
+        Table(
+            "", "APD90 and the risks, at each concentration.", _durations(rows, heading).drop(columns="drug")
+        ),
     ]
     return Section(drug, blocks)
 
@@ -100,7 +102,6 @@ def page(store: Path) -> Page:
         "It leaves out the errors of the IC50s and of the model itself, which can be far larger.",
         *(Note("Caution.", warning, "caution") for warning in drug_effects.warnings(trial)),
         Table("changes", caption, changes, _durations(highest, heading)),
-        Links(sections),
     ]
     if len(drugs) > MAX_DRAWN:
         overview.append(f"Only the first {MAX_DRAWN} drugs have curves. The export has all their changes.")
