@@ -98,6 +98,8 @@ class PopulationSettings(_ModelTables):
             if self.vectorised or self.outputs not in ((), tuple(self.units)):
                 raise ValueError("vectorised and outputs are for your own model. To fit less, delete columns")
             self.built_in.check(self.box, self.block)
+        elif ":" not in self.model:
+            raise ValueError(f"model: {unknown('model', self.model, [*BUILT_IN, 'module:function'])}")
         elif not self.outputs or not self.box:
             raise ValueError("your own model needs `box` and `outputs`, the names of what it returns")
         names = [

@@ -277,6 +277,8 @@ def test_every_bundled_job_reads_and_says_that_it_is_synthetic():
         ("vectorised = true", "for your own model"),
         ("model = 'm:f'\n[atrial]\nbeats = 2", 'needs model = "atrial"'),
         ("model = 'm:f'", "needs `box` and `outputs`"),
+        ("model = 'cell.mmt'", "unknown model 'cell.mmt'. Use atrial, cardiac"),
+        ("model = 'cardiac'", "needs a Myokit or CellML model"),
         ("particles = 1000000", "particles"),
         ("[atrial]\nbeats = 0", "atrial.beats"),
     ],

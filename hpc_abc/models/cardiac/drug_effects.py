@@ -8,7 +8,7 @@ import pandas as pd
 
 from hpc_abc.models import cardiac
 from hpc_abc.models.cardiac.drug_store import Trial
-from hpc_abc.wording import listed
+from hpc_abc.wording import counted, listed
 
 QUANTILES = {"change_5%": 0.05, "change_median": 0.5, "change_95%": 0.95}
 OUTCOMES = tuple(name.replace(" ", "_") for name in cardiac.STATUS)
@@ -98,7 +98,10 @@ def warnings(trial: Trial) -> list[str]:
             "cells, and so understate the effect."
         )
     if failed := int((trial.status == cardiac.Status.NUMERICALLY_FAILED).sum()):
-        found.append(f"The solver failed in {failed:,} simulations, whose outcome is unknown.")
+        found.append(
+            f"The solver failed in {counted(failed, 'simulation')}, as it can when a cell stays depolarised for "
+            "many beats. They count as neither normal nor at risk, so the shares at risk may be too low."
+        )
     strongest = 1 - trial.doses.remaining.min(axis=1)
     for drug in dict.fromkeys(trial.doses.drugs):
         blocks = strongest[drugs == drug]

@@ -86,6 +86,8 @@ def _number(item: str, mark: str) -> tuple[float, str]:
     reading = numerals.parse(item, mark or ".")
     if "," in item and mark != ",":
         raise ValueError("in which the comma is ambiguous. Use decimal points, and spaces between numbers")
+    if reading is None and mark == "," and "." in item:
+        raise ValueError("with a decimal point, though the IC50s or Hill coefficients have decimal commas")
     if reading is None or not 0 <= reading[0] < np.inf or re.match(r"0\d", item):
         raise ValueError("not a number of 0 or more")
     return reading
@@ -154,9 +156,10 @@ def _potencies(
 
 def _drug_names(table: Table) -> list[str]:
     """Each drug as it is first spelt."""
-    typed, first = table.text("drug"), dict[str, str]()
+    typed, first = names.labels(table, "drug"), dict[str, str]()
     table.refuse(np.array([not name for name in typed]), "drug", "but every row needs its drug's name")
-    return [first.setdefault(name.casefold(), name) for name in typed]
+    table.refuse(np.array(["\0" in name for name in typed]), "drug", "which has a NUL character in it")
+    return [first.setdefault(names.likeness(name), name) for name in typed]
 
 
 def _option(text: str) -> list[float]:
