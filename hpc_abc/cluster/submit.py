@@ -7,11 +7,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from hpc_abc.cluster.requeue import slurm_command
+from hpc_abc.cluster.commands import sbatch
+from hpc_abc.cluster.memory import merge_memory, merged_megabytes
 from hpc_abc.errors import HpcAbcError, InputError
 from hpc_abc.files.jobs.common import JobFile
 from hpc_abc.files.jobs.jobfile import read_toml, split
-from hpc_abc.files.jobs.slurm import SlurmSettings, batch_script
+from hpc_abc.files.jobs.slurm import SlurmSettings, batch_script, options_of
 
 PROGRAM = shlex.join([sys.executable, "-P", "-m", "hpc_abc"])
 ONE_TASK = {"nodes": False, "ntasks-per-node": False, "ntasks": 1, "exclusive": False}
@@ -79,7 +80,7 @@ def _check_job(path: Path, command: str, shards: int) -> Path:
 
 
 def _launcher(settings: SlurmSettings) -> str:
-    """An MPI wheel needs its own mpirun. A site's MPI works with the site's srun."""
+    """An MPI wheel needs its own mpirun. For a site's MPI, `requeue` finds the plugin that srun needs."""
     if settings.launcher:
         return shlex.join(shlex.split(settings.launcher))
     wheel = Path(sys.prefix, "bin", "mpirun")
@@ -124,7 +125,7 @@ def make_scripts(path: Path) -> list[str]:
     merge = f"exec {PROGRAM} merge {_shard_path(out, f'{{1..{total}}}', total)} --out {shlex.quote(str(out))}"
     return [
         batch_script(options | requeue | {"array": f"1-{total}"}, [*preamble, remark, command]),
-        batch_script(options | ONE_TASK, [*preamble, merge]),
+        batch_script(options | ONE_TASK | merge_memory(options, merged_megabytes(path)), [*preamble, merge]),
     ]
 
 
@@ -133,8 +134,9 @@ def submit(scripts: list[str]) -> list[str]:
     ids: list[str] = []
     for script in scripts:
         after = [f"--dependency=afterok:{ids[-1]}", "--kill-on-invalid-dep=yes"] if ids else []
+        options = options_of(script)  # as arguments, since variables such as SBATCH_SIGNAL beat a script
         try:
-            ids.append(slurm_command("sbatch", "--parsable", *after, script=script).partition(";")[0])
+            ids.append(sbatch("--parsable", *options, *after, script=script).partition(";")[0])
         except HpcAbcError as error:
             queued = f"\nJob {ids[-1]} is queued; run `hpc-abc merge` when it is done." if ids else ""
             raise HpcAbcError(f"{error}{queued}") from None

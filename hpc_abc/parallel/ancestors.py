@@ -13,12 +13,16 @@ if TYPE_CHECKING:
 RANK_PROCESS = "HPC_ABC_RANK_PROCESS"  # set by a rank, so that its children do not take its place
 
 
-def _named_in(variable: str) -> list[Process]:
-    """The process whose id the variable holds, if it is this one or an ancestor."""
+def _lineage() -> list[Process]:
     import psutil
 
     this = psutil.Process()
-    return [process for process in (this, *this.parents()) if str(process.pid) == os.environ.get(variable)]
+    return [this, *this.parents()]
+
+
+def _named_in(variable: str) -> list[Process]:
+    """The process whose id the variable holds, if it is this one or an ancestor."""
+    return [process for process in _lineage() if str(process.pid) == os.environ.get(variable)]
 
 
 def slurm_task() -> dict[str, str]:
@@ -35,10 +39,12 @@ def not_our_launch() -> Iterator[dict[str, str]]:
     """The environments of a shell at whose prompt this was typed, of a batch script, and of a parent rank."""
     import psutil
 
-    with suppress(psutil.Error):
-        leader = psutil.Process(os.getsid(0) or None)  # 0: outside this container
-        if leader.pid != os.getpgrp() and leader.terminal():  # a prompt gives each command its own group
-            yield leader.environ()
+    with suppress(psutil.Error, OSError):
+        for process in _lineage():  # a prompt gives each command a process group apart from the shell's
+            session = os.getsid(process.pid)  # 0 if it began outside this container
+            if session not in (0, os.getpgid(process.pid)) and process.terminal():
+                yield psutil.Process(session).environ()
+                break
     with suppress(psutil.Error):
         for task in _named_in("SLURM_TASK_PID"):
             title = " ".join(psutil.Process(task.ppid()).cmdline())  # "slurmstepd: [12.batch]"

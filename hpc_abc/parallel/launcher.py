@@ -83,7 +83,12 @@ def _from_another_step() -> set[str]:
 def inherited_variables() -> set[str]:
     """Those that a launcher meant for another process, such as the shell of `srun --pty bash`."""
     inherited = {name for held in ancestors.not_our_launch() for name in _shared_with(held)}
-    return inherited | (_shared_with(ancestors.slurm_task()) & _from_another_step())
+    from_srun = _shared_with(ancestors.slurm_task())
+    # MPICH's mpirun starts its proxies with srun. If that offers PMIx too, the library refuses to choose.
+    under_hydra = "MPI_LOCALNRANKS" in os.environ.keys() - inherited - from_srun
+    if under_hydra and os.environ.get("PMIX_NAMESPACE", "").startswith("slurm."):
+        inherited |= _group(PMIX, os.environ).keys()
+    return inherited | (from_srun & _from_another_step())
 
 
 def _named_by(variables: Mapping[str, str]) -> Launcher | None:

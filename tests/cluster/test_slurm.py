@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.cluster import SITE_PYTHON, final_state, job_field, needs_cluster
-from support.processes import PROGRAM, calls, output_of, result_of, toy, wait_for
+from support.processes import ENVIRONMENT, PROGRAM, calls, output_of, result_of, toy, wait_for
 from support.small_study import assert_same_study, write_job
 from support.toy_job import expected
 
@@ -25,7 +25,7 @@ def sbatch(*arguments):
     return output_of(["sbatch", "--parsable", *arguments]).strip()
 
 
-def toy_batch_job(launcher, *options, **settings):
+def toy_batch_job(launcher, *options, setup="", **settings):
     """A toy job under `hpc-abc requeue`, once it is simulating."""
     command = [*PROGRAM, "requeue", "--", *toy(launcher, runs=1, out="out", log="log", **settings)]
     job = sbatch(
@@ -35,7 +35,7 @@ def toy_batch_job(launcher, *options, **settings):
         "--open-mode=append",
         *options,
         "--wrap",
-        f"exec {shlex.join(command)}",
+        f"{setup}\nexec {shlex.join(command)}",
     )
     wait_for(lambda: len(calls(Path("log"))) >= (2 if settings["pause"] > 1 else 12))
     return job
@@ -56,12 +56,14 @@ def test_submit_runs_an_array_and_its_merge_with_awkward_names(tmp_path):
     assert result_of([*PROGRAM, "status", f"{name}.h5", "--format", "json"])[0]["state"] == "finished"
 
 
-@pytest.mark.parametrize("launcher", [{}, {"launcher": "/usr/bin/mpirun.openmpi --bind-to none"}])
-def test_long_submit_works_with_a_sites_mpi(launcher, tmp_path):
+@pytest.mark.parametrize(
+    "launcher", [{}, pytest.param({"launcher": "/usr/bin/mpirun.openmpi --bind-to none"}, id="long")]
+)
+def test_submit_works_with_a_sites_mpi(launcher, tmp_path):
     job = write_job(tmp_path, ntasks=3, **launcher)
     submit = [SITE_PYTHON, "-m", "hpc_abc", "submit", job]
     assert ("-- srun " in output_of([*submit, "--dry-run"])) == (not launcher)
-    queued = output_of(submit, env={"SLURM_MPI_TYPE": "pmix"}).strip()  # a site's default plugin
+    queued = output_of(submit).strip()  # srun's default plugin here is none
     output_of([*PROGRAM, "run", job, "--out", "single.h5", "--workers", 1])
     assert final_state(queued) == "COMPLETED"
     assert_same_study("study.h5", "single.h5")
@@ -92,6 +94,15 @@ def test_the_warning_requeues_one_task_and_its_dependants_wait():
     warn(job)
     assert (final_state(after), job_field(job, "Restarts")) == ("COMPLETED", "1")
     assert expected(runs=1, rows=100) in Path("job.out").read_text()
+
+
+def test_a_job_requeues_with_no_exported_variables_and_with_filters_on_squeue():
+    setup = f"export PYTHONPATH={ENVIRONMENT['PYTHONPATH']} SQUEUE_PARTITION=urgent SQUEUE_STATES=PD"
+    warn(job := toy_batch_job(["srun", "--mpi=pmi2"], "--export=NONE", setup=setup, rows=1000, pause=0.02))
+    wait_for(lambda: job_field(job, "Restarts") == "1" or job_field(job, "JobState") == "FAILED", pause=0.2)
+    restarts = job_field(job, "Restarts")
+    output_of(["scancel", job])
+    assert restarts == "1", Path("job.out").read_text()
 
 
 def test_a_job_that_saved_nothing_is_not_requeued():

@@ -11,6 +11,7 @@ from hpc_abc.cluster.status import status_table
 from hpc_abc.cluster.submit import make_scripts
 from hpc_abc.errors import InputError
 from hpc_abc.files.checkpoints.checkpoint import checkpoint_folder
+from hpc_abc.files.jobs.slurm import batch_script, options_of
 
 AWKWARD = """it's a "$(touch oops)" `job` 100%;*"""
 
@@ -103,7 +104,8 @@ def test_status_lists_shards_and_refuses_what_is_no_study(tmp_path):
 def test_doctor_hears_from_every_rank():
     findings = result_of([*mpirun(3), *PROGRAM, "doctor", "--format", "json"])
     checks = {finding["check"]: finding for finding in findings}
-    assert list(checks) == ["MPI library", "launcher", "hosts", "numba cache", "output folder"]
+    assert list(checks) == ["MPI library", "launcher", "hosts", "numba cache", "output folder", "other hosts"]
+    assert checks["other hosts"]["result"] == "unverified"
     assert "all 3 ranks" in checks["launcher"]["detail"]
 
 
@@ -115,3 +117,20 @@ def test_doctor_says_how_to_fix_what_it_finds():
     assert done.returncode == 1
     assert "pip install mpich" in faults["MPI library"]
     assert "Create it" in faults["output folder"]
+
+
+def test_the_merge_asks_for_the_memory_of_all_donors(tmp_path):
+    def asked(**settings):
+        array, merge = make_scripts(write_job(tmp_path, shards=2, **settings))
+        assert "--mem=" not in array
+        return [option for option in options_of(merge) if option.startswith("--mem")]
+
+    assert asked() == []
+    assert asked(mem_per_cpu="2G") == ["--mem=2048M"]
+    (large,) = asked(donors=100, particles=50_000, mem_per_cpu="2G")
+    assert 5100 < int(large.removeprefix("--mem=").removesuffix("M")) < 10_000  # 1,060 bytes a draw, measured
+
+
+def test_directives_become_the_same_arguments():
+    script = batch_script({"job-name": f"{AWKWARD} \\ #", "requeue": True}, ["#SBATCH --late"])
+    assert options_of(script) == [f"--job-name={AWKWARD} \\ #", "--requeue"]

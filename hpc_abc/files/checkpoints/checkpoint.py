@@ -1,27 +1,28 @@
 """The folder OUT.checkpoint: a lock, the identity of the work, and one file for each run."""
 
-import errno
-import fcntl
 import hashlib
 import json
-import os
+import socket
 import time
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from hpc_abc import __version__
 from hpc_abc.errors import HpcAbcError, InputError
 from hpc_abc.files.atomic import UNFINISHED, replacing
+from hpc_abc.files.checkpoints import lock
 from hpc_abc.files.identity import differences
 from hpc_abc.wording import first_few
 
 SAVED = "saved-*.npz"
 LOCK, IDENTITY, STATUS = "lock", "identity.json", "status.json"
-PROGRESS_FLAG = "HPC_ABC_PROGRESS_FLAG"  # a file to create once work is saved: batch scripts requeue on it
-NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # such as Lustre mounted without `flock`
+# A file to create once work is saved: batch scripts requeue on it. srun passes on what begins with SLURM_
+# even under --export=NONE.
+PROGRESS_FLAG = "SLURM_HPC_ABC_PROGRESS_FLAG"
+LISTEN = 3.0  # seconds; a run rewrites its status every second
 
 
 def checkpoint_folder(out: Path | str) -> Path:
@@ -30,29 +31,27 @@ def checkpoint_folder(out: Path | str) -> Path:
 
 
 def is_locked(folder: Path) -> bool:
-    """Whether a run holds the folder. The system releases a lock however its process dies."""
-    try:
-        with (folder / LOCK).open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+    return lock.is_held(folder / LOCK)
 
 
-def _try_lock(folder: Path) -> BinaryIO | None:
-    folder.mkdir(exist_ok=True)
-    file = (folder / LOCK).open("ab")
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        locked, named = os.fstat(file.fileno()), (folder / LOCK).stat()
-        if os.path.samestat(locked, named):  # not removed by its last holder
-            return file
-    except OSError as error:
-        if error.errno in NO_LOCKS:
-            warnings.warn(f"{folder} cannot be locked: start no second run on this output.", stacklevel=1)
-            return file
-    file.close()
-    return None
+def _wait_for_lock(folder: Path) -> lock.Outcome:
+    for _ in range(20):  # `status` holds the lock for an instant, and a killed run takes one to die
+        folder.mkdir(exist_ok=True)
+        if (outcome := lock.acquire(folder / LOCK)) != "held":
+            break
+        time.sleep(0.05)
+    return outcome
+
+
+def _is_heard_from(folder: Path, locks_work: bool) -> bool:
+    """Whether a run that the lock may miss is at work. Lustre can be mounted with local locks, or none."""
+    from hpc_abc.files.checkpoints.status import read_status
+
+    before = read_status(folder)
+    if not (before and before.working) or (locks_work and before.host == socket.gethostname()):
+        return False
+    time.sleep(LISTEN)
+    return read_status(folder) != before
 
 
 def _shorten(value: object) -> str:
@@ -66,7 +65,7 @@ class Checkpoint:
     def __init__(self, out: Path | str, identity: Mapping[str, Any]) -> None:
         self.folder = checkpoint_folder(out)
         try:
-            self._lock = self._acquire(out)
+            self._acquire(out)
         except OSError as error:
             raise InputError(f"Cannot write {out}: {error.strerror} ({error.filename}).") from None
         try:
@@ -76,12 +75,16 @@ class Checkpoint:
             self.close()
             raise
 
-    def _acquire(self, out: Path | str) -> BinaryIO:
-        for _ in range(20):  # `status` holds the lock for an instant, and a killed run takes one to die
-            if lock := _try_lock(self.folder):
-                return lock
-            time.sleep(0.05)
-        raise InputError(f"Another run is writing {out}. Wait for it, or choose another output.")
+    def _acquire(self, out: Path | str) -> None:
+        taken = InputError(f"Another run is writing {out}. Wait for it, or choose another output.")
+        outcome = _wait_for_lock(self.folder)
+        if outcome == "held":
+            raise taken
+        if _is_heard_from(self.folder, locks_work=outcome == "taken"):
+            lock.release(self.folder / LOCK)
+            raise taken
+        if outcome == "unsupported":
+            warnings.warn(f"{self.folder} cannot be locked: start no second run there.", stacklevel=1)
 
     def _claim(self, identity: Mapping[str, Any]) -> None:
         path = self.folder / IDENTITY
@@ -141,9 +144,11 @@ class Checkpoint:
 
     def close(self) -> None:
         """Release the lock. A folder that holds no work goes too, but no file that is not ours."""
-        with self._lock:
+        try:
             if any(self.folder.glob(SAVED)):
                 return
             self._remove(UNFINISHED, IDENTITY, STATUS, LOCK)
+        finally:
+            lock.release(self.folder / LOCK)
         with suppress(OSError):
             self.folder.rmdir()

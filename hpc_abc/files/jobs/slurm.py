@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -86,3 +87,9 @@ def _directive(name: str, value: object) -> str:
 def batch_script(options: Mapping[str, object], commands: Sequence[str]) -> str:
     directives = [_directive(name, value) for name, value in options.items() if value is not False]
     return "\n".join(["#!/bin/bash", *directives, "set -e", *commands, ""])
+
+
+def options_of(script: str) -> list[str]:
+    """The directives of a `batch_script`, as arguments for sbatch."""
+    directives = takewhile(lambda line: line.startswith("#SBATCH "), script.split("\n")[1:])
+    return [shlex.split(line)[1] for line in directives]
