@@ -1,6 +1,7 @@
 """Simulation-based inference on MPI ranks."""
 
 import importlib
+import os
 from typing import Any
 
 from hpc_abc import registry
@@ -20,6 +21,9 @@ _EXPORTS = {
     "populate": "hpc_abc.populations.api:populate",
 } | registry.EXPORTS
 _SUBPACKAGES = ("parallel",)
+
+if "PMI_FD" in os.environ:  # a rank that fails from here on must end its job
+    importlib.import_module("hpc_abc.parallel")
 
 
 def __getattr__(name: str) -> Any:

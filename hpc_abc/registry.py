@@ -25,6 +25,7 @@ SAMPLERS = {
 # The first is the default of `hpc-abc populate`.
 POPULATION_MODELS = {
     "atrial": "hpc_abc.models.atrial.population:Atrial",
+    "cardiac": "hpc_abc.models.cardiac.population:Cardiac",
 }
 
 # The commands that belong to one model, each with its line in `--help`.
@@ -32,6 +33,7 @@ COMMANDS = {
     "example": ("hpc_abc.models.platelet.commands:example", "Print a synthetic cohort to try."),
     "cohort": ("hpc_abc.models.platelet.commands:cohort", "Show how a table of donors is understood."),
     "simulate": ("hpc_abc.models.platelet.commands:simulate", "Run the platelet model, or draw its plate."),
+    "drug": ("hpc_abc.models.cardiac.drug_command:command", "Try drugs on a population of heart cells."),
 }
 
 # The names of `hpc_abc` itself that belong to one model.

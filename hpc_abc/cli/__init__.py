@@ -8,7 +8,7 @@ import typer
 
 from hpc_abc import __version__, registry
 from hpc_abc.errors import HpcAbcError
-from hpc_abc.parallel import is_master
+from hpc_abc.parallel.launcher import find_launcher
 
 _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
 
@@ -57,8 +57,9 @@ def _options(
 
 def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    launcher = find_launcher()  # not `is_master`: a rank can start MPI once, and most commands need none
     try:
-        sys.exit(app(prog_name="hpc-abc", standalone_mode=is_master()))
+        sys.exit(app(prog_name="hpc-abc", standalone_mode=not (launcher and launcher.rank)))
     except _UsageError:  # on the other ranks: the master reports it, and a failure here could cut that short
         pass
     except HpcAbcError as error:

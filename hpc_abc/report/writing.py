@@ -15,6 +15,7 @@ PAGES = {
     "study": "hpc_abc.running.reading",
     "population": "hpc_abc.populations.page",
     "inference": "hpc_abc.running.reading",
+    "drug": "hpc_abc.models.cardiac.drug_page",
 }
 
 

@@ -1,8 +1,10 @@
 import itertools
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from support import processes
 from support.populations import BOX, JOBS, OUTPUTS, toy, toy_data, toy_job
 
 import hpc_abc
@@ -129,7 +131,7 @@ def test_volts_and_seconds_are_refused_early_and_leave_nothing_behind(tmp_path, 
         ({"function": lambda x: 1 / 0, "vectorised": False}, SimulationError, r"(?s)at a = .*ZeroDivision"),
         ({"data": toy_data(0).assign(total=1)}, InputError, "total is constant"),
         ({"data": toy_data(0).head(5)}, InputError, "too few rows"),
-        ({"data": toy_data(0).shift()}, InputError, "total is missing"),
+        ({"data": toy_data(0).shift(fill_value=np.inf)}, InputError, "total is not a number"),
         ({"outputs": ["total", "ratios"]}, InputError, "unknown column 'ratio'"),
         ({"held_out": toy_data(1)[["total"]]}, InputError, "differs in ratio"),
         ({"particle": 5}, InputError, "Did you mean 'particles'"),
@@ -149,10 +151,24 @@ def test_a_value_that_would_blur_the_others_is_named(slip):
         populate(data)
 
 
-def test_a_rare_value_that_the_model_can_give_is_kept():
+def test_a_wild_value_that_the_model_can_give_is_named_and_blurs_no_other():
     data = np.append(np.random.default_rng(0).normal(1, 0.02, 99), 9)
-    found = hpc_abc.populate(lambda theta: theta, {"a": (0, 10)}, data, particles=100, check=False)
+    with pytest.warns(UserWarning, match="outliers.*: y1 = 9 "):
+        found = hpc_abc.populate(lambda theta: theta, {"a": (0, 10)}, data, particles=200, check=False)
     assert found.result.cohorts[0].data.max() == 9
+    assert found.outputs[found.outputs < 8].std() == pytest.approx(0.02, rel=0.25)
+
+
+@pytest.mark.parametrize("pattern", ["scattered", "never together"])
+def test_recordings_that_lack_values_still_give_their_population(pattern):
+    data, rng = toy_data(0, rows=400), np.random.default_rng(0)
+    lacking = (
+        rng.random(data.shape) < 0.3 if pattern == "scattered" else np.tile(np.eye(2, dtype=bool), (200, 1))
+    )
+    found = populate(data.mask(lacking), particles=500, check=True)
+    np.testing.assert_allclose(found.outputs.mean(axis=0), data.mean(), rtol=0.03)
+    np.testing.assert_allclose(found.outputs.std(axis=0), data.std(), rtol=0.15)
+    assert np.isfinite(found.held_out_rho) and found.table("summary").notna().all(axis=None)
 
 
 def test_a_short_budget_warns():
@@ -214,6 +230,35 @@ def test_the_atrial_cell_from_job_to_page(tmp_path):
     assert "Beat 1 of every model" in html.render(population.page(tmp_path / "p.h5"))
 
 
+THIRD_MODEL = """
+import numpy as np
+from hpc_abc.populations.built_in import BuiltIn
+
+class Spring(BuiltIn):
+    mass: float = 1.0
+    title = property(lambda self: "A spring")
+    units = property(lambda self: {"period": "s"})
+
+    def function(self, parameters, source):
+        return lambda theta: 2 * np.pi * np.sqrt(self.mass / theta)
+"""
+USE_IT = """
+import hpc_abc, hpc_abc.registry, numpy as np
+hpc_abc.registry.POPULATION_MODELS["spring"] = "spring:Spring"
+periods = np.random.default_rng(0).normal(2 * np.pi, 0.1, 50)
+print(hpc_abc.populate("spring", {"k": (1, 9)}, periods, particles=100, spring={"mass": 4}).theta.mean())
+"""
+
+
+def test_another_built_in_model_is_one_module_and_one_line(tmp_path):
+    (tmp_path / "spring.py").write_text(THIRD_MODEL)
+    (tmp_path / "use.py").write_text(USE_IT)
+    printed = processes.output_of(
+        [sys.executable, tmp_path / "use.py"], env={"PYTHONPATH": str(JOBS.parents[1])}
+    )
+    assert float(printed) == pytest.approx(4, abs=0.1)
+
+
 def test_every_bundled_job_reads_and_says_that_it_is_synthetic():
     inputs = [read_inputs(read_population_file(path)) for path in JOBS.glob("*.toml")]
     tables = list(itertools.chain.from_iterable((*i.cohorts.values(), *i.held_out.values()) for i in inputs))
@@ -233,6 +278,8 @@ def test_every_bundled_job_reads_and_says_that_it_is_synthetic():
         ("vectorised = true", "for your own model"),
         ("model = 'm:f'\n[atrial]\nbeats = 2", 'needs model = "atrial"'),
         ("model = 'm:f'", "needs `box` and `outputs`"),
+        ("model = 'cell.mmt'", "unknown model 'cell.mmt'. Use atrial, cardiac"),
+        ("model = 'cardiac'", "needs a Myokit or CellML model"),
         ("particles = 1000000", "particles"),
         ("[atrial]\nbeats = 0", "atrial.beats"),
     ],

@@ -15,7 +15,7 @@ TESTS = Path(__file__).parents[1]
 MPIRUN = shutil.which("mpirun", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
 PROGRAM = [sys.executable, "-m", "hpc_abc"]
 ENVIRONMENT = {
-    "PYTHONPATH": str(TESTS),
+    "PYTHONPATH": os.pathsep.join(map(str, (TESTS, TESTS.parent))),
     # For Open MPI: root, and more ranks than cores
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",

@@ -24,9 +24,9 @@ def _is_ragged(data: Any) -> bool:
 
 
 def gaps_of(data: Any) -> Any:
-    """`Gaps`, or a dict of those for the columns or parts of the data that have any. None if there are none."""
+    """`Gaps`, or those of each column or part of the data. None if no value is missing."""
     if isinstance(data, Mapping) or hasattr(data, "columns") or _is_named_series(data):
-        parts = {key: gaps_of(data[key]) for key in data.keys()}  # noqa: SIM118  (a Series iterates over values)
+        parts = {key: gaps_of(data[key]) for key in list(data.keys())}
         return _Parts({key: gaps for key, gaps in parts.items() if gaps}, tuple(parts)).or_none()
     if _is_ragged(data):
         parts = {place: gaps_of(part) for place, part in enumerate(data)}
@@ -39,7 +39,7 @@ def gaps_of(data: Any) -> Any:
 
 
 def _is_named_series(data: Any) -> bool:
-    return hasattr(data, "keys") and all(isinstance(key, str) for key in data.keys()) and data.index.is_unique  # noqa: SIM118
+    return hasattr(data, "iloc") and data.index.is_unique and all(isinstance(x, str) for x in data.index)
 
 
 class _Parts(NamedTuple):

@@ -29,11 +29,11 @@ SHARED = (
 )
 SELF_SEEDED = (
     "The simulator seeds itself: at the same parameters, every call gives the same result. So the posterior "
-    f"would have no spread. Take out the fixed seed. {FIX} If it is meant to have no randomness, give `noise`."
+    f"would have no spread. Take out the fixed seed. {FIX} If it should have no randomness, give `noise`."
 )
 NO_RANDOMNESS = (
-    "the simulator has no randomness, or a fixed seed. With no noise of its own, the draws show the best fit "
-    "and not the uncertainty. Give the data's errors as `noise`, or draw them from `rng`."
+    "the simulator has no randomness, or a fixed seed. With no noise of its own, the draws show the "
+    "best fit and not the uncertainty. Give the data's errors as `noise`, or draw them from `rng`."
 )
 
 

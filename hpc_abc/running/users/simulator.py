@@ -9,7 +9,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -93,7 +93,7 @@ def as_numbers(result: Any, shape: tuple[int, ...], source: str) -> np.ndarray:
 
 @contextmanager
 def watched() -> Iterator[None]:
-    """Around a run: the child that serves all time limits holds the code as it was, and must not outlive it."""
+    """Around a run. The one child for all time limits holds the code as it was, so it ends with the run."""
     try:
         yield
     finally:
@@ -123,7 +123,7 @@ class Simulator:
     """Calls `function(theta, rng, **conditions)` for rows of parameters, for one case.
 
     A failed simulation is a row that is not finite. A batched function takes many rows with one generator.
-    Its results depend on which rows go together, so it is called on blocks that `to_blocks` has fixed.
+    Its results depend on which rows go together, so it is called on blocks that `running.blocks` has fixed.
     Cases that have the very same `function` and `reduce` share them in messages, and in a time limit's child.
     """
 
@@ -173,8 +173,8 @@ class Simulator:
 
     @cached_property
     def _case(self) -> "_Case":
-        own = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        return _Case(own | {"function": None, "reduce": None, "conditions": dict(self.conditions)})
+        names = [each.name for each in fields(self) if each.name not in ("function", "reduce")]
+        return _Case({name: getattr(self, name) for name in names} | {"conditions": dict(self.conditions)})
 
     @cached_property
     def _streams(self) -> Streams:
@@ -269,7 +269,7 @@ class _Case(NamedTuple):
     fields: dict[str, Any]
 
     def with_code(self, code: Code) -> Simulator:
-        simulator = Simulator(**self.fields | {"function": code.function, "reduce": code.reduce})
+        simulator = Simulator(function=code.function, reduce=code.reduce, **self.fields)
         vars(simulator)["_code"] = code
         return simulator
 
@@ -282,14 +282,3 @@ def _copied(value: Any) -> Any:
 
 def _filled(block: np.ndarray) -> int:
     return int(np.count_nonzero(~np.isnan(block[:, 0])))
-
-
-def to_blocks(theta: np.ndarray, keys: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows as blocks (blocks, size, parameters), padded with NaN, each with the key of its first row."""
-    size = min(size, len(theta))
-    padding = np.full((-len(theta) % size, theta.shape[1]), np.nan)
-    return np.concatenate([theta, padding]).reshape(-1, size, theta.shape[1]), keys[::size]
-
-
-def from_blocks(outputs: np.ndarray, rows: int) -> np.ndarray:
-    return outputs.reshape(-1, *outputs.shape[2:])[:rows]
