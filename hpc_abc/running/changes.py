@@ -67,7 +67,10 @@ def _changes(stored: Result, cohort: Cohort, model: Model) -> Iterator[str]:
         values = _described(
             who, _measurements(_labelling(stored, model), old[name]), _measurements(model, new[name])
         )
-        yield from values or [f"the data of {who} have another shape, or other gaps"]
+        if not values and stored.format == 1 and new[name].gaps is not None:
+            yield f"release 0.1.0 did not give simulations the gaps of {who}, so its draws may be too narrow"
+        else:
+            yield from values or [f"the data of {who} have another shape, or other gaps"]
     for name in both:
         yield from _described(f"{model.noun} {name!r}", _labels(old[name]), _labels(new[name]))
     if both != [name for name in new if name in old]:

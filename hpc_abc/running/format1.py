@@ -99,9 +99,12 @@ def model_difference(stored: Result, model: Model, wanted: Identity, ignored: Id
         return difference
     if not np.allclose(stored.model.prior_quantiles, model.prior_quantiles, rtol=1e-6, atol=0):
         return "its prior is another"
-    if not all(_predicts_alike(posterior, model) for posterior in stored.values()):
-        return "its simulator or summary gave other results"
-    return "" if _measures_alike(stored.first, model) else "its simulator or distance gave other results"
+    from hpc_abc.running.users.simulator import watched
+
+    with watched():
+        if not all(_predicts_alike(posterior, model) for posterior in stored.values()):
+            return "its simulator or summary gave other results"
+        return "" if _measures_alike(stored.first, model) else "its simulator or distance gave other results"
 
 
 def comparable_cases(stored: Result, cohort: Cohort) -> tuple[Case, ...]:

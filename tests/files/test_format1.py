@@ -175,6 +175,14 @@ def test_the_call_that_finished_a_store_reads_it_and_no_other_call_does(name, li
             hpc_abc.infer(**call | change)
 
 
+def test_a_posterior_that_overlooked_gaps_is_not_taken(lines, capsys):
+    call = lines["INFER"]["summary"] | {"observed": [0.6, np.nan, np.nan, 3.4]}  # with the same summary
+    with pytest.raises(InputError, match="did not give simulations the gaps"):
+        hpc_abc.infer(**call, out="summary.h5")
+    hpc_abc.infer(**call, reuse="summary.h5")
+    assert "and inferring 1." in capsys.readouterr().err
+
+
 def test_the_call_that_finished_a_validation_reads_it(lines):
     assert len(hpc_abc.validate(**lines["VALIDATE"], out="replicates.h5").ranks) == 20
     for change in ({"datasets": 21}, {"observed": [1, np.nan, 2, 3]}):

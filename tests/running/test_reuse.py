@@ -116,3 +116,34 @@ def test_a_users_cohort_grows_too(options, sampled):
     assert sampled == ["new", "b"]
     infer(times, "fresh.h5")
     assert_same_study("new.h5", "fresh.h5")
+
+
+OWN_JOB = """
+simulator = "fading:simulate"
+cohort = "doses.csv"
+particles = 20
+simulations = 400
+prior.rate = { low = 0, high = 2 }
+table = { case = "subject", outputs = ["level"], conditions = { time = "hours" } }
+"""
+
+
+def test_shards_of_a_users_cohort_reuse_and_merge(sampled, monkeypatch):
+    def write(times):
+        rows = [f"{name},{time},{np.exp(-0.5 * time):.3f}" for name, own in times.items() for time in own]
+        Path("doses.csv").write_text("\n".join(["subject,hours,level", *rows]))
+
+    monkeypatch.syspath_prepend(Path.cwd())
+    source = "def simulate(theta, rng, time):\n    return rng.normal(2.718 ** (-theta[0] * time), 0.05)\n"
+    Path("fading.py").write_text(source)
+    Path("job.toml").write_text(OWN_JOB)
+    write(times := {"s1": [1, 2], "s2": [1, 3]})
+    command("run", "job.toml", "--out", "old.h5")
+    write(times | {"s3": [1, 2, 4]})
+    sampled.clear()
+    for shard in (1, 2):
+        command("run", "job.toml", "--reuse", "old.h5", "--shard", f"{shard}/2")
+    assert sampled == ["s3"]
+    command("merge", "inference-1-of-2.h5", "inference-2-of-2.h5", "--out", "new.h5")
+    command("run", "job.toml", "--out", "fresh.h5")
+    assert_same_study("new.h5", "fresh.h5")
