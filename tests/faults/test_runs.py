@@ -11,10 +11,8 @@ from support.commands import command
 from support.small_study import contents, write_job
 
 import hpc_abc
-from hpc_abc.errors import InputError
-from hpc_abc.files import identity
+from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.models import platelet
-from hpc_abc.running.job import SamplingJob
 
 pytestmark = pytest.mark.filterwarnings("ignore::hpc_abc.InferenceWarning")
 
@@ -35,7 +33,7 @@ def test_the_bare_prior_is_not_converged(sweeps, converged):
     said = command(
         "run", job(f'sampler.preset = "classic"\nsampler.simulations = {40 * sweeps}', donors=1)
     ).stderr
-    assert hpc_abc.load("study.h5")["D0"].record.converged == converged
+    assert contents("study.h5")["runs/stop"][0] == (b"budget" if converged else b"unfinished")
     assert ("too small to converge" not in said) == converged
 
 
@@ -67,14 +65,16 @@ def test_nor_does_that_of_a_users_simulator():
 @pytest.fixture
 def install(monkeypatch):
     """Call it with the version of numpy that seems to be installed from then on."""
+    from hpc_abc.files.identity import package_versions
+
     real = metadata.version
 
     def pretend(version):
         monkeypatch.setattr(metadata, "version", lambda name: version if name == "numpy" else real(name))
-        identity.package_versions.cache_clear()
+        package_versions.cache_clear()
 
     yield pretend
-    identity.package_versions.cache_clear()
+    package_versions.cache_clear()
 
 
 def numpy_versions(store):
@@ -102,17 +102,17 @@ def test_each_case_keeps_the_versions_that_computed_it(install):
 
 
 def test_also_through_a_resume(install, monkeypatch):
-    advance = SamplingJob.advance
+    simulate = platelet.simulate
 
-    def stop_at_the_second(job, name, state, outputs):
-        if name == "D1":
-            raise InputError("stopped")
-        return advance(job, name, state, outputs)
+    def stop_at_the_second(theta, nap0, *rest, **options):
+        if np.any(nap0 == 160_100):
+            raise SimulationError("stopped")
+        return simulate(theta, nap0, *rest, **options)
 
     install("1.0")
-    with monkeypatch.context() as patch, pytest.raises(InputError, match="stopped"):
-        patch.setattr(SamplingJob, "advance", stop_at_the_second)
-        command("run", job("sampler.simulations = 80", donors=2))
+    with monkeypatch.context() as patch, pytest.raises(SimulationError, match="stopped"):
+        patch.setattr(platelet, "simulate", stop_at_the_second)
+        command("run", job('sampler.simulations = 80\nstarting_counts = "exact"', donors=2))
     install("2.0")
     command("run", "job.toml")
     assert numpy_versions("study.h5") == ["1.0", "2.0"]
