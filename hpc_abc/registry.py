@@ -36,6 +36,14 @@ COMMANDS = {
     "drug": ("hpc_abc.models.cardiac.drug_command:command", "Try drugs on a population of heart cells."),
 }
 
+# For each kind of store, what makes its page.
+PAGES = {
+    "study": "hpc_abc.running.reading:page",
+    "inference": "hpc_abc.running.reading:page",
+    "population": "hpc_abc.populations.page:page",
+    "drug": "hpc_abc.models.cardiac.drug_page:page",
+}
+
 # The names of `hpc_abc` itself that belong to one model.
 EXPORTS = {"abcpy_platelets": "hpc_abc.models.platelet.for_abcpy:abcpy_platelets"}
 

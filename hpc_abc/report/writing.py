@@ -1,22 +1,14 @@
 """From any store to its page, and to its figures and tables as files."""
 
-import importlib
 import os
 from pathlib import Path
 
+from hpc_abc import registry
 from hpc_abc.errors import InputError
 from hpc_abc.files.atomic import replacing, write_all
 from hpc_abc.files.stores import hdf5
 from hpc_abc.report import export, html
 from hpc_abc.report.blocks import Page
-
-# For each kind of store, the module whose `page(store)` describes it.
-PAGES = {
-    "study": "hpc_abc.running.reading",
-    "population": "hpc_abc.populations.page",
-    "inference": "hpc_abc.running.reading",
-    "drug": "hpc_abc.models.cardiac.drug_page",
-}
 
 
 def check_outputs(out: Path, folder: Path | None) -> None:
@@ -55,10 +47,10 @@ def write_report(
     store: Path, out: Path, folder: Path | None = None, format: str = "pdf", reference: str | None = None
 ) -> None:
     """`folder` also gets each figure in `format`, and each table as CSV."""
-    if (kind := hdf5.kind_of(store)) not in PAGES:
+    if (kind := hdf5.kind_of(store)) not in registry.PAGES:
         raise InputError(f"{store} is a store of the kind {kind!r}, which has no report")
     options = {} if reference is None else {"reference": reference}
-    if options and kind == "population":
+    if options and kind not in ("study", "inference"):
         raise InputError(f"--reference needs groups of cases, but {store} is a store of the kind {kind!r}")
     check_outputs(out, folder)
-    write_page(importlib.import_module(PAGES[kind]).page(store, **options), out, folder, format)
+    write_page(registry.resolve(registry.PAGES[kind])(store, **options), out, folder, format)

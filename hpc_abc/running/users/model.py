@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -15,14 +15,17 @@ from hpc_abc.files.jobs.inference import MAX_CASES, InferenceFile
 from hpc_abc.files.jobs.jobfile import overlay, parse, split
 from hpc_abc.problem.batch import Batch, generator
 from hpc_abc.problem.case import Case, Cohort
+from hpc_abc.problem.joint import JointPrior
 from hpc_abc.problem.model import LEVELS, Method, Model, Quantity, Rehearsal, Summaries
 from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import Prior
-from hpc_abc.running.users.data import as_compared, check_conditions
+from hpc_abc.running.users.data import Labels, as_compared, check_conditions
 from hpc_abc.running.users.noise import split_noise
 from hpc_abc.running.users.settings import InferenceSettings, Replicates, SimulatorKeys, TableLayout
-from hpc_abc.running.users.simulator import Simulator, load_function, own_traceback, watched
+from hpc_abc.running.users.shipping import Code
+from hpc_abc.running.users.simulator import CaseFields, Simulator, load_function, own_traceback, watched
 
+HELD_SIMULATORS = 64
 PREDICTIVE_SHARE = 0.2  # of the budget, at most
 FEW_PREDICTIVE = (10, 50)  # to check the fit, where a simulation for each draw would cost too much
 
@@ -63,6 +66,19 @@ def _axis(cohort: Cohort) -> str | None:
     )
 
 
+@lru_cache(HELD_SIMULATORS)
+def _simulator(
+    code: Code, case: Case, arguments: Labels, time_limit: float | None, labels: Labels
+) -> Simulator:
+    fields = {
+        "parameters": arguments,
+        "shape": case.observed.shape,
+        "time_limit": time_limit,
+        "labels": labels,
+    }
+    return CaseFields(fields | {"conditions": case.conditions, "gaps": case.gaps}).with_code(code)
+
+
 class OwnModel(Model):
     """As it is read from a store, it has its names and settings, but neither its functions nor its prior."""
 
@@ -70,8 +86,9 @@ class OwnModel(Model):
     Validation, most_predicted = Replicates, 50_000_000
     defaults: ClassVar[dict[str, Any]] = {}  # keys of a job file, which is all that a subclass needs
 
-    functions: Functions
-    _prior: Prior
+    _code: Code
+    _distance_fn: Callable[..., Any] | None
+    _prior: JointPrior
 
     def __init__(self, record: dict[str, Any], quantiles: Mapping[str, np.ndarray]) -> None:
         self._record = record
@@ -124,7 +141,7 @@ class OwnModel(Model):
             "arguments": prior.order,
         } | facts
         model = cls(record, dict(zip(prior.names, prior_quantiles(prior).T, strict=True)))
-        model.functions, model._prior = functions, prior
+        model._code, model._distance_fn, model._prior = Code(*functions[:2]), functions.distance, prior
         return model, cohort
 
     @classmethod
@@ -167,7 +184,10 @@ class OwnModel(Model):
         parts: dict[str, Any] = {
             "prior": self._prior.sample(len(LEVELS), generator("identity")).astype(np.float32)
         }
-        parts |= {f"{role}'s code and constants": f for role, f in self.functions._asdict().items() if f}
+        functions = Functions(
+            self._code.function, self._code.reduce, self._distance_fn, self._prior.constraint_fn
+        )
+        parts |= {f"{role}'s code and constants": f for role, f in functions._asdict().items() if f}
         unused = ("model", "diagnosis", "job", "named", "outputs", "axis", "columns", "labels", "arguments")
         settings = {key: value for key, value in self._record.items() if key not in unused}
         orders = {
@@ -194,9 +214,7 @@ class OwnModel(Model):
         return self._from_keys(keys, settings, store.parent / self._record["job"]["folder"], given)
 
     def read_cohort(self, path: Path, keep: tuple[str, ...] = ()) -> Cohort:
-        return as_compared(self._keys()[2].read(path, keep), self.functions.summary, self._record["labels"])[
-            0
-        ]
+        return as_compared(self._keys()[2].read(path, keep), self._code.reduce, self._record["labels"])[0]
 
     def check(self, cohort: Cohort, cases: int) -> None:
         if cases > MAX_CASES:
@@ -205,15 +223,13 @@ class OwnModel(Model):
             self.noise(case)
 
     def _simulator(self, case: Case) -> Simulator:
-        (function, summary, *_), record = self.functions, self._record
-        parts = (
-            record["arguments"],
-            case.observed.shape,
-            summary,
+        return _simulator(
+            self._code,
+            case,
+            tuple(self._record["arguments"]),
             self.settings.time_limit,
-            tuple(record["labels"]),
+            tuple(self._record["labels"]),
         )
-        return Simulator(function, *parts, case.conditions, case.gaps)
 
     def simulate(self, batch: Batch, case: Case) -> np.ndarray:
         return self._simulator(case)(batch.theta, batch.keys)
@@ -231,7 +247,10 @@ class OwnModel(Model):
             reserved = most_calls(settings.simulations) if calls else 0
             model = copy(self)
             model.rehearsal = Rehearsal(calls, reserved, failed, (NO_RANDOMNESS,) if is_absent else ())
-            yield model
+            try:
+                yield model
+            finally:
+                _simulator.cache_clear()
 
     def prior(self, case: Case | None) -> Prior:
         return self._prior
@@ -250,7 +269,7 @@ class OwnModel(Model):
         return self.settings.noise and self.settings.noise.noise(case.observed.shape, self.names)
 
     def distance(self, case: Case, learned: Any) -> Callable[[np.ndarray], np.ndarray] | None:
-        return partial(_distances, self.functions.distance, case) if self.functions.distance else None
+        return partial(_distances, self._distance_fn, case) if self._distance_fn else None
 
 
 def _distances(distance_fn: Callable[..., Any], case: Case, results: np.ndarray) -> np.ndarray:

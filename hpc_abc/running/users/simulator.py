@@ -165,16 +165,18 @@ class Simulator:
             raise self._located(error, theta, key) from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Case.with_code, (self._case, self._code)
+        return CaseFields.with_code, (self._case, self._code)
 
     @cached_property
     def _code(self) -> Code:
         return code_of(self.function, self.reduce)
 
     @cached_property
-    def _case(self) -> "_Case":
+    def _case(self) -> "CaseFields":
         names = [each.name for each in fields(self) if each.name not in ("function", "reduce")]
-        return _Case({name: getattr(self, name) for name in names} | {"conditions": dict(self.conditions)})
+        return CaseFields(
+            {name: getattr(self, name) for name in names} | {"conditions": dict(self.conditions)}
+        )
 
     @cached_property
     def _streams(self) -> Streams:
@@ -263,7 +265,7 @@ class Simulator:
         return f"in a batch of {_filled(theta)} with {', '.join(ranges)}, and key {key}"
 
 
-class _Case(NamedTuple):
+class CaseFields(NamedTuple):
     """The fields of a `Simulator`, without its code."""
 
     fields: dict[str, Any]
