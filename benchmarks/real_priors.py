@@ -1,4 +1,4 @@
-"""`hpc_abc.infer` with unknown noise, joint priors and constraints, against Metropolis on the exact likelihood.
+"""`infer` with unknown noise, joint priors and constraints, against Metropolis on the exact likelihood.
 
 All data are synthetic, and each seed has its own. The targets: means within 0.15 sd, spreads within 15%.
 """
@@ -160,9 +160,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="problems with this in their name")
     options = parser.parse_args()
     warnings.simplefilter("ignore", hpc_abc.InferenceWarning)
-    print(
-        "problem | worst mean of each seed, in sd | worst spread | within both | warned | draws that break a constraint"
-    )
+    print("problem | worst mean, in sd | worst spread | within both | warned | draws that break a constraint")
     for name, make in PROBLEMS.items():
         rows = []
         for seed in range(options.first, options.first + options.seeds) if options.only in name else ():

@@ -1,4 +1,4 @@
-"""A user's prior as a map from independent standard normals z to θ, one factor after another (Rosenblatt 1952)."""
+"""A user's prior as a map from independent standard normals z to θ, one factor after another."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -37,7 +37,7 @@ def _by_quantiles(marginal: Any, z: np.ndarray, _: Any) -> np.ndarray:
 
 
 def marginal_map(marginal: Any) -> Map:
-    """A call of scipy's `ppf` costs as much as a hundred cheap simulations, so the commonest families do without."""
+    """scipy's `ppf` costs as much as a hundred cheap simulations, so the commonest families do without."""
     match getattr(getattr(marginal, "dist", None), "name", None):
         case "uniform":
             return partial(_uniform, *marginal.support())

@@ -128,7 +128,7 @@ class Model:
         return self.from_record(self.record(), dict(zip(self.names, self.prior_quantiles.T, strict=True)))
 
     def with_cases(self, store: Path, table: Path) -> tuple[Model, Cohort]:
-        """For a model that was read from this store: the same able to simulate, and the new cases of a table."""
+        """For a model read from this store: the same able to simulate, and the new cases of a table."""
         return self, self.read_cohort(table)
 
     def read_cohort(self, path: Path, keep: tuple[str, ...] = ()) -> Cohort:
@@ -137,7 +137,7 @@ class Model:
     # Inference
 
     def simulate(self, batch: Batch, case: Case) -> np.ndarray:
-        """(n, *case.observed.shape). A row depends on its θ and key alone, and has failed if it is not finite."""
+        """(n, *case.observed.shape). A row depends on its θ and key alone. One not finite has failed."""
         raise NotImplementedError
 
     def warm_up(self) -> None:
@@ -200,7 +200,7 @@ class Model:
     # Validation
 
     def validation_design(self, validation: Any, cohort: Cohort | None) -> tuple[Model, Cohort | None]:
-        """The model that simulates a validation's cases, and the cases whose conditions and gaps they copy."""
+        """The model that simulates a validation's cases, and those whose conditions and gaps they copy."""
         return self, cohort
 
     # Reading the results

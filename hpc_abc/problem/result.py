@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import importlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,10 +12,11 @@ import numpy as np
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.sample import Failures, Sample
-from hpc_abc.wording import listed
+from hpc_abc.wording import counted, listed
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
     from hpc_abc.summaries import Learned
 
@@ -38,22 +40,25 @@ class Fit(NamedTuple):
         return self.misfit or self.wild is not None
 
 
-@dataclass(frozen=True)
+def _notebook() -> Any:
+    """Its libraries are loaded only for those who ask."""
+    return importlib.import_module("hpc_abc.report.notebook")
+
+
+@dataclass(frozen=True, repr=False)
 class Posterior:
     """Equally weighted draws for one case. `posterior["name"]` are those of one parameter."""
 
     parameters: tuple[str, ...]
-    case: Case = field(repr=False)
-    record: Sample = field(repr=False)  # keys, distances, history, evidence and the reason for stopping
-    simulated: np.ndarray = field(repr=False)  # a fresh simulation for each of the first draws
-    predictive: np.ndarray = field(
-        repr=False
-    )  # the same with measurement noise, if there is one for every draw
-    failed_calls: Calls = field(repr=False)
-    fit: Fit = field(default=Fit(), repr=False)
+    case: Case
+    record: Sample  # keys, distances, history, evidence and the reason for stopping
+    simulated: np.ndarray  # a fresh simulation for each of the first draws
+    predictive: np.ndarray  # the same with measurement noise, if there is one for every draw
+    failed_calls: Calls
+    fit: Fit = field(default_factory=Fit)
     warnings: tuple[str, ...] = ()
-    versions: dict[str, str] = field(default_factory=dict, repr=False)  # of the packages that computed it
-    truth: np.ndarray | None = field(default=None, repr=False)  # (parameters,), if the case was simulated
+    versions: dict[str, str] = field(default_factory=dict)  # of the packages that computed it
+    truth: np.ndarray | None = None  # (parameters,), if the case was simulated
 
     @property
     def samples(self) -> np.ndarray:
@@ -85,6 +90,36 @@ class Posterior:
         moments = {"mean": self.samples.mean(axis=0), "sd": self.samples.std(axis=0)}
         index = pd.Index(self.parameters, name="parameter")
         return pd.DataFrame(moments | {"5%": low, "median": median, "95%": high}, index)
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """A row for each draw, and a column for each parameter."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            self.samples, pd.RangeIndex(len(self.samples), name="draw"), list(self.parameters), copy=True
+        )
+
+    def to_arviz(self) -> Any:
+        """ArviZ's own container, with the draws as one chain, the data and the predictive draws as `x`."""
+        return _notebook().posterior_to_arviz(self)
+
+    def plot(self, parameters: Sequence[str] | None = None) -> Figure:
+        """A pairs plot, as a matplotlib figure.
+
+        Args:
+            parameters: Those to draw. By default the first twelve.
+        """
+        return _notebook().posterior_figure(self, parameters)
+
+    def __repr__(self) -> str:
+        return _notebook().as_text(self._headline(), self.summary(), self.warnings)
+
+    def _repr_html_(self) -> str:
+        return _notebook().as_html(self._headline(), self.summary(), self.warnings)
+
+    def _headline(self) -> str:
+        name = "" if self.case.name == ONLY else f" of {self.case.name}"
+        return f"Posterior{name}: {counted(len(self.samples), 'draw')} from {counted(self.simulations, 'simulation')}"
 
 
 class Result(dict[str, Posterior]):
@@ -138,6 +173,41 @@ class Result(dict[str, Posterior]):
 
         tables = {name: posterior.summary() for name, posterior in self.items()}
         return pd.concat(tables, names=[self.model.noun]).reset_index()
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """A row for each case and draw: the case, its group, the draw's number and the parameters."""
+        import pandas as pd
+
+        frames = {(name, one.case.group): one.to_dataframe() for name, one in self.items()}
+        return pd.concat(frames, names=[self.model.dimension, "group"]).reset_index(allow_duplicates=True)
+
+    def to_arviz(self) -> Any:
+        """ArviZ's own container, with the groups and dimensions of a store."""
+        return _notebook().result_to_arviz(self)
+
+    def plot(self, parameters: Sequence[str] | None = None) -> Figure:
+        """Each case's median and 90% interval, coloured by its group, as a matplotlib figure.
+
+        Args:
+            parameters: Those to draw. By default the first twelve.
+        """
+        return _notebook().result_figure(self, parameters)
+
+    def __repr__(self) -> str:
+        return _notebook().as_text(self._headline(), self._medians(), self.warnings)
+
+    def _repr_html_(self) -> str:
+        return _notebook().as_html(self._headline(), self._medians(), self.warnings)
+
+    def _headline(self) -> str:
+        noun = f"synthetic {self.model.noun}" if self.synthetic else self.model.noun
+        return f"The posteriors of {counted(len(self), noun)}, by their medians"
+
+    def _medians(self) -> pd.DataFrame:
+        import pandas as pd
+
+        index = pd.Index(list(self), name=self.model.dimension)
+        return pd.DataFrame(np.median(self.samples, axis=1), index, list(self.model.names))
 
     @property
     def warnings(self) -> list[str]:

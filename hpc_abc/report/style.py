@@ -119,7 +119,7 @@ def round_values(low: float, high: float, logarithmic: bool, most: int) -> np.nd
     return ticks[:: max(1, -(-len(ticks) // most))]
 
 
-def save(figure: Figure, format: str) -> bytes:
+def label_log_axes(figure: Figure) -> None:
     for axes in figure.axes:
         for axis in (axes.xaxis, axes.yaxis):
             if axis.get_scale() == "log":  # matplotlib's own labels for these need mathtext
@@ -127,6 +127,10 @@ def save(figure: Figure, format: str) -> bytes:
                 axis.set_ticks(round_values(low, high, logarithmic=True, most=6))
                 axis.set_major_formatter(FuncFormatter(tick_label))
                 axis.set_minor_locator(NullLocator())
+
+
+def save(figure: Figure, format: str) -> bytes:
+    label_log_axes(figure)
     stream = io.BytesIO()
     figure.savefig(stream, format=format, metadata=_UNDATED[format], transparent=True, dpi=200)
     return stream.getvalue()

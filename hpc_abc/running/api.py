@@ -49,7 +49,7 @@ def infer(
     Args:
         simulator: `simulator(theta, rng)` returns an array shaped like the data. `theta` is in the order of
             the prior, and all randomness should come from `rng`. NaN or infinity marks a failed simulation.
-        prior: For each parameter's name, a scipy.stats distribution; or a number, which is a constant in `theta`;
+        prior: For each parameter's name, a scipy.stats distribution; or a number, a constant in `theta`;
             or a function of earlier parameters that returns a distribution. A tuple of names takes a
             multivariate_normal, multivariate_t or dirichlet.
         observed: An array, with NaN for missing values, or a dict of them.

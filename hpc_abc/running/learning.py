@@ -1,4 +1,4 @@
-"""Learns the summaries that all cases share: from their groups (DSSL), or from pilot simulations (SASL, TLSL)."""
+"""Learns the summaries that all cases share: from their groups (DSSL), or from a pilot (SASL, TLSL)."""
 
 from typing import NamedTuple
 

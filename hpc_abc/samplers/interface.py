@@ -1,4 +1,4 @@
-"""What a sampler is given, and what it must do. `registry.SAMPLERS` names a `build(target, plan)` for each."""
+"""What a sampler is given, and must do. `registry.SAMPLERS` builds each from a target and a plan."""
 
 from typing import Any, NamedTuple, Protocol
 

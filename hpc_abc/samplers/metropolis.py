@@ -14,7 +14,7 @@ def log_uniform(count: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def differences(partners: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Symmetric steps γ (θ₁ − θ₂) between random pairs of partners: differential evolution (ter Braak 2006)."""
+    """Symmetric steps γ (θ₁ − θ₂) between pairs of partners: differential evolution (ter Braak 2006)."""
     size, dimensions = partners.shape
     first = rng.integers(size, size=count)
     second = (first + rng.integers(1, max(size, 2), size=count)) % size
@@ -25,7 +25,7 @@ def differences(partners: np.ndarray, count: int, rng: np.random.Generator) -> n
 def jump_or_step(
     position: np.ndarray, partners: np.ndarray, mixture: Mixture, share: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Proposals, and log q(back) − log q(forth). A `share` jump to the mixture, and the others take a step."""
+    """Proposals, and log q(back) − log q(forth). A `share` jump to the mixture, and the others step."""
     jumps = rng.random(len(position)) < share
     proposed = position + differences(partners, len(jumps), rng)
     proposed[jumps] = mixture.draw(jumps.sum(), rng)

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 import hpc_abc
 from hpc_abc.cli import app
 from hpc_abc.errors import InputError
-from hpc_abc.running.users.settings import read_inference_file
+from hpc_abc.running.request import read_request
 
 ROOT = Path(__file__).parents[2]
 JOB = """
@@ -115,7 +115,7 @@ def test_the_tutorial_runs_and_finds_the_truth(tmp_path):
     low, high = np.quantile(from_job.samples, [0.05, 0.95], axis=0)
     assert (low < [2.5, 4, 0.6]).all() and (high > [2.5, 4, 0.6]).all() and high[0] - low[0] < 2
     assert "synthetic" in (tmp_path / "report.html").read_text(encoding="utf-8").lower()
-    assert read_inference_file(tmp_path / "epidemic.toml").data(tmp_path)[1]
+    assert read_request(tmp_path / "epidemic.toml", "run", {}).cohort.synthetic
 
 
 def _save_journal(path, monkeypatch, weights):

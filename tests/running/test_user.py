@@ -15,11 +15,16 @@ from scipy import stats
 from support import processes
 
 from hpc_abc.errors import InputError, SimulationError
-from hpc_abc.problem.batch import simulation_keys
-from hpc_abc.running.users.simulator import Simulator, from_blocks, load_function, to_blocks, watched
+from hpc_abc.problem.batch import Batch, simulation_keys
+from hpc_abc.running.blocks import Blocks
+from hpc_abc.running.users.simulator import Simulator, load_function, watched
 from hpc_abc.running.users.streams import Streams, stream
 
 THETA, KEYS = np.arange(12.0).reshape(6, 2), simulation_keys(6, "test")
+
+
+def in_blocks(simulator, batch, size):
+    return Blocks(size).unwrap(simulator(*Blocks(size).wrap(batch)[:2]), batch)
 
 
 def simulate(function, shape=(2,), **options):
@@ -139,8 +144,8 @@ def test_a_used_simulator_can_still_be_sent():
 def test_blocks_keep_their_rows_and_hide_their_padding(rows, size):
     theta, seen = np.arange(2.0 * rows).reshape(rows, 2), []
     simulator = Simulator(lambda block, rng: seen.append(len(block)) or block, ("a", "b"), (2,))
-    outputs = simulator(*to_blocks(theta, simulation_keys(rows), size))
-    assert np.array_equal(from_blocks(outputs, rows), theta)
+    outputs = in_blocks(simulator, Batch(theta, simulation_keys(rows)), size)
+    assert np.array_equal(outputs, theta)
     assert sum(seen) == rows and max(seen) <= size
 
 
@@ -181,7 +186,7 @@ def test_a_batched_simulator_gets_its_conditions():
     case = Simulator(
         lambda block, rng, doses: block * doses.pop(), ("a", "b"), (2,), conditions={"doses": [3]}
     )
-    assert np.array_equal(from_blocks(case(*to_blocks(THETA, KEYS, 4)), 6), 3 * THETA)
+    assert np.array_equal(in_blocks(case, Batch(THETA, KEYS), 4), 3 * THETA)
 
 
 def test_many_cases_share_one_copy_of_the_code_and_one_timed_process():

@@ -1,10 +1,10 @@
 import numpy as np
-from hpc_abc.problem.scipy_prior import ScipyPrior
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
 from hpc_abc.problem.priors import NormalisedPrior
+from hpc_abc.running.users.priors import make_prior
 from hpc_abc.samplers.mixture import Mixture
 from hpc_abc.samplers.smc_abc import adjustment, proposals
 from hpc_abc.samplers.smc_abc.metric import learn_metric
@@ -93,4 +93,6 @@ def test_direct_maps_agree_with_scipys_quantiles():
         "i": stats.randint(0, 9),
     }
     position = np.random.default_rng(6).normal(0, 1.5, (200, 4))
-    assert np.allclose(ScipyPrior(marginals).theta(position), NormalisedPrior(marginals).theta(position))
+    assert np.allclose(
+        make_prior(marginals, None, {}).theta(position), NormalisedPrior(marginals).theta(position)
+    )

@@ -55,9 +55,10 @@ class Grid(NamedTuple):
             return cls(model.dimension, names, shapes, outputs, {model.axis.name: axis_fn(model.axis.name)})
         return cls(model.dimension, names, shapes, [], {})
 
-    def _write(
-        self, file: h5py.File, group: str, leading: dict[str, Any], arrays: Sequence[np.ndarray]
-    ) -> None:
+    def laid_out(
+        self, leading: dict[str, Any], arrays: Sequence[np.ndarray]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The coordinates, and each variable with its dimensions. Those of `leading` come before the case."""
         shape = common_shape(self.shapes)
         whole = np.full((*map(len, leading.values()), len(arrays), *shape), np.nan)
         for own, values, own_shape in zip(
@@ -68,16 +69,14 @@ class Grid(NamedTuple):
         axes = axes or {f"x_dim_{i}": range(size) for i, size in enumerate(shape)}
         coordinates = leading | {self.dimension: self.names} | axes
         parts = {name: whole[..., i] for i, name in enumerate(self.outputs)} or {"x": whole}
-        write_group(
-            file, group, coordinates, {name: (list(coordinates), part) for name, part in parts.items()}
-        )
+        return coordinates, {name: (list(coordinates), part) for name, part in parts.items()}
 
     def write_observed(self, file: h5py.File, observed: Sequence[np.ndarray]) -> None:
-        self._write(file, "observed_data", {}, observed)
+        write_group(file, "observed_data", *self.laid_out({}, observed))
 
     def write_draws(self, file: h5py.File, group: str, draws: Sequence[np.ndarray]) -> None:
         if len(draws[0]):
-            self._write(file, group, {"chain": [0], "draw": range(len(draws[0]))}, draws)
+            write_group(file, group, *self.laid_out({"chain": [0], "draw": range(len(draws[0]))}, draws))
 
     def _joined(self, group: h5py.Group) -> np.ndarray:
         if self.outputs:

@@ -87,7 +87,7 @@ def _within(ratio: float, factor: float) -> bool:
 
 
 def reviewed(fit: Fit, case: Case) -> Fit:
-    """With the starting counts judged by their sizes too: each is typical, or borne out by the other counts."""
+    """With the starting counts judged by their sizes too: each is typical, or the others bear it out."""
     nap0, ap0 = case.conditions["nap0"], case.conditions["ap0"]
     later = np.median(naps) if len(naps := _later_naps(case)) else np.nan
     borne_out = BORNE_OUT[0] * nap0 <= later <= BORNE_OUT[1] * nap0

@@ -1,4 +1,4 @@
-"""The platelet study as a model: a donor is a case, with the times and the starting counts as its conditions."""
+"""The platelet study as a model: a donor is a case, whose conditions are its times and starting counts."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace

@@ -91,8 +91,8 @@ def check_conditions(simulator: Function, cohort: Cohort) -> None:
         call = ", ".join(["theta", "rng", *(f"{name}=..." for name in names)])
         conditions = f"the conditions {listed(names)}" if names else "no conditions, as none were given"
         raise InputError(
-            f"the simulator takes {signature!s:.80}, but is called as simulator({call}): with one array of all "
-            f"the parameters, in the order of the prior, a NumPy generator, and {conditions}"
+            f"the simulator takes {signature!s:.80}, but is called as simulator({call}): with one array of "
+            f"all the parameters, in the order of the prior, a NumPy generator, and {conditions}"
         ) from None
 
 

@@ -148,7 +148,7 @@ class OwnModel(Model):
     def from_job(cls, table: dict[str, Any], job: InferenceFile) -> tuple[Self, Cohort | None]:
         table = overlay(cls.defaults, table)
         keys, settings = split(table, SimulatorKeys, job.path)
-        # What finds the code again, for new cases. The folder is from the store, so that both may move together.
+        # To find the code again, for new cases. The folder is from the store, so both may move together.
         assert job.out is not None
         source = keys.table and {"keys": table, "folder": os.path.relpath(job.folder, job.out.parent)}
         return cls._from_keys(keys, settings, job.folder, keys.cohort(job), job=source, named=keys.is_named)
@@ -201,8 +201,8 @@ class OwnModel(Model):
     def _keys(self) -> tuple[SimulatorKeys, dict[str, Any], TableLayout]:
         if not self._record.get("job"):
             raise InputError(
-                "new cases need a store that was made from a job file with a `[table]`, which says how to read "
-                "them and where the simulator is"
+                "new cases need a store that was made from a job file with a `[table]`, which says how "
+                "to read them and where the simulator is"
             )
         keys, settings = split(self._record["job"]["keys"], SimulatorKeys, None)
         assert keys.table is not None
@@ -243,7 +243,7 @@ class OwnModel(Model):
         check = partial(check_randomness, *arguments, batched=bool(self.block), has_noise=self.has_noise)
         with watched():
             calls, failed, is_absent = session.remember("randomness", Randomness, check)
-            # The same part of the budget is set aside whichever case was tried, so no posterior depends on that.
+            # As much is set aside whichever case was tried, so that no posterior depends on that.
             reserved = most_calls(settings.simulations) if calls else 0
             model = copy(self)
             model.rehearsal = Rehearsal(calls, reserved, failed, (NO_RANDOMNESS,) if is_absent else ())
@@ -256,7 +256,7 @@ class OwnModel(Model):
         return self._prior
 
     def method(self, case: Case) -> Method:
-        """Every draw is simulated afresh if the budget and the memory allow; or else a few, if they are of use."""
+        """Every draw is simulated afresh if the budget and the memory allow; or else a few, if of use."""
         settings = self.settings
         budget, particles = settings.simulations - settings.pilot_size, settings.particles
         most = min(int(PREDICTIVE_SHARE * budget), self.most_predicted // max(case.observed.size, 1))

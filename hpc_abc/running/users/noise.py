@@ -76,7 +76,8 @@ def split_noise(given: Any, outputs: Sequence[str]) -> tuple[dict[str, Any] | No
         if sorted(map(str, scale.keys())) != sorted(outputs):
             known = f"the outputs are {listed(outputs)}" if outputs else "the data's outputs have no names"
             raise InputError(
-                f"noise is given for {listed(map(str, scale.keys()))}, but {known}. Its other keys are scale, dof and log_floor"
+                f"noise is given for {listed(map(str, scale.keys()))}, but {known}. "
+                "Its other keys are scale, dof and log_floor"
             )
         scale = [scale[name] for name in outputs]
     if isinstance(scale, list | tuple) and any(map(_is_prior, scale)):

@@ -49,7 +49,8 @@ def _marginal(name: str, marginal: Any) -> tuple[joint.Map, str]:
     except (AttributeError, TypeError, ValueError):
         raise InputError(
             f"the prior of {name!r} should be a frozen scipy.stats distribution of one number, such as "
-            f"scipy.stats.uniform(0, 1), or a constant, not {marginal!r:.60}. A joint prior has a tuple of names"
+            f"scipy.stats.uniform(0, 1), or a constant, not {marginal!r:.60}. "
+            "A joint prior has a tuple of names"
         ) from None
     if not low < high:
         raise InputError(
@@ -73,8 +74,8 @@ def _joint(names: tuple[str, ...], given: Any) -> tuple[joint.Map, str]:
     family = type(given).__name__.removesuffix("_frozen")
     if family not in ("multivariate_normal", "multivariate_t", "dirichlet"):
         raise InputError(
-            f"the joint prior of {listed(names)} should be scipy.stats' multivariate_normal, multivariate_t or "
-            f"dirichlet, not {given!r:.60}. Write any other as conditionals: "
+            f"the joint prior of {listed(names)} should be scipy.stats' multivariate_normal, "
+            f"multivariate_t or dirichlet, not {given!r:.60}. Write any other as conditionals: "
             '{"a": stats.norm(), "b": lambda a: stats.norm(a, 1)}'
         )
     if family == "dirichlet":
@@ -155,8 +156,8 @@ def _try_out(prior: JointPrior) -> None:
         theta = prior.theta(position)
     except Exception as error:
         raise InputError(
-            "a conditional prior failed. It gets arrays of its parents' values, and should return one scipy.stats "
-            f"distribution with those as its arguments.\n{own_traceback(error)}"
+            "a conditional prior failed. It gets arrays of its parents' values, and should return one "
+            f"scipy.stats distribution with those as its arguments.\n{own_traceback(error)}"
         ) from None
     for name, values in zip(prior.names, theta.T, strict=True):
         if str(prior.marginals[name]).startswith("given") and not np.isfinite(values).all():
@@ -171,7 +172,8 @@ def make_prior(
     """`scales` are the priors of inferred noise scales, which come last."""
     if not isinstance(given, NormalisedPrior | Mapping):
         raise InputError(
-            'the prior should be a dict of frozen scipy.stats distributions, such as {"rate": scipy.stats.uniform(0, 1)}'
+            "the prior should be a dict of frozen scipy.stats distributions, "
+            'such as {"rate": scipy.stats.uniform(0, 1)}'
         )
     prior = _unconstrained(given, scales)
     if not 1 <= len(prior.names) - len(scales) <= MAX_PARAMETERS:
@@ -185,9 +187,9 @@ def make_prior(
     allowed = prior.allows(generator("trial").standard_normal((TRIED, len(prior.names)))).sum()
     if allowed < LEAST_ALLOWED * TRIED:
         raise InputError(
-            f"the constraint excludes nearly all of the prior: it allows {allowed} of {TRIED:,} draws, and at least "
-            f"{LEAST_ALLOWED:.1%} are needed. Its θ is {listed(prior.order)}, in that order. If that is as meant, "
-            "narrow the prior, or build the constraint into conditional priors"
+            f"the constraint excludes nearly all of the prior: it allows {allowed} of {TRIED:,} draws, and "
+            f"at least {LEAST_ALLOWED:.1%} are needed. Its θ is {listed(prior.order)}, in that order. "
+            "If that is as meant, narrow the prior, or build the constraint into conditional priors"
         )
     return prior
 

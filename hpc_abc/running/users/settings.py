@@ -120,7 +120,7 @@ class TableLayout(Section):
 
 
 class SimulatorKeys(Section):
-    """The keys of a job file for a user's simulator, besides its settings. Functions are "module:function"."""
+    """A job file's keys for a user's simulator, besides its settings. Functions are "module:function"."""
 
     simulator: str
     summary: str | None = None

@@ -116,7 +116,7 @@ class Annealer:
         )
 
     def _propose(self, state: State) -> tuple[State, Pending]:
-        """A proposal θ' is accepted if log U < log r − β · (u' − u), with r = prior(θ') q(θ) ÷ prior(θ) q(θ').
+        """θ' is accepted if log U < log r − β · (u' − u), with r = prior(θ') q(θ) ÷ prior(θ) q(θ').
 
         All but u' is known before the simulation, so the test is kept as β · u' < β · u + log r − log U.
         """

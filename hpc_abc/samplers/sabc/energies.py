@@ -57,9 +57,9 @@ class RankEnergy(Energy):
 
 @dataclass(frozen=True)
 class NoiseEnergy(Energy):
-    """u = −log p(data | simulation) = Σ log scale − log t(residual ÷ scale): at β = 1 the target is the posterior.
+    """u = −log p(data | simulation) = Σ log scale − log t(residual ÷ scale).
 
-    With errors on logs, the density is that of the logs.
+    At β = 1 the target is the posterior. With errors on logs, the density is that of the logs.
     """
 
     observed: np.ndarray  # (numbers,)

@@ -58,7 +58,7 @@ def classic(
     schedule: tuple[float, ...] = (),
     multiple_temperatures: bool = False,
 ) -> Annealer:
-    """Each output is ranked by itself, so their scales do not matter. `schedule` has the fields of `Annealing`."""
+    """Each output is ranked by itself, so their scales do not matter. `schedule` is for `Annealing`."""
     # Few sweeps need stronger resampling.
     usual = (1.0, 0.1, 2.0) if plan.budget >= AMPLE_SWEEPS * plan.particles else (1.0, 0.5, 1.0)
     speed, delta, resample_after = schedule or usual

@@ -115,7 +115,7 @@ class SmcAbc:
         )
 
     def _sweep(self, state: State, current: Population, moved: float) -> State:
-        """Between sweeps: end the first phase, or tighten and resample once the particles have mixed. Then move."""
+        """End the first phase, or tighten and resample once the particles have mixed. Then move them."""
         for _ in range(HOPELESS):
             cost = state.simulations - state.history.simulations[-current.sweeps] if current.sweeps else 0
             too_costly = cost > COSTLIEST_STAGE * self.plan.budget + 2 * self._size

@@ -29,7 +29,7 @@ class Simulated(NamedTuple):
 
 
 class Population(NamedTuple):
-    """Particles from π_ε(θ, x) ∝ prior(θ) p(x | θ) 1[d(x) ≤ ε]. A stage has one distance d and tolerance ε."""
+    """Particles from π_ε(θ, x) ∝ prior(θ) p(x | θ) 1[d(x) ≤ ε]. A stage has one distance d and one ε."""
 
     particles: Simulated
     recent: Simulated  # accepted or not: the next distance is learned from them

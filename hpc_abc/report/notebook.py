@@ -1,0 +1,151 @@
+"""Results in a notebook or at the prompt: their display, their figures, and their way to ArviZ."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hpc_abc.errors import InputError
+from hpc_abc.problem.result import Posterior, Result
+from hpc_abc.wording import unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+MOST_DRAWN, MOST_ROWS, MOST_NAMED = 12, 30, 60  # parameters in a figure, rows of a table, names on an axis
+WIDE = 30  # a ratio of the largest draw to the smallest that is better seen in logs
+
+
+def as_text(headline: str, table: pd.DataFrame, warnings: Sequence[str]) -> str:
+    rows = table.to_string(max_rows=MOST_ROWS, float_format="{:.4g}".format)
+    return "\n".join([headline, rows, *(f"Warning: {text}" for text in warnings)])
+
+
+def as_html(headline: str, table: pd.DataFrame, warnings: Sequence[str]) -> str:
+    rows = table.to_html(max_rows=MOST_ROWS, float_format="{:.4g}".format)  # which escapes the names
+    notes = "".join(f"<p><strong>Warning:</strong> {escape(text)}</p>" for text in warnings)
+    return f"<p>{escape(headline)}</p>{notes}{rows}"
+
+
+def _chosen(names: Sequence[str], wanted: Sequence[str] | None) -> list[str]:
+    wanted = [wanted] if isinstance(wanted, str) else wanted
+    for name in wanted or ():
+        if name not in names:
+            raise InputError(unknown("parameter", name, names))
+    return list(wanted or names[:MOST_DRAWN])
+
+
+def _is_wide(values: np.ndarray) -> bool:
+    return bool(values.min() > 0 and np.quantile(values, 0.99) > WIDE * np.median(values) / 3)
+
+
+def _shown(figure: Figure) -> Figure:
+    """A figure that pyplot did not make shows itself in a notebook only if it can give an image."""
+
+    def png() -> bytes:
+        figure.savefig(stream := io.BytesIO(), format="png", dpi=110)
+        return stream.getvalue()
+
+    figure._repr_png_ = png  # type: ignore[attr-defined]
+    return figure
+
+
+def posterior_figure(posterior: Posterior, parameters: Sequence[str] | None) -> Figure:
+    from hpc_abc.report import pairs, style
+    from hpc_abc.report.panels import Scale
+
+    names = _chosen(posterior.parameters, parameters)
+    samples = np.column_stack([posterior[name] for name in names])
+    with style.styled():
+        return _shown(pairs.pairs_figure(samples, names, [Scale.around(x, _is_wide(x)) for x in samples.T]))
+
+
+def result_figure(result: Result, parameters: Sequence[str] | None) -> Figure:
+    from hpc_abc.report import style
+
+    names, groups = (
+        _chosen(result.model.names, parameters),
+        np.array([one.case.group for one in result.values()]),
+    )
+    quantiles, places = np.quantile(result.samples, [0.5, 0.05, 0.95], axis=1), np.arange(len(result))
+    with style.styled():
+        figure, (panels,) = style.subplots(
+            1, len(names), 1.2 + 0.14 * min(len(result), MOST_NAMED), sharey=True
+        )
+        for axes, name in zip(panels, names, strict=True):
+            column = result.model.names.index(name)
+            for i, group in enumerate(dict.fromkeys(groups)):
+                own = groups == group
+                look: style.Look = {"color": style.colour(i), "label": style.label(group or "no group")}
+                style.intervals(axes, places[own], *quantiles[:, own, column], **look)
+            parameter = result.model.parameters[column]
+            axes.set(
+                xlabel=style.label(parameter.heading), xscale="log" if parameter.logarithmic else "linear"
+            )
+        if len(result) <= MOST_NAMED:
+            panels[0].set_yticks(places, map(style.label, result))
+        panels[0].invert_yaxis()
+        if any(groups):
+            figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+        style.label_log_axes(figure)
+    return _shown(figure)
+
+
+def _arviz() -> Any:
+    try:
+        import arviz
+    except ModuleNotFoundError:
+        raise InputError("to_arviz needs ArviZ: pip install arviz") from None
+    return arviz
+
+
+def _container(groups: dict[str, Any]) -> Any:
+    """ArviZ 1 uses xarray's own tree."""
+    arviz = _arviz()
+    import xarray
+
+    datasets = {name: xarray.Dataset(*parts) for name, parts in groups.items()}
+    return (
+        arviz.InferenceData(**datasets)
+        if arviz.__version__.startswith("0.")
+        else xarray.DataTree.from_dict(datasets)
+    )
+
+
+def posterior_to_arviz(posterior: Posterior) -> Any:
+    draws, axes = (
+        {"chain": [0], "draw": np.arange(len(posterior.samples))},
+        [f"x_dim_{i}" for i in range(posterior.observed.ndim)],
+    )
+    groups: dict[str, Any] = {
+        "posterior": ({name: (list(draws), posterior[name][None]) for name in posterior.parameters}, draws),
+        "observed_data": ({"x": (axes, posterior.observed)}, {}),
+    }
+    if len(posterior.predictive):
+        groups["posterior_predictive"] = {"x": ([*draws, *axes], posterior.predictive[None])}, draws
+    return _container(groups)
+
+
+def result_to_arviz(result: Result) -> Any:
+    from hpc_abc.files.stores.arrays import Grid
+
+    grid, posteriors = Grid.of(result), list(result.values())
+    draws = {"chain": [0], "draw": np.arange(len(result.first.samples))}
+    cases = {grid.dimension: grid.names}
+    theta = {
+        name: ([*draws, *cases], np.transpose([one[name] for one in posteriors])[None])
+        for name in result.first.parameters
+    }
+    groups: dict[str, Any] = {
+        "posterior": (theta, draws | cases),
+        "observed_data": grid.laid_out({}, [one.observed for one in posteriors])[::-1],
+        "constant_data": ({"group": (list(cases), [one.case.group for one in posteriors])}, cases),
+    }
+    if len(result.first.predictive):
+        groups["posterior_predictive"] = grid.laid_out(draws, [one.predictive for one in posteriors])[::-1]
+    return _container(groups)
