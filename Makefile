@@ -24,7 +24,7 @@ test-cluster: .venv/.test  ## needs root: sets up and removes a one-node Slurm a
 	PATH="$(BIN):$$PATH" tests/cluster/run.sh pytest tests/cluster $(ONLY)
 
 test-peers: .venv-peers/.peers  ## against the real ABCpy, and in a real notebook kernel
-	.venv-peers/bin/pytest tests/workflows/test_abcpy.py tests/workflows/test_infer.py -k "abcpy or notebook"
+	.venv-peers/bin/pytest tests/running/test_abcpy.py tests/running/test_infer.py -k "abcpy or notebook"
 
 test-install:  ## outside the checkout, with pip and uv; PYTHONS lists the interpreters
 	tests/install.sh $(or $(PYTHONS),$(PYTHON))

@@ -12,7 +12,7 @@ from support.studies import made_up_study
 
 import hpc_abc
 from hpc_abc.models.platelet.donors import Donor
-from hpc_abc.report.findings.fit import fit_table
+from hpc_abc.analysis.residuals import fit_table
 
 TIMES = np.linspace(-1, 1, 20)
 PRIOR = {"a": stats.uniform(0, 2), "b": stats.uniform(0, 2)}
