@@ -157,9 +157,10 @@ def run(pool: Pool, request: Request, quiet: bool = False) -> Result:
 
 def infer_more(pool: Pool, known: Result, model: Model, cohort: Cohort) -> Result:
     """New cases, with a result's own settings and summaries. `model` is its own, as `with_cases` gives it."""
-    wanted = flat(model.identity())
-    if difference := hdf5.first_difference({key: known.identity.get(key) for key in wanted}, wanted):
-        raise InputError(f"the study was made with another model: {difference}")
+    if model is not known.model:  # a user's code was loaded again, and may have changed
+        wanted = flat(model.identity())
+        if difference := hdf5.first_difference({key: known.identity.get(key) for key in wanted}, wanted):
+            raise InputError(f"the study was made with another model: {difference}")
     cohort = model.aligned(cohort)
     check_size(model, cohort, len(cohort.cases))
     with Session(pool, None, {}) as session, model.running(session, cohort.cases[0]) as model:

@@ -76,7 +76,7 @@ def test_the_published_cohort(reference):
     groups = [donor.group for donor in cohort.donors]
     assert {group: groups.count(group) for group in groups} == {"healthy": 16, "dialysis": 16, "COPD": 16}
     assert (~np.isnan(cohort.grid())).all(axis=0).sum() == 8
-    assert cohort.select(["D5-"]).donors[0].times.tolist() == [20, 120, 300]
+    assert cohort.cohort().select(["D5-"], "donor").cases[0].conditions["time"].tolist() == [20, 120, 300]
 
 
 def test_the_order_of_rows_changes_nothing(read):
@@ -209,9 +209,9 @@ def test_limits_on_donors_and_times(read):
 
 def test_select_keeps_the_cohorts_order_and_names_an_unknown_donor(read):
     cohort = read(TIDY)
-    assert cohort.select(["V10", "V9", "V9"]) == cohort
+    assert Donors.of(cohort.cohort().select(["V10", "V9", "V9"], "donor")) == cohort
     with pytest.raises(InputError, match=r"no donor 'V100'\. Did you mean 'V10'"):
-        cohort.select(["V100"])
+        cohort.cohort().select(["V100"], "donor")
 
 
 def assert_usable_or_refused(read, data):
@@ -321,7 +321,7 @@ def test_a_comment_may_have_commas(read, remark):
 def test_a_row_that_may_be_commented_out_is_refused(read, name):
     with pytest.raises(InputError, match=f"row 5: '{name}' starts with #, but row 2 does not"):
         read(TIDY.replace("V9", name))
-    assert read(TIDY.replace("V9", f"'{name}")).select([name])
+    assert read(TIDY.replace("V9", f"'{name}")).cohort().select([name], "donor")
 
 
 def test_a_hash_is_not_always_a_comment(read):
