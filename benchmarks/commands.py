@@ -11,9 +11,10 @@ import time
 from pathlib import Path
 
 import pandas as pd
-from hpc_abc.files.stores.study import read_study
 
 from hpc_abc.files.tables.export import to_csv, to_text
+from hpc_abc.models.platelet.donors import Donors
+from hpc_abc.running.loading import open_result
 
 PROGRAM = str(Path(sys.executable).with_name("hpc-abc"))
 
@@ -33,7 +34,7 @@ def measure(command: list[object], repeats: int = 1) -> tuple[float, float]:
 
 
 def store_commands(store: Path, folder: Path) -> dict[str, str]:
-    cohort, table = read_study(store).cohort, folder / "cohort.csv"
+    cohort, table = Donors.of(open_result(store).cohort), folder / "cohort.csv"
     table.write_text(to_csv(cohort.to_frame()), encoding="utf-8")
     commands: dict[str, list[object]] = {"cohort": [table]}
     commands |= {name: [store] for name in ("status", "map", "check", "test", "diagnose", "score")}

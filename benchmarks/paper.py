@@ -9,27 +9,29 @@ Finished stores in FOLDER are reused, and unfinished ones resume.
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from hpc_abc.files.stores.study import read_study
-from hpc_abc.workflows.study.run import run_study
-from hpc_abc.workflows.study.scoring import read_predictions
 from threadpoolctl import threadpool_limits
 
 from benchmarks import reference
+from hpc_abc.analysis.comparisons import group_tests
+from hpc_abc.analysis.diagnosis import held_out_table
+from hpc_abc.analysis.posteriors import Posteriors, map_table
+from hpc_abc.analysis.predictions import score_table
+from hpc_abc.analysis.residuals import fit_table
+from hpc_abc.analysis.validation import repeatability
+from hpc_abc.files.jobs.jobfile import read_toml
 from hpc_abc.files.tables.export import to_text
 from hpc_abc.models import platelet
-from hpc_abc.models.platelet.cohort import read_cohort
-from hpc_abc.models.platelet.settings import read_study_file
 from hpc_abc.parallel.pool import Pool
-from hpc_abc.report.findings.calibration import repeatability
-from hpc_abc.report.findings.diagnosis import held_out_table
-from hpc_abc.report.findings.groups import group_tests
-from hpc_abc.report.findings.posteriors import Posteriors, map_table, read_posteriors
-from hpc_abc.report.predictions import predictions, score_table
-from hpc_abc.report.study.results import Results
+from hpc_abc.report.sections.tables import Tables
+from hpc_abc.running.driver import run
+from hpc_abc.running.loading import open_result
+from hpc_abc.running.reading import read_posteriors, read_selected
+from hpc_abc.running.request import read_request
 
 JOBS = Path(__file__).parents[1] / "jobs" / "paper"
 SEEDS = (0, 1, 2)
@@ -44,9 +46,8 @@ def show(title: str, table: pd.DataFrame) -> None:
 
 
 def score_target() -> bool:
-    job = read_study_file(JOBS / "best.toml")
-    study = run_study(Pool(), job.settings, read_cohort(job.cohort), None)
-    table = score_table(predictions("noise-free", study, True) + predictions("with noise", study))
+    study = run(Pool(), replace(read_request(JOBS / "best.toml", "run", {}), out=None))
+    table = pd.concat([score_table({"noise-free": study}, True), score_table({"with noise": study})])
     show(f"Energy scores of best.toml. Target: at most {MAX_SCORES}", table)
     return all(table[name].max() <= limit for name, limit in MAX_SCORES.items())
 
@@ -60,8 +61,8 @@ def cost_target(data: Path) -> bool:
     start = time.process_time()
     for seed in range(30):
         pinned(*inputs, seed)
-    middle, settings = time.process_time(), read_study_file(JOBS / "study.toml").settings
-    run_study(Pool(), settings, read_cohort(data / "cohort48.csv"), None, TIMED_DONORS)
+    middle, options = time.process_time(), {"cohort": data / "cohort48.csv", "donors": list(TIMED_DONORS)}
+    run(Pool(), replace(read_request(JOBS / "study.toml", "run", options), out=None))
     baseline, donor = (middle - start) / 30, (time.process_time() - middle) / len(TIMED_DONORS)
     print(
         f"A donor under `paper`, DSSL included: {donor:.1f} s of CPU, or {donor / baseline:,.0f} baseline "
@@ -84,7 +85,15 @@ def stores(folder: Path, job: str, *options: str | Path, seeds: tuple[int, ...] 
     path, outs = JOBS / f"{job}.toml", [folder / f"{job}-{seed}.h5" for seed in seeds]
     for seed, out in zip(seeds, outs, strict=True):
         if not out.exists():
-            arguments = [read_study_file(path).command, path, *options, "--seed", str(seed), "--out", out]
+            arguments = [
+                read_toml(path).get("command", "run"),
+                path,
+                *options,
+                "--seed",
+                str(seed),
+                "--out",
+                out,
+            ]
             subprocess.run([sys.executable, "-m", "hpc_abc", *arguments], check=True, stdout=sys.stderr)
     return outs
 
@@ -94,7 +103,7 @@ def by_source(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def compare_studies(paths: list[Path], data: Path) -> None:
-    ours = {f"seed {seed}": Results(read_study(path)) for seed, path in zip(SEEDS, paths, strict=True)}
+    ours = {f"seed {seed}": Tables(open_result(path)) for seed, path in zip(SEEDS, paths, strict=True)}
     published = read_posteriors(data / "published_map.csv")
     sources: dict[str, Posteriors] = {"published": published} | {n: r.posteriors for n, r in ours.items()}
     maps = by_source({name: map_table(p) for name, p in sources.items()})
@@ -113,7 +122,7 @@ def compare_studies(paths: list[Path], data: Path) -> None:
         agreement = [own[p].corr(theirs[p], method="spearman") for p in platelet.PARAMETERS]
         rows.append((name, "posterior / prior sd, median", *np.median(results.spread, axis=0)))
         rows.append((name, "rank correlation with published MAPs", *agreement))
-        misfit, residual = results.misfit.sum(), results.fit["rms_residual"].median()
+        misfit, residual = results.misfit.sum(), fit_table(results.result)["rms_residual"].median()
         print(f"{name}: {misfit} donors do not fit; median rms log residual {residual:.2f}")
     show("", pd.DataFrame(rows, columns=["source", "figure", *platelet.PARAMETERS]).round(2))
 
@@ -123,7 +132,7 @@ def reproduce(folder: Path, data: Path | None) -> None:
     compared = [path for job in ("best", "sasl", "tlsl") for path in stores(folder, job)]
     if data:
         compared += stores(folder, "dssl", "--learn-from", data / "cohort48.csv")
-    show("Table 4", score_table(read_predictions(compared, None, noise_free=True)))
+    show("Table 4", score_table(read_selected(compared, None), noise_free=True))
     if data is None:
         print(f"All that needs the authors' donors is {reference.SKIPPED}")
         return

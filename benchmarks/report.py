@@ -13,20 +13,20 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from hpc_abc.files.jobs.validation import ValidationSettings
-from hpc_abc.files.stores.samples import Samples
-from hpc_abc.files.stores.study import Study, write_study
-from hpc_abc.workflows.study.validation import run_validation
 from threadpoolctl import threadpool_limits
 
+from hpc_abc.files.stores.result import write_result
 from hpc_abc.files.tables.export import to_text
 from hpc_abc.models import platelet
-from hpc_abc.models.platelet.settings import make_settings
 from hpc_abc.parallel.pool import Pool
+from hpc_abc.problem.result import Result
+from hpc_abc.running.driver import run
+from hpc_abc.running.request import read_request
 
 INFERRED = 4
 SIZES = (48, 500)
@@ -34,18 +34,11 @@ GROUPS = ("healthy", "first", "second")
 MAX_MEGABYTES = 10  # for 48 donors
 
 
-def tiled(study: Study, count: int) -> Study:
-    rows = np.arange(count) % len(study.cohort.donors)
-    donors = tuple(
-        replace(study.cohort.donors[row], name=f"D{i}", group=GROUPS[i % len(GROUPS)])
-        for i, row in enumerate(rows)
+def tiled(study: Result, count: int) -> Result:
+    return study.with_(
+        replace(one, case=replace(one.case, name=f"D{i}", group=group), truth=None)
+        for i, one, group in zip(range(count), cycle(study.values()), cycle(GROUPS))
     )
-    runs = list(study.samples.runs.values())
-    samples = Samples(
-        study.samples.parameters, {d.name: runs[row] for d, row in zip(donors, rows, strict=True)}
-    )
-    draws = {"simulated": study.simulated[rows], "predictive": study.predictive[rows]}
-    return replace(study, cohort=replace(study.cohort, donors=donors), samples=samples, truth=None, **draws)
 
 
 def report_seconds(store: Path, page: Path) -> float:
@@ -61,12 +54,14 @@ def main(folder: Path) -> int:
     platelet.simulate(np.array([platelet.TYPICAL]), 1, 1)  # compiles
     start = time.process_time()
     with threadpool_limits(1):
-        study = run_validation(Pool(), make_settings(), ValidationSettings(donors=INFERRED), None)
+        study = run(
+            Pool(), replace(read_request(None, "validate", {"validation": {"donors": INFERRED}}), out=None)
+        )
     each = (time.process_time() - start) / INFERRED
     rows = []
     for count in SIZES:
         store, page = folder / f"tiled{count}.h5", folder / f"tiled{count}.html"
-        write_study(store, tiled(study, count))
+        write_result(store, tiled(study, count))
         seconds = report_seconds(store, page)
         rows.append((count, page.stat().st_size / 1e6, seconds, each * count, seconds / (each * count)))
     table = pd.DataFrame(rows, columns=["donors", "MB", "report (s)", "inference (s)", "ratio"])

@@ -13,20 +13,22 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from hpc_abc.files.stores.study import Study, read_study
-from hpc_abc.workflows.study.job import measurement_noise
-from hpc_abc.workflows.study.run import run_study
 
-from hpc_abc.analysis.information import leaning
-from hpc_abc.analysis.novelty import resampled
+from benchmarks.platelets import measurement_noise
+from hpc_abc.analysis.information import leaning, prior_levels
+from hpc_abc.analysis.measurements import resampled
+from hpc_abc.analysis.posteriors import Posteriors, marked
+from hpc_abc.analysis.unlike import UNLIKE
+from hpc_abc.analysis.verdicts import verdict_table
 from hpc_abc.files.tables.export import to_text
 from hpc_abc.models import platelet
-from hpc_abc.models.platelet.donors import Cohort, Donor
+from hpc_abc.models.platelet.donors import Donor, Donors
 from hpc_abc.parallel import launch
 from hpc_abc.problem.batch import generator
-from hpc_abc.report.findings.posteriors import Posteriors, marked, prior_quantiles
-from hpc_abc.report.findings.unlike import UNLIKE
-from hpc_abc.report.findings.verdicts import verdict_table
+from hpc_abc.problem.result import Result
+from hpc_abc.running.driver import run
+from hpc_abc.running.loading import open_result
+from hpc_abc.running.request import Request
 
 # Ten times beyond each end of the default prior, and for pAd a hundred times below it too.
 FAR = [
@@ -44,23 +46,23 @@ TIMES = (np.array([20.0, 120, 300]), np.array([30.0, 90, 240]))
 MOST_WITHHELD = 0.1  # of the study's own donors, each held out
 
 
-def far_donors(study: Study, count: int) -> tuple[Cohort, np.ndarray]:
+def far_donors(study: Result, count: int) -> tuple[Donors, np.ndarray]:
     """The donors, and how many noise scales the change moves the value of each that it moves most."""
-    rng, noise = generator("far donors"), measurement_noise(study.settings)
+    rng, noise = generator("far donors"), measurement_noise()
     donors, shifts = [], []
     for name, value in FAR:
         for i in range(count):
-            draws = list(study.samples.runs.values())[rng.integers(len(study.cohort.donors))].theta
+            draws = list(study.values())[rng.integers(len(study))].samples
             true, times = np.tile(rng.choice(draws), (2, 1)), TIMES[i % 2]
             true[1, platelet.PARAMETERS.index(name)] = value
             outputs = platelet.simulate(true[:, :7], true[:, 7], true[:, 8], times=times, seed=len(donors))
             shifts.append((np.abs(np.diff(np.log1p(outputs), axis=0)) / noise.scale)[..., :3].max())
             values = noise.measure(outputs[1:], rng)[0] * [1, 1, 1, np.nan]
             donors.append(Donor(f"{name}={value:g}/{i}", "", times, values, *true[1, 7:]))
-    return Cohort(tuple(donors), synthetic=True), np.array(shifts)
+    return Donors(tuple(donors), synthetic=True), np.array(shifts)
 
 
-def in_range(cohort: Cohort, donor: Donor) -> bool:
+def in_range(cohort: Donors, donor: Donor) -> bool:
     """Whether every measurement lies within the cohort's plain range, with no margin."""
     rows = donor.rows()
     curves = [resampled(r[:, 0], np.log1p(r[:, 1:]), rows[:, 0]) for r in map(Donor.rows, cohort.donors)]
@@ -68,14 +70,15 @@ def in_range(cohort: Cohort, donor: Donor) -> bool:
     return not ((logs < np.fmin.reduce(curves)) | (logs > np.fmax.reduce(curves))).any()
 
 
-def outcomes(known: Posteriors, far: Study, shifts: np.ndarray) -> pd.DataFrame:
+def outcomes(known: Posteriors, far: Result, shifts: np.ndarray) -> pd.DataFrame:
     """A row for each far donor."""
     table = verdict_table(known, far)
     sides = tuple(f"{name}:{side}" for side in ("low", "high") for name in platelet.PARAMETERS)
-    leans = np.array([leaning(quantiles).ravel() for quantiles in prior_quantiles(far)])
+    leans = np.array([leaning(quantiles).ravel() for quantiles in prior_levels(far)])
     columns = {"change": table["donor"].str.partition("/")[0], "shift": shifts, "leans": marked(sides, leans)}
     columns |= {"unlike": table["withheld"].str.startswith(UNLIKE), "verdict": table["verdict"] != ""}
-    inside = [in_range(known.study.cohort, donor) for donor in far.cohort.donors]
+    cohort = Donors.of(known.result.cohort)
+    inside = [in_range(cohort, donor) for donor in Donors.of(far.cohort).donors]
     return pd.DataFrame(columns).assign(inside=inside).eval("missed = verdict & ~inside")
 
 
@@ -98,11 +101,11 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="keep the far donors' store here, and reuse it")
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
-    study = read_study(options.study)
+    study = open_result(options.study)
     known, (cohort, shifts) = Posteriors.of(study), far_donors(study, options.donors)
     with tempfile.TemporaryDirectory() as scratch:
         out = (options.folder or Path(scratch)) / f"far{options.donors}.h5"
-        far = launch(lambda pool: run_study(pool, study.settings, cohort, out), options.workers)
+        far = launch(lambda pool: run(pool, Request(study.model, cohort.cohort(), out)), options.workers)
     rows = outcomes(known, far, shifts)
     print(to_text(summary(rows)))
     withheld = verdict_table(known, study)["withheld"].str.startswith(UNLIKE)

@@ -8,6 +8,7 @@ import numpy as np
 
 from hpc_abc.analysis.checks import confounding_table, convergence_table
 from hpc_abc.analysis.copies import copies
+from hpc_abc.analysis.fit import MISFIT
 from hpc_abc.analysis.information import ROUGH
 from hpc_abc.analysis.measurements import Series
 from hpc_abc.analysis.posteriors import Posteriors
@@ -123,7 +124,8 @@ def other_warnings(posterior: Posterior) -> tuple[str, ...]:
 
 def all_cautions(result: Result) -> list[Caution]:
     if not result.is_named:
-        return [*(Caution("Caution:", text) for text in result.warnings), *_estimates(result)]
+        texts = result.warnings or ([MISFIT] if result.first.fit.doubtful else [])
+        return [*(Caution("Caution:", text) for text in texts), *_estimates(result)]
     unsaid = result.with_(replace(one, warnings=other_warnings(one)) for one in result.values())
     own = (Caution("Caution:", printable(text)) for text in unsaid.warnings)
     return [*_stops(result), *_fit(result), *own, *_estimates(result), *_cohort(result)]

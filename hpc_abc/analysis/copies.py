@@ -53,6 +53,7 @@ def copies(result: Result) -> list[str]:
     if data.series[0].log_floor is None:
         scales /= np.where(values > 0, values, np.nan)
     noise = np.nan_to_num(np.fmin.reduce(scales))
+    noise[:start] = noise[start]
     labels = [label(output, place) for place in data.places for output in data.outputs]
     columns = [
         f"{labels[second]} equals {labels[first]} in {listed(names[cases], NAMED)}"

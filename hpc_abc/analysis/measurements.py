@@ -9,6 +9,8 @@ import numpy as np
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Posterior, Result
 
+NEAR = 0.1  # of the step between nominal places: a first or last value so near to one counts as there
+
 
 class Series(NamedTuple):
     """One case's measurements, whatever their shape."""
@@ -109,7 +111,11 @@ class Measurements:
     def interpolated(self) -> np.ndarray:
         """The same, but a case that was measured elsewhere is read off at the nominal places."""
         grid = self.grid.copy()
+        reach = NEAR * np.gradient(self.places) if len(self.places) > 1 else 0
         for target, own in zip(grid, self.series, strict=True):
             if not np.isin(own.places, self.places).all():
-                target[:, : len(own.outputs)] = resampled(own.places, own.values, self.places)
+                between = resampled(own.places, own.values, self.places)
+                near = np.abs(own.places[:, None] - self.places).min(axis=0) <= reach
+                columns = target[:, : len(own.outputs)]
+                columns[:] = np.where(np.isnan(between) & near[:, None], columns, between)
         return grid

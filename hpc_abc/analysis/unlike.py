@@ -55,6 +55,7 @@ def compare_measurements(
     """
     curves = np.array([resampled(x.places, x.transformed(x.values), new.places).ravel() for x in known])
     blur = np.nan_to_num(new.scales)
+    blur[: new.start] = blur[new.start]  # each output has one yardstick
     if new.log_floor is None and not np.nansum(new.values % 1):  # counts cannot differ by less than 1
         blur = np.maximum(blur, 1)
     found = novelty(curves, new.transformed(new.values).ravel(), blur.ravel())

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hpc_abc.analysis.novelty import novelty, resampled
+from hpc_abc.analysis.measurements import resampled
+from hpc_abc.analysis.novelty import novelty
 
 
 def test_few_ordinary_cases_are_unlike_and_all_far_ones():

@@ -6,18 +6,18 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from hpc_abc.files.stores.study import write_study
 from support.studies import made_up_study
 from typer.testing import CliRunner
 
 from hpc_abc.cli import app
 from hpc_abc.errors import InputError
+from hpc_abc.files.stores.result import write_result
 
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
     path = tmp_path_factory.mktemp("findings") / "study.h5"
-    write_study(path, made_up_study({"healthy": 5, "=ill": 5}))
+    write_result(path, made_up_study({"healthy": 5, "=ill": 5}))
     return path
 
 
@@ -54,7 +54,7 @@ def test_check_prints_each_part(store):
 
 
 def test_one_donor_has_a_map_and_a_check_but_no_test(tmp_path):
-    write_study(tmp_path / "one.h5", made_up_study({"": 1}))
+    write_result(tmp_path / "one.h5", made_up_study({"": 1}))
     assert len(table("map", tmp_path / "one.h5")) == len(table("check", tmp_path / "one.h5")) == 1
     with pytest.raises(InputError, match="needs two groups"):
         run("test", tmp_path / "one.h5")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.reports import stored
-from support.studies import made_up_study
+from support.studies import made_up_study, rechecked, records, with_donors
 from typer.testing import CliRunner
 
 from hpc_abc.cli import app
@@ -116,13 +116,9 @@ def test_a_low_vap_may_be_a_defect_of_adhesion(tmp_path):
     assert doubt in text and text.count("The fit has low vAP, but a defect of adhesion") == 1
 
 
-def with_donors(study, change):
-    return replace(study, cohort=replace(study.cohort, donors=tuple(map(change, study.cohort.donors))))
-
-
 def test_other_causes_are_named_unless_a_measurement_rules_them_out(tmp_path):
     study = made_up_study({"": 3})
-    study.samples.runs["D0"].theta[:, 5], study.samples.runs["D1"].theta[:, 3] = 5e-4, 0.0149
+    study["D0"].samples[:, 5], study["D1"].samples[:, 3] = 5e-4, 0.0149
     notes = run("map", stored(study, tmp_path)).stderr
     assert "In D0 (low vAP), a defect of adhesion" in notes
     assert "In D1 (high pF), a defect of aggregation" in notes
@@ -130,7 +126,7 @@ def test_other_causes_are_named_unless_a_measurement_rules_them_out(tmp_path):
     assert "D2" not in notes
     with_ap = with_donors(study, lambda donor: replace(donor, values=np.nan_to_num(donor.values, nan=900)))
     assert "adhesion" not in run("map", stored(with_ap, tmp_path, "with_ap.h5")).stderr
-    with_ap.samples.runs["D2"].theta[:, -1] /= 3
+    with_ap["D2"].samples[:, -1] /= 3
     notes = run("map", stored(with_ap, tmp_path, "few_ap.h5")).stderr
     assert "In D2 (low AP for the count at 0 s), a defect of adhesion" in notes
 
@@ -139,12 +135,12 @@ def test_other_causes_are_named_unless_a_measurement_rules_them_out(tmp_path):
 def flawed(tmp_path_factory):
     """vNAP doubles from group to group, the dialysis donors' vAP is low, and some sizes were copied."""
     study = made_up_study({"healthy": 5, "COPD": 5, "dialysis": 5})
-    for donor in study.cohort.donors[:4]:
-        donor.values[1, 1] = donor.values[0, 1]
-    study.cohort.donors[9].values[:] = study.cohort.donors[8].values
-    for sample in list(study.samples.runs.values())[10:]:
+    for case in study.cohort.cases[:4]:
+        case.observed[1, 1] = case.observed[0, 1]
+    study["D9"].observed[:] = study["D8"].observed
+    for sample in records(study)[10:]:
         sample.theta[:, 5] = 3e-4 * (sample.theta[:, 5] / 3e-4) ** 0.2
-    store = stored(study, tmp_path_factory.mktemp("flawed"))
+    store = stored(rechecked(study), tmp_path_factory.mktemp("flawed"))
     return store, page(store)
 
 

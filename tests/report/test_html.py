@@ -9,8 +9,9 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hpc_abc.analysis import words
 from hpc_abc.files.tables.export import printable
-from hpc_abc.report import html, style, words
+from hpc_abc.report import html, style
 from hpc_abc.report.blocks import Links, Note, Page, Plot, Section, Table
 from hpc_abc.wording import listed
 

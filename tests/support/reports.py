@@ -2,11 +2,9 @@
 
 from dataclasses import replace
 
-from hpc_abc.files.stores.samples import Samples
-from hpc_abc.files.stores.study import write_study
-
+from hpc_abc.files.stores.result import write_result
 from hpc_abc.report.blocks import Note, Plot, Section, Table, walk
-from hpc_abc.report.study.page import page
+from hpc_abc.running.reading import page
 
 AWKWARD_DONORS = [
     '<script>document.title="ran"</script>',
@@ -23,16 +21,13 @@ AWKWARD_GROUPS = ["_<b>bold</b>", "$\\frac$ vs </svg>"]
 
 def renamed(study, names):
     """The first donors get these names."""
-    donors = study.cohort.donors
-    donors = (*(replace(d, name=name) for d, name in zip(donors, names, strict=False)), *donors[len(names) :])
-    runs = dict(zip((donor.name for donor in donors), study.samples.runs.values(), strict=True))
-    return replace(
-        study, cohort=replace(study.cohort, donors=donors), samples=Samples(study.samples.parameters, runs)
-    )
+    names = [*names, *list(study)[len(names) :]]
+    pairs = zip(study.values(), names, strict=True)
+    return study.with_(replace(one, case=replace(one.case, name=name)) for one, name in pairs)
 
 
 def stored(study, folder, name="study.h5"):
-    write_study(folder / name, study)
+    write_result(folder / name, study)
     return folder / name
 
 

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from hpc_abc.analysis.cautions import other_warnings
-from hpc_abc.analysis.information import prior_ends
+from hpc_abc.analysis.information import discrete_parameters, prior_ends
 from hpc_abc.analysis.modes import to_coordinates
 from hpc_abc.analysis.predictions import finite_band, replicates
 from hpc_abc.analysis.residuals import is_misfit, suspect_value
@@ -82,11 +82,11 @@ def _estimates(tables: Tables, index: int) -> pd.DataFrame:
     return table.iloc[:, : 1 + MOST_PARAMETERS]
 
 
-def _scale(draws: np.ndarray, quantiles: np.ndarray, logarithmic: bool) -> Scale:
+def _scale(draws: np.ndarray, quantiles: np.ndarray, logarithmic: bool, zoomed: bool) -> Scale:
     """The prior's range, unless the draws fill little of it."""
     own, prior = (to_coordinates(x, np.array(logarithmic)) for x in (draws, quantiles))
     low, high = prior_ends(prior)
-    if not np.ptp(own) >= ZOOM * (high - low) > 0:
+    if zoomed or not np.ptp(own) >= ZOOM * (high - low) > 0:
         return Scale.around(draws, logarithmic)
     ends = np.array([min(low, own.min()), max(high, own.max())])
     low, high = np.exp(ends) if logarithmic else ends
@@ -118,19 +118,21 @@ class _Sheets:
         text = f"On the left is the posterior, over the prior's range or a part of it. {pairs.CAPTION}"
         text += only_first(MOST_PARAMETERS, len(tables.model.names), "parameter")
         if tables.outputs:
+            noise = "with" if tables.model.has_noise else "with no added"
             text += (
                 " On the right are the measurements, against the median and 95% band of simulations "
-                f"from that posterior, {'with' if tables.model.has_noise else 'with no added'} measurement noise."
+                f"from that posterior, {noise} measurement noise."
             )
         if IN_BANDS in self._panels:
-            text += " Below, the band is scaled to ±1. Dots far outside speak against the model."
+            text += " Below is the same in half-widths of the band. Dots far outside speak against the model."
         return text + only_first(MOST_OUTPUTS, len(tables.outputs), "output")
 
     @cached_property
     def _pairs(self) -> pairs.Pairs:
         model, posteriors = self.tables.model, self.tables.posteriors
         draws = np.vstack(posteriors.samples[: self.count]).T[:MOST_PARAMETERS]
-        scales = list(map(_scale, draws, model.prior_quantiles.T, posteriors.logarithmic))
+        zoomed = discrete_parameters(model) | (not self.tables.result.is_named)
+        scales = list(map(_scale, draws, model.prior_quantiles.T, posteriors.logarithmic, zoomed))
         return pairs.Pairs(
             model.names[:MOST_PARAMETERS], scales, min(HEIGHT - pairs.MARGIN, 1.7 * len(scales))
         )

@@ -25,8 +25,8 @@ def diagnosis_section(tables: Tables, table: pd.DataFrame) -> Section:
     introduction = (
         f"Each other group is compared with {table['reference'].iloc[0]}. Every rule was trained on some "
         f"{noun}s and scored on the others, many times over. Sensitivity is the share of the other group "
-        "that it finds, and specificity the share of the reference group that it clears. The AUC is the chance "
-        f"that it ranks one of each in the right order. A group needs {SMALLEST_GROUP} {noun}s to be scored. "
+        "that it finds, and specificity the share of the reference group that it clears. The AUC is the "
+        f"chance that it ranks one of each in the right order. A group needs {SMALLEST_GROUP} {noun}s. "
     )
     if reason := tables.data.incomparable:
         introduction += f"The raw measurements were not compared, as {reason}."

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.studies import made_up_study
+from support.studies import made_up_study, records, with_donors
 
+from hpc_abc.analysis.comparisons import group_tests
+from hpc_abc.analysis.diagnosis import diagnosis_notes, held_out_table
+from hpc_abc.analysis.posteriors import Posteriors, map_table
+from hpc_abc.analysis.verdicts import verdict_table
 from hpc_abc.errors import InputError
-from hpc_abc.report.findings.diagnosis import diagnosis_notes, held_out_table
-from hpc_abc.report.findings.groups import group_tests
-from hpc_abc.report.findings.posteriors import Posteriors, map_table
-from hpc_abc.report.findings.verdicts import verdict_table
 
 SIZES = {"Healthy": 10, "COPD": 10, "dialysis": 10}
 
@@ -16,10 +16,6 @@ SIZES = {"Healthy": 10, "COPD": 10, "dialysis": 10}
 @pytest.fixture(scope="module")
 def known():
     return Posteriors.of(made_up_study(SIZES | {"": 1}))
-
-
-def with_donors(study, change):
-    return replace(study, cohort=replace(study.cohort, donors=tuple(map(change, study.cohort.donors))))
 
 
 def test_only_the_informed_parameter_is_unmarked(known):
@@ -57,12 +53,12 @@ def test_a_value_that_one_group_lacks_does_not_leak_the_label(known):
         values[1] = np.nan if donor.group == "COPD" else values[1] * 3
         return replace(donor, values=values)
 
-    leaky = held_out_table(Posteriors.of(with_donors(known.study, blank))).iloc[2]
+    leaky = held_out_table(Posteriors.of(with_donors(known.result, blank))).iloc[2]
     assert leaky["auc_low"] < 0.5
 
 
 def test_dssl_studies_say_that_the_labels_were_seen(known):
-    paper = replace(known.study, settings=made_up_study({"a": 1}, protocol="paper").settings)
+    paper = known.result.with_(model=made_up_study({"a": 1}, protocol="paper").model)
     assert any("already seen" in note for note in diagnosis_notes(Posteriors.of(paper)))
     assert not any("already seen" in note for note in diagnosis_notes(known))
 
@@ -120,7 +116,7 @@ def test_verdicts(known):
 def copies(speed, spread=0.05):
     """Donors who share one posterior, with vNAP about this, and differ only in their draws from it."""
     study, rng = made_up_study({"": 12}, seed=1, prefix="N"), np.random.default_rng(0)
-    for run in study.samples.runs.values():
+    for run in records(study):
         run.theta[:, 6] = speed * np.exp(rng.normal(0, spread, len(run.theta)))
     return study
 
@@ -151,14 +147,14 @@ def test_a_percentile_that_monte_carlo_error_could_move_far_is_left_out():
 def test_the_held_out_scores_do_not_rest_on_the_noise_of_uninformed_parameters():
     known = Posteriors.of(made_up_study({"healthy": 10, "ill": 10}))
     known.means[:, -1] = np.random.default_rng(0).normal(size=20) + (known.groups == "ill")
-    alone = replace(known, parameters=("vNAP",), samples=list(known.means[:, None, -1:]), study=None)
+    alone = replace(known, parameters=("vNAP",), samples=list(known.means[:, None, -1:]), result=None)
     alone = replace(alone, logarithmic=np.array([False]), uninformed=None)
     assert held_out_table(known)["auc"][1] == pytest.approx(held_out_table(alone)["auc"][1], abs=0.03)
 
 
 def test_a_donor_of_the_study_does_not_learn_from_itself(known):
-    relabelled = with_donors(known.study, lambda d: replace(d, group="COPD") if d.name == "D0" else d)
-    tables = [verdict_table(Posteriors.of(study), known.study) for study in (known.study, relabelled)]
+    relabelled = with_donors(known.result, lambda d: replace(d, group="COPD") if d.name == "D0" else d)
+    tables = [verdict_table(Posteriors.of(study), known.result) for study in (known.result, relabelled)]
     first, second = (table.filter(like="probability_").to_numpy() for table in tables)
     np.testing.assert_allclose(first[0], second[0], atol=1e-6)
     assert not np.allclose(first[1], second[1], atol=1e-3)
@@ -192,7 +188,7 @@ def test_a_parameter_far_from_every_donors_gets_no_verdict_though_the_measuremen
 
 def test_parameters_that_are_each_in_range_get_no_verdict_where_their_sum_is_not():
     def with_means(study, means):
-        for run, mean in zip(study.samples.runs.values(), means, strict=True):
+        for run, mean in zip(records(study), means, strict=True):
             run.theta[:, :7] = np.array([20, 20, 1, 1e-3, 5, 2e-3, 3e-4]) * (1 + 0.05 * mean)
             run.theta[:, :7] *= rng.normal(1, 0.001, (len(run.theta), 7))
         return study
@@ -210,5 +206,5 @@ def test_a_donor_of_the_study_is_known_again_with_one_value_changed(known):
     def corrected(donor):
         return replace(donor, values=donor.values * [[1.01, 1, 1, 1], [1] * 4, [1] * 4])
 
-    tables = [verdict_table(known, study) for study in (known.study, with_donors(known.study, corrected))]
+    tables = [verdict_table(known, study) for study in (known.result, with_donors(known.result, corrected))]
     np.testing.assert_array_equal(*(table.filter(like="probability_") for table in tables))

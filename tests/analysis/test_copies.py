@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.studies import unfitted
 
-from hpc_abc.analysis.copies import rounding_steps
+from hpc_abc.analysis.copies import copies, rounding_steps
 from hpc_abc.models.platelet.cohort import read_cohort
-from hpc_abc.models.platelet.donors import Cohort, Donor
-from hpc_abc.models.platelet.settings import NoiseSettings
-from hpc_abc.report.findings.copies import copies
+from hpc_abc.models.platelet.donors import Donor, Donors
 
 TIMES = np.array([20.0, 60, 120, 300])
 PLATEAU = np.array([1500, 27, 150e3, np.nan])  # the likeliest to tie: nothing changes over time
@@ -30,7 +29,7 @@ def measured(donors, seed, noise=1.0):
 
 def found(values):
     donors = (Donor(f"D{i}", "", TIMES, own, 172_200.0, 4808.0) for i, own in enumerate(values))
-    return copies(Cohort(tuple(donors)), NoiseSettings())
+    return copies(unfitted(Donors(tuple(donors))))
 
 
 @pytest.mark.parametrize("rounding", ROUNDINGS)
@@ -69,6 +68,6 @@ def test_the_rounding_is_never_taken_for_finer_than_it_was(counts, step):
 
 
 def test_the_one_copy_in_the_real_cohort(reference):
-    assert copies(read_cohort(reference / "data/cohort48.csv"), NoiseSettings()) == [
+    assert copies(unfitted(read_cohort(reference / "data/cohort48.csv"))) == [
         "size at 120 s equals size at 20 s in V1, V2, V3, V4, V5, V6, V7, V8 and V9"
     ]

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from hpc_abc.report.findings.diagnosis import held_out_table
-from hpc_abc.report.findings.groups import group_tests
-from hpc_abc.report.findings.posteriors import read_posteriors
+from hpc_abc.analysis.comparisons import group_tests
+from hpc_abc.analysis.diagnosis import held_out_table
+from hpc_abc.running.reading import read_posteriors
 
 
 @pytest.fixture

@@ -5,23 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hpc_abc.files.stores.samples import Samples
 from support.reports import named, opening, page_of
-from support.studies import made_up_study
+from support.studies import made_up_study, rechecked, records, simulated, with_donors, with_fields
 
-from hpc_abc.files.stores.learned import Learned, inputs
+from hpc_abc.analysis.comparisons import group_tests
+from hpc_abc.analysis.posteriors import Posteriors, map_table
 from hpc_abc.models.platelet import PARAMETERS
+from hpc_abc.models.platelet.donors import Donor
 from hpc_abc.report import html
 from hpc_abc.report.blocks import Plot, Table
-from hpc_abc.report.findings.groups import group_tests
-from hpc_abc.report.findings.posteriors import Posteriors, map_table
-from hpc_abc.summaries import dssl
+from hpc_abc.summaries import Learned, apply, dssl
 
 TWO_GROUPS = {"healthy": 12, "ill": 12}
-
-
-def with_donors(study, change):
-    return replace(study, cohort=replace(study.cohort, donors=tuple(map(change, study.cohort.donors))))
 
 
 @pytest.fixture(scope="module")
@@ -95,18 +90,19 @@ def test_uninformed_parameters_are_marked_beside_every_map(planted):
 
 def test_a_model_that_does_not_fit_is_the_first_thing_said(tmp_path):
     study = made_up_study({"": 3})
-    words = opening(page_of(replace(study, simulated=study.simulated * 3), tmp_path))
+    words = opening(page_of(with_fields(study, simulated=simulated(study) * 3), tmp_path))
     assert words.startswith("Do not rely on these results: the model does not fit most")
     assert "does not fit any of the 3 donors" in words
 
 
 def test_a_slip_an_unfinished_run_and_a_confounder_are_named(tmp_path):
     study = with_donors(made_up_study({"a": 6, "b": 6}), lambda d: replace(d, recorded={"shear": d.group}))
-    study.cohort.donors[1].values[0, 1] *= 10
-    study.samples.runs["D2"] = study.samples.runs["D2"]._replace(stop="unfinished")
-    page = page_of(study, tmp_path)
+    study["D1"].observed[0, 1] *= 10
+    study["D2"] = replace(study["D2"], record=study["D2"].record._replace(stop="unfinished"))
+    page = page_of(rechecked(study), tmp_path)
     words = opening(page)
-    assert "Check D1 (size at 20 s)" in words and "For D2, the budget" in words and "“shear”" in words
+    assert "mistyped in the study: D1 size at 20 s" in words and "D2: the budget" in words
+    assert "a possible cause of any difference: shear" in words
     own = {section.title: section.blocks[0] for section in page.sections[-2].blocks[3:]}
     assert "mistyped" in own["D1 (a)"].text and "did not finish" in own["D2 (a)"].text
     assert isinstance(own["D0 (a)"], Plot)
@@ -114,13 +110,13 @@ def test_a_slip_an_unfinished_run_and_a_confounder_are_named(tmp_path):
 
 def test_dssl_shows_its_plane_and_says_that_it_saw_the_labels(tmp_path):
     study = made_up_study({"healthy": 4, "ill": 4}, protocol="paper", summaries={"neighbours": 2})
-    x = inputs(study.times, study.observed, study.times, np.full(2, np.nan))
-    learned = Learned(study.times, *dssl.learn(x, [d.group for d in study.cohort.donors], neighbours=2))
-    page = page_of(replace(study, learned=learned), tmp_path)
+    times, x = study.model.lesson(study.cohort)
+    learned = Learned(*dssl.learn(x, [case.group for case in study.cohort.cases], neighbours=2), times)
+    page = page_of(study.with_(learned=learned), tmp_path)
     assert opening(page).startswith("Do not rely") and "cannot be scored fairly" in opening(page)
     plots = named(page, Plot)
     points = np.vstack([line.get_xydata() for line in plots["learned plane"].draw().axes[0].lines])
-    np.testing.assert_allclose(points, learned.summarise(study.observed, study.times, np.zeros(2)))
+    np.testing.assert_allclose(points, apply(learned.summary, x))
     assert [axes.get_title().split()[0] for axes in plots["projection of the maps"].draw().axes] == [
         "true",
         "shuffled",
@@ -132,8 +128,8 @@ def test_dssl_shows_its_plane_and_says_that_it_saw_the_labels(tmp_path):
 )
 def test_a_store_with_a_truth_has_rank_plots(tmp_path, draw, verdict):
     study = made_up_study({"": 30})
-    truth = draw(study.samples.theta)
-    page = page_of(replace(study, truth=truth), tmp_path)
+    truth = draw(np.array([run.theta for run in records(study)]))
+    page = page_of(with_fields(study, truth=truth), tmp_path)
     assert verdict in opening(page)
     assert "Calibration" in [section.title for section in page.sections]
     assert len([axes for axes in named(page, Plot)["ranks"].draw().axes if axes.lines]) == len(PARAMETERS) + 1
@@ -141,7 +137,7 @@ def test_a_store_with_a_truth_has_rank_plots(tmp_path, draw, verdict):
 
 def test_one_truth_shows_repeatability_instead(tmp_path):
     study = made_up_study({"": 3})
-    page = page_of(replace(study, truth=study.samples.theta[[0, 0, 0], 0]), tmp_path)
+    page = page_of(with_fields(study, truth=[study.first.samples[0]] * 3), tmp_path)
     assert "repeatability" in named(page, Table) and "ranks" not in named(page, Plot)
     assert "how repeatable" in html.render(page)
 
@@ -149,22 +145,21 @@ def test_one_truth_shows_repeatability_instead(tmp_path):
 def sparse(study):
     """One time, one output, a measured zero, no starting counts, and a donor whose simulations all failed."""
     blank = {
-        "times": study.times[:1],
+        "times": np.array([20.0]),
         "nap0": np.nan,
         "ap0": np.nan,
         "values": np.array([[np.nan, np.nan, 0, np.nan]]),
     }
-    study = with_donors(study, lambda donor: replace(donor, **blank))
-    draws = study.simulated[:, :, :1].copy()
+    cases = [replace(Donor.of(case), **blank).case() for case in study.cohort.cases]
+    draws = simulated(study)[:, :, :1]
     draws[0] = np.nan
-    return replace(study, times=study.times[:1], simulated=draws, predictive=draws)
+    return with_fields(study, case=cases, simulated=draws, predictive=draws)
 
 
 def collapsed(study):
-    runs = {
-        name: run._replace(theta=run.theta[[0] * len(run.theta)]) for name, run in study.samples.runs.items()
-    }
-    return replace(study, samples=Samples(study.samples.parameters, runs))
+    return with_fields(
+        study, record=[run._replace(theta=run.theta[[0] * len(run.theta)]) for run in records(study)]
+    )
 
 
 @pytest.mark.parametrize(
@@ -172,7 +167,7 @@ def collapsed(study):
     [
         (made_up_study({"": 1}), "no donor has a group"),
         (made_up_study({"only": 2}), "every labelled donor is in 'only'"),
-        (made_up_study({"a": 1, "b": 1, "": 1}), "No test for a new person could be scored"),
+        (made_up_study({"a": 1, "b": 1, "": 1}), "No test for a new donor could be scored"),
         (with_donors(made_up_study({"": 21}), lambda d: replace(d, group=d.name)), "past the limit of 20"),
         (sparse(made_up_study({"": 2})), "does not fit"),
         (sparse(made_up_study({"": 1})), "does not fit the donor"),
@@ -183,4 +178,4 @@ def collapsed(study):
 def test_unusual_studies_get_a_whole_page(tmp_path, study, said):
     page = page_of(study, tmp_path)
     assert said in opening(page) and "nan" not in opening(page)
-    assert html.render(page).count('<use href="#backdrop') == len(study.cohort.donors)
+    assert html.render(page).count('<use href="#backdrop') == len(study)

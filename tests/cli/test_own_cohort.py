@@ -1,0 +1,91 @@
+"""Every command that reads results, on a user's cohort whose subjects all have times of their own."""
+
+import io
+from dataclasses import replace
+from html import unescape
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.cohorts import HOURS, subject_rows, write_job, write_table
+from support.commands import command
+from support.reports import named, opening, page_of
+
+from hpc_abc.report.blocks import Table
+from hpc_abc.running.loading import open_result
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    job = write_job(tmp_path_factory.mktemp("cohort"))
+    command("run", job, "--out", job.with_name("subjects.h5"))
+    return job.with_name("subjects.h5")
+
+
+def table(*arguments):
+    return pd.read_csv(io.StringIO(command(*arguments, "--format", "csv").stdout), keep_default_na=False)
+
+
+def test_the_maps_find_the_truth_and_their_table_tests_like_the_store(store, tmp_path):
+    maps = table("map", store)
+    assert list(maps) == ["dataset", "group", "log_ke", "volume", "uninformed"]
+    np.testing.assert_allclose(np.exp(maps.groupby("group")["log_ke"].mean()), [0.2, 0.07], rtol=0.2)
+    (tmp_path / "maps.csv").write_text(command("map", store, "--format", "csv").stdout)
+    whole, plain = table("test", store), table("test", tmp_path / "maps.csv")
+    pd.testing.assert_frame_equal(whole.iloc[:, :6], plain.iloc[:, :6])
+    assert list(whole["discriminates"]) == [True, False] * 2
+    assert whole["effect_low"][0] < np.log(0.35) < whole["effect_high"][0] < 0
+
+
+def test_the_checks_pool_the_subjects_at_their_nominal_times(store):
+    assert set(table("check", store)["fit"]) == {"ok"}
+    shared = table("check", store, "--show", "systematic")
+    np.testing.assert_allclose(shared["hours"][:6], HOURS[:6], rtol=0.05)
+    assert list(shared["datasets"][:6]) == [14] * 6 and not shared["systematic"].any()
+    assert len(table("check", store, "--show", "residuals")) == len(pd.read_csv(store.with_suffix(".csv")))
+
+
+def test_the_groups_are_told_apart_by_the_parameters_and_by_the_raw_curves(store):
+    scores = table("diagnose", store).set_index("classifier")["auc"]
+    assert len(scores) == 3 and (scores > 0.9).all()
+
+
+def test_new_subjects_are_judged_and_a_new_dose_is_no_oddity(store, tmp_path):
+    rng = np.random.default_rng(5)
+    rows = [subject_rows(name, "slow", dose, rng) for name, dose in (("usual", 4), ("high dose", 40))]
+    new = write_table(tmp_path / "new.csv", [*rows, subject_rows("fast", "slow", 4, rng, rate=0.9)])
+    done = command("diagnose", store, new, "--workers", 1, "--format", "csv")
+    verdicts = pd.read_csv(io.StringIO(done.stdout), keep_default_na=False)
+    assert list(verdicts["verdict"]) == ["slow", "slow", ""]
+    assert verdicts["withheld"][2].startswith("unlike anyone in the study: conc at hours")
+    assert "For high dose, only the parameters" in done.stderr
+
+
+def test_scores_and_bands(store, tmp_path):
+    assert table("score", store)["conc"].between(0, 2).all()
+    bands = table("score", store, "--bands", "--donors", "S0,S1", "--out", tmp_path / "bands.html")
+    assert bands["observed"].between(bands["low"], bands["high"]).mean() > 0.85
+    assert "S1" in (tmp_path / "bands.html").read_text(encoding="utf-8")
+
+
+def test_the_page_is_in_the_users_names(store, tmp_path):
+    command(
+        "report", store, "--out", tmp_path / "page.html", "--export", tmp_path / "files", "--figures", "svg"
+    )
+    text = unescape((tmp_path / "page.html").read_text(encoding="utf-8"))
+    assert "log_ke differs between the groups" in text and "The model fits all 14 data sets" in text
+    assert "donor" not in text.partition("<body>")[2] and text.count('<use href="#backdrop') == 14
+    ours, theirs = pd.read_csv(tmp_path / "files" / "cohort.csv"), pd.read_csv(store.with_suffix(".csv"))
+    assert (
+        ours[["hours", "conc", "dose"]].to_numpy().tolist()
+        == theirs[["Time", "conc", "Dose"]].to_numpy().tolist()
+    )
+
+
+def test_a_posteriors_own_warning_and_versions_reach_the_page(store, tmp_path):
+    result = open_result(store)
+    result["S3"] = replace(result["S3"], warnings=("its outputs were pooled.",), versions={"numpy": "0.1"})
+    page = page_of(result, tmp_path)
+    assert "S3: its outputs were pooled." in opening(page) and "estimates" not in named(page, Table)
+    assert "good" not in [note.tone for note in page.sections[1].blocks]
+    assert "S3: computed with numpy 0.1." in page.sections[-1].blocks
