@@ -1,6 +1,7 @@
 # Each target sets up what it needs in .venv. MPI comes from a wheel, so only Python 3.11 or later is required.
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
+MODEL_NAMES := [Pp]latelet|[Aa]trial|[Cc]ardiac|Impact-R|Courtemanche|COPD|dialysis|\b(pAd|pAg|pT|pF|aT|vN?AP|[Nn]ap0?|NAP|ap0|shear|APD[0-9]*|dVdt_max)\b
 
 .PHONY: run test lint test-cluster test-peers test-install peers clean
 
@@ -19,6 +20,8 @@ lint: .venv/.test
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
+	@echo "Looking for a built-in model's names outside its folder and the registry"
+	! grep -rInE '$(MODEL_NAMES)' hpc_abc --exclude-dir=platelet --exclude-dir=atrial --exclude-dir=cardiac --exclude=registry.py
 
 test-cluster: .venv/.test  ## needs root: sets up and removes a one-node Slurm and two hosts
 	PATH="$(BIN):$$PATH" tests/cluster/run.sh pytest tests/cluster $(ONLY)

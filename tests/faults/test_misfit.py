@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 from support import processes
-from support.studies import made_up_study
+from support.studies import made_up_study, rechecked
 
 import hpc_abc
 from hpc_abc.models.platelet.donors import Donor
@@ -95,12 +95,14 @@ def test_the_page_names_a_misfit_that_the_store_did_not_record(observed, misfit,
 def judged(true=1.0, typed=(1.0, 1.0), fitted=(1.0, 1.0), **changes):
     """A donor with `true` times the usual counts. The starts are `typed` and `fitted` as multiples."""
     study = made_up_study({"": 1}, **changes)
-    (donor,), factors = study.cohort.donors, np.array([1, 1, true, true])
+    donor, factors = Donor.of(study.first.case), np.array([1, 1, true, true])
     values = donor.rows()[:, 1:] * factors
     values[0, 2:] *= typed
-    study.samples.runs[donor.name].theta[:, -2:] *= true * np.array(fitted)
-    cohort = replace(study.cohort, donors=(Donor.from_rows(donor.name, "", donor.rows()[:, 0], values, {}),))
-    table = fit_table(replace(study, cohort=cohort, simulated=study.simulated * factors))
+    study.first.samples[:, -2:] *= true * np.array(fitted)
+    case = Donor.from_rows(donor.name, "", donor.rows()[:, 0], values, {}).case()
+    table = fit_table(
+        rechecked(study.with_([replace(study.first, case=case, simulated=study.first.simulated * factors)]))
+    )
     return tuple(table.loc[0, ["fit", "suspect"]])
 
 
