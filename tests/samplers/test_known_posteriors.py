@@ -27,13 +27,12 @@ def follows(draws, cdf):
 
 @pytest.mark.parametrize("move", toys.EXACT_MOVES)
 def test_a_noisy_linear_simulator_gives_the_gaussian_posterior_and_its_evidence(move):
-    matrix, observed = np.array([[1.0, 1, 0], [0, 1, 1], [1, 0, 0]]), np.array([1.0, -0.5, np.nan])
+    seen, data = np.array([[1.0, 1, 0], [0, 1, 1]]), np.array([1.0, -0.5])
     marginals = dict.fromkeys("abc", stats.norm())
     theta, log_evidence = pooled(
-        lambda seed: toys.exact(marginals, observed, 0.1, move, seed=seed),
-        lambda batch: batch.theta @ matrix.T + 0.05 * toys.keyed_normal(batch),
+        lambda seed: toys.exact(marginals, data, 0.1, move, seed=seed),
+        lambda batch: batch.theta @ seen.T + 0.05 * toys.keyed_normal(batch),
     )
-    seen, data = matrix[:2], observed[:2]
     spread = seen @ seen.T + 0.01 * np.eye(2) + 0.0025
     gain = seen.T @ np.linalg.inv(spread)
     mean, covariance = gain @ data, np.eye(3) - gain @ seen

@@ -68,7 +68,9 @@ def test_ranks_rise_from_0_to_1_even_with_ties(prior_distances, distances):
 def test_the_noise_energy_is_the_student_density_of_the_logs_that_were_measured():
     scale, observed = np.array([0.1, 0.05]), np.array([[20, np.nan], [30, 400]])
     outputs = np.array([[[25, 7], [0, 380]]])
-    distance = NoiseEnergy(observed, Noise(scale, 4, 1.0)).distance(outputs)
+    measured = ~np.isnan(observed)
+    energy = NoiseEnergy(observed[measured], Noise(scale, 4, 1.0).at(measured))
+    distance = energy.distance(outputs[:, measured], np.zeros((1, 1)))
     expected = stats.t.logpdf(np.log(observed), 4, np.log(np.maximum(outputs, 1)), scale)
     assert distance[0, 0] == pytest.approx(-np.nansum(expected))
 
