@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.commands import command
-from support.studies import made_up_study
+from support.studies import CURVES, made_up_study
 from typer.testing import CliRunner
 
 from hpc_abc import load
@@ -202,11 +202,13 @@ def test_validate_leaves_a_run_jobs_output_alone(stand_in, tmp_path, monkeypatch
 
 def test_verdicts_on_the_real_plate(tmp_path):
     study = made_up_study({"healthy": 4, "ill": 4}, sampler={"particles": 100})
-    write_result(tmp_path / "study.h5", study)
     sound = Donor.of(study.first.case)
     values = platelet.simulate(np.array([platelet.TYPICAL]), sound.nap0, sound.ap0, times=sound.times)[
         0, :, :4
     ]
+    like_it = (replace(one.case, observed=one.observed * values / CURVES) for one in study.values())
+    posteriors = (replace(study[case.name], case=case) for case in like_it)  # or it would be unlike them all
+    write_result(tmp_path / "study.h5", study.with_(posteriors))
     sound = replace(sound, name="sound", values=values * [1, 1, 1, np.nan])
     rising = replace(sound, name="wrong", values=sound.values[::-1])
     (tmp_path / "new.csv").write_text(to_csv(Donors((sound, rising), synthetic=True).to_frame()))
