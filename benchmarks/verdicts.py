@@ -49,7 +49,8 @@ MOST_WITHHELD = 0.1  # of the study's own donors, each held out
 def far_donors(study: Result, count: int) -> tuple[Donors, np.ndarray]:
     """The donors, and how many noise scales the change moves the value of each that it moves most."""
     rng, noise = generator("far donors"), measurement_noise()
-    donors, shifts = [], []
+    donors: list[Donor] = []
+    shifts = []
     for name, value in FAR:
         for i in range(count):
             draws = list(study.values())[rng.integers(len(study))].samples
@@ -77,6 +78,7 @@ def outcomes(known: Posteriors, far: Result, shifts: np.ndarray) -> pd.DataFrame
     leans = np.array([leaning(quantiles).ravel() for quantiles in prior_levels(far)])
     columns = {"change": table["donor"].str.partition("/")[0], "shift": shifts, "leans": marked(sides, leans)}
     columns |= {"unlike": table["withheld"].str.startswith(UNLIKE), "verdict": table["verdict"] != ""}
+    assert known.result is not None
     cohort = Donors.of(known.result.cohort)
     inside = [in_range(cohort, donor) for donor in Donors.of(far.cohort).donors]
     return pd.DataFrame(columns).assign(inside=inside).eval("missed = verdict & ~inside")

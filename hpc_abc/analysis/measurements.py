@@ -99,7 +99,7 @@ class Measurements:
             slots = np.searchsorted(borders, own.places)
             order = np.argsort(np.abs(own.places - self.places[slots]), kind="stable")
             filled, first = np.unique(slots[order], return_index=True)
-            target[np.ix_(filled, [columns[name] for name in own.outputs])] = table[order[first]]
+            target[filled[:, None], [columns[name] for name in own.outputs]] = table[order[first]]
         return grid
 
     @cached_property

@@ -75,3 +75,13 @@ def test_reading_a_store_loads_nothing_heavy(store):
     )
     result = subprocess.run([sys.executable, "-c", script, store], capture_output=True, text=True, check=True)
     assert result.stdout.endswith("set()\n")
+
+
+def test_measurements_do_not_pass_for_samples_of_unknown_parameters(tmp_path):
+    rng = np.random.default_rng(0)
+    long = pd.DataFrame({"subject": np.repeat([*"abcd"], 25), "group": np.repeat([*"xy"], 50)})
+    long.assign(slope=rng.normal(size=100)).to_csv(tmp_path / "samples.csv", index=False)
+    assert list(table("map", tmp_path / "samples.csv")) == ["subject", "group", "slope"]
+    long.assign(time=[*range(25)] * 4, conc=rng.random(100)).to_csv(tmp_path / "data.csv", index=False)
+    with pytest.raises(InputError, match="'time' rises from row to row"):
+        run("test", tmp_path / "data.csv")

@@ -47,7 +47,8 @@ def read_estimates(path: str | Path, units: Mapping[str, str], case: str = "case
         if table.others:  # a parameter may be left out, but not misspelled
             table.require(*units)
     else:
-        parameters = tuple(name for name in table.others if any(map(numerals.is_number, table.text(name))))
+        numeric = (name for name in table.others if any(map(numerals.is_number, table.text(name))))
+        parameters = tuple(name for name in numeric if names.likeness(name) not in ("weight", "weights"))
         if not parameters or not any(name in table for name in headings):
             table.require(*units)
         case = next(name for name in headings if name in table)
@@ -65,6 +66,9 @@ def read_estimates(path: str | Path, units: Mapping[str, str], case: str = "case
         rows = {Path(path).stem: list(range(len(table)))}
     _check_draws(table, case, rows)
     _check_weights(table, rows)
+    for name, column in zip(parameters, values.T, strict=True):
+        if name not in units:
+            _check_is_drawn(table, name, [column[own] for own in rows.values()])
     marked = [set(text.casefold().replace(",", " ").split()) for text in table.text(_UNINFORMED.name)]
     uninformed = (set().union(*(marked[row] for row in own)) for own in rows.values())
     return Estimates(
@@ -109,6 +113,15 @@ def _check_draws(table: Table, case: str, rows: names.Rows) -> None:
             rows[name][-1],
             f"{case} {name!r} has {len(rows[name])} row(s). Give each {case} one row (its MAP), "
             f"or give every {case} at least {MIN_SAMPLES} (posterior samples)",
+        )
+
+
+def _check_is_drawn(table: Table, name: str, columns: list[np.ndarray]) -> None:
+    """A table of measurements must not pass for samples."""
+    if all(len(own) > 1 and np.ptp(own) and (np.diff(own) >= 0).all() for own in columns):
+        raise InputError(
+            f"{table.source}: {name!r} rises from row to row, like a time or a counter. "
+            "If these are measurements, infer them with `hpc-abc run`; if not, delete that column"
         )
 
 
