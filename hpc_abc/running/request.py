@@ -128,8 +128,11 @@ def read_request(
     if table.get("command") == "populate":
         raise InputError(f"{path} is a job for `hpc-abc populate`")
     model_class = registry.model_class(table)
+    known = InferenceFile.model_fields.keys() | model_class.job_keys()
     for key in table:
-        if key not in (known := InferenceFile.model_fields.keys() | model_class.job_keys()):
+        if key not in known and options.get(key) is not None:
+            raise InputError(f"--{key} does not apply to this model")
+        if key not in known:
             raise InputError(": ".join(filter(None, [str(path or ""), unknown("key", key, sorted(known))])))
     job, own_keys = split(table, InferenceFile, path)
     out = job.output(command, f"{model_class.kind}.h5", overridden=bool(options.get("out")))

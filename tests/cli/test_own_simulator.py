@@ -96,7 +96,7 @@ def test_a_mistake_in_the_job_file_is_named(job, old, new, message):
 
 
 def test_options_for_a_study_are_refused(job):
-    with pytest.raises(InputError, match="--protocol is for a platelet study"):
+    with pytest.raises(InputError, match="--protocol does not apply to this model"):
         invoke("run", job, "--protocol", "paper")
 
 

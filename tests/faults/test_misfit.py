@@ -89,7 +89,7 @@ def test_the_page_names_a_misfit_that_the_store_did_not_record(observed, misfit,
         file["warnings/text"][0] = ""
     processes.output_of([*processes.PROGRAM, "report", tmp_path / "x.h5", "--out", tmp_path / "x.html"])
     page = (tmp_path / "x.html").read_text()
-    assert ("does not fit" in page, "No run showed a sign of trouble" in page) == (misfit, not misfit)
+    assert ("does not fit" in page, "showed no sign of trouble" in page) == (misfit, not misfit)
 
 
 def judged(true=1.0, typed=(1.0, 1.0), fitted=(1.0, 1.0), **changes):

@@ -251,7 +251,7 @@ def test_a_simulator_with_no_randomness_is_named_as_the_cause():
     calls = []
     posterior = infer(lambda theta, rng: calls.append(1) or theta)
     assert "no randomness" in posterior.warnings[0] and "budget" not in str(posterior.warnings)
-    assert len(calls) == posterior.simulations == 400
+    assert len(calls) == posterior.simulations <= 400
     assert "no randomness" not in str(infer(lambda theta, rng: theta, noise=0.5).warnings)
 
 

@@ -100,7 +100,7 @@ def test_a_straggler_is_ended_and_the_run_goes_on():
         return rng.normal(theta, 0.1)
 
     asked = []
-    infer(lambda theta, rng: asked.append(theta) or theta, simulations=600)
+    infer(lambda theta, rng: asked.append(theta) or rng.normal(theta, 0.1), simulations=600)
     slow = asked[17]
     posterior = infer(simulator, simulations=600, time_limit=1)
     assert posterior.failures.theta.tolist() == [slow.tolist()]
@@ -233,13 +233,13 @@ def test_a_stopped_run_resumes_to_the_same_result(path, calls, tmp_path, monkeyp
         ({"simulator": lambda theta, rng: rng.normal(theta, 0.2)}, "simulator"),
         ({"prior": PRIOR | {"b": stats.norm(0, 2)}}, "prior.b"),
         ({"prior": dict(reversed(PRIOR.items()))}, "order of parameters"),
-        ({"observed": [0.5, 0.1]}, "data"),
+        ({"observed": [0.5, 0.1]}, "value 2 of data set"),
         ({"seed": 1}, "seed"),
     ],
 )
 def test_a_store_of_another_problem_is_not_taken_for_this_one(change, named, tmp_path):
     infer(out=tmp_path / "x.h5", simulations=200)
-    with pytest.raises(InputError, match=f"holds other results: its [a-z ]*{named}"):
+    with pytest.raises(InputError, match=f"holds other results: (its|the) [a-z ]*{named}"):
         infer(out=tmp_path / "x.h5", simulations=200, **change)
 
 

@@ -241,7 +241,7 @@ def test_the_paper_protocol_learns_from_the_whole_file_and_spends_its_budget():
     settings = make_settings("paper", sampler=TINY)
     alone, together = run(settings=settings, donors=["P01"]), run(settings=settings)
     assert np.array_equal(alone.samples[0], together.samples[2])
-    assert {(one.record.stop, one.simulations) for one in together.values()} == {("budget", 120)}
+    assert {(one.record.stop, one.simulations) for one in together.values()} == {("unfinished", 120)}
     assert np.array_equal(stacked(together, "predictive"), stacked(together, "simulated"))
 
 

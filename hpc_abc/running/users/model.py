@@ -219,8 +219,16 @@ class OwnModel(Model):
     def check(self, cohort: Cohort, cases: int) -> None:
         if cases > MAX_CASES:
             raise InputError(f"there should be 1 to {MAX_CASES:,} data sets, not {cases:,}")
+        first = cohort.cases[0]
         for case in cohort.cases:
             self.noise(case)
+            if case.observed.shape != first.observed.shape and not (
+                case.conditions or case.gaps or first.gaps
+            ):
+                raise InputError(
+                    f"the data set {case.name!r} has the shape {case.observed.shape}, but the first has "
+                    f"{first.observed.shape}. Write NaN for missing values, or give each its `conditions`"
+                )
 
     def _simulator(self, case: Case) -> Simulator:
         return _simulator(

@@ -192,6 +192,7 @@ class Annealer:
 
 def vetted(sample: Sample, is_classic: bool) -> Sample:
     """Without the claims that a run which was cut short cannot make."""
-    if is_classic and sample.stop == "budget" and len(sample.history.beta) <= FEWEST_SWEEPS:
+    # By simulations: a proposal outside the prior makes a sweep, but brings no particle nearer to the data.
+    if is_classic and sample.stop == "budget" and sample.simulations < FEWEST_SWEEPS * len(sample.key):
         sample = sample._replace(stop="unfinished")
     return sample if sample.converged and not is_classic else sample._replace(log_evidence=np.nan)
