@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -58,3 +59,10 @@ def test_every_command_is_listed():
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_cohort_examples_are_the_job_and_run(capsys):
+    job = (ROOT / "jobs" / "pharmacokinetics" / "study.toml").read_text()
+    assert tomllib.loads(blocks("cohorts.md", "toml")[0]) == tomllib.loads(job)
+    exec(blocks("cohorts.md", "python")[1], {"__name__": "example"})
+    assert re.search(r"placebo +0\.[45]", capsys.readouterr().out)
