@@ -9,7 +9,7 @@ from hpc_abc.analysis.words import interval, number
 from hpc_abc.populations import figures, tables
 from hpc_abc.populations.comparisons import rho
 from hpc_abc.populations.settings import ONLY_COHORT
-from hpc_abc.populations.shifts import CERTAIN, LEVEL
+from hpc_abc.populations.shifts import CERTAIN
 from hpc_abc.populations.store import Calibration, Populations, read_populations
 from hpc_abc.report.blocks import Block, Note, Page, Plot, Section, Table
 from hpc_abc.report.provenance import settings_section
@@ -108,14 +108,14 @@ def _parameters(populations: Populations) -> Section:
     return Section("Parameters", blocks)
 
 
-def _finding(cohort: str, rows: pd.DataFrame, level: float) -> Note:
+def _finding(cohort: str, rows: pd.DataFrame) -> Note:
     claims = [
         f"{row['parameter']} {'rises' if row['shift'] > 0 else 'falls'} by {number(abs(row['shift']), 2)}"
         for _, row in rows[rows["significant"]].iterrows()
     ]
     if claims:
         text = f"{listed(claims)}. Others may have changed unseen: read their intervals."
-    elif rows["p"].min() < level / len(rows):
+    elif rows["cohorts_differ"].any():
         text = "The recordings differ, but these biomarkers cannot tell which parameters are the cause."
     else:
         text = "The recordings show no shift in any parameter."
@@ -124,10 +124,8 @@ def _finding(cohort: str, rows: pd.DataFrame, level: float) -> Note:
 
 def _comparison(populations: Populations) -> Section:
     frame = tables.shifts(populations)
-    rows, level = frame[frame["method"] == "population"], LEVEL / (len(populations.cohorts) - 1)
-    blocks: list[Block] = [
-        _finding(str(name), own, level) for name, own in rows.groupby("cohort", sort=False)
-    ]
+    rows = frame[frame["method"] == "population"]
+    blocks: list[Block] = [_finding(str(name), own) for name, own in rows.groupby("cohort", sort=False)]
     shown = rows[["cohort", "parameter"]].assign(
         shift=[
             interval(shift, low, high, partial(number, digits=2))

@@ -129,6 +129,7 @@ class Shifts(NamedTuple):
     p: np.ndarray  # two-sided, that the recordings look alike in g; another parameter may be why they do not
     chance: np.ndarray  # that this parameter changed
     significant: np.ndarray
+    differ: bool  # the recordings, whatever the cause
 
 
 def shifts(
@@ -153,6 +154,7 @@ def shifts(
     margin = np.minimum(stats.t.ppf(0.975, rows - 1) * hidden, 1)
     chance = (draws != 0).mean(axis=0)
     enough = np.where(inverse.confounded(TWINS).any(axis=1), CERTAIN_OF_A_TWIN, CERTAIN)
-    significant = (p < level / count) & (chance > enough) & (shift != 0)
+    differs = p < level / count
+    significant = differs & (chance > enough) & (shift != 0)
     low, high = np.minimum(low, shift - margin), np.maximum(high, shift + margin)
-    return Shifts(shift, low, high, p, chance, significant)
+    return Shifts(shift, low, high, p, chance, significant, bool(differs.any()))

@@ -120,7 +120,9 @@ def _between_recordings(populations: Populations, first: Calibration, second: Ca
         zip(_widths(populations), _resolution(populations, inverse), strict=True)
     ):
         sizes = {"shift": found.shift[k], "shift_low": found.low[k], "shift_high": found.high[k]}
-        claim = {"p": found.p[k], "chance": found.chance[k], "significant": found.significant[k]}
+        # found.p alone is small also where another parameter is the cause, and would be misread.
+        claim = {"p": max(found.p[k], 1 - found.chance[k]), "chance": found.chance[k]}
+        claim |= {"significant": found.significant[k], "cohorts_differ": found.differ}
         yield {name: size * width for name, size in sizes.items()} | claim | marks
 
 

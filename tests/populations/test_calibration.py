@@ -195,6 +195,7 @@ def store(tmp_path_factory):
 def test_a_planted_fall_is_found_and_an_idle_parameter_is_not(store):
     shifts = population_tables.shifts(read_populations(store)).set_index(["method", "parameter"])
     assert shifts.loc["population", "significant"].to_dict() == {"a": True, "b": False, "idle": False}
+    assert (shifts.loc["population", "p"] < 0.05).tolist() == [True, False, False]
     assert shifts.loc[("population", "a"), "shift"] == pytest.approx(-0.8, abs=0.1)
 
 

@@ -53,7 +53,7 @@ def test_a_measured_parameter_is_found_with_its_size(inverse):
 @pytest.mark.parametrize("changed", [2, 3])
 def test_neither_of_two_parameters_with_one_effect_is_claimed(inverse, changed):
     found = compare(inverse, 0, 0.2 * np.eye(5)[changed])
-    assert found.p[2] < 1e-6 and not found.significant.any()
+    assert found.differ and not found.significant.any()
     assert found.low[changed] < 0.2 < found.high[changed]
 
 

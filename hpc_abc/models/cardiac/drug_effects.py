@@ -99,8 +99,8 @@ def warnings(trial: Trial) -> list[str]:
         )
     if failed := int((trial.status == cardiac.Status.NUMERICALLY_FAILED).sum()):
         found.append(
-            f"The solver failed in {counted(failed, 'simulation')}, as it can when a cell stays depolarised for "
-            "many beats. They count as neither normal nor at risk, so the shares at risk may be too low."
+            f"The solver failed in {counted(failed, 'simulation')}. They count as neither normal nor "
+            "at risk, so the shares at risk may be too low."
         )
     strongest = 1 - trial.doses.remaining.min(axis=1)
     for drug in dict.fromkeys(trial.doses.drugs):
