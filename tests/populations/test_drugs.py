@@ -2,6 +2,7 @@
 
 import io
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -143,3 +144,10 @@ def test_what_cannot_be_blocked_is_refused(folder, store, message):
     doses = read_doses(folder / "drugs.csv")._replace(currents=("hERG",))
     with pytest.raises(InputError, match=message):
         run_trial(Pool(), read_populations(folder / store), doses, None)
+
+
+def test_a_current_that_the_model_does_not_use_is_refused(folder):
+    populations, doses = read_populations(folder / "p.h5"), read_doses(folder / "drugs.csv")
+    source = populations.source.replace(b"s_Na = 1", b"idle = 1\ns_Na = 1")
+    with pytest.raises(InputError, match=r"cell\.idle is zero or unused"):
+        run_trial(Pool(), replace(populations, source=source), doses._replace(currents=("cell.idle",)), None)

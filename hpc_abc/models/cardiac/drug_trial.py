@@ -1,6 +1,7 @@
 """Runs a finished population of heart cells under each dose of some drugs."""
 
 import tempfile
+import warnings
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -43,8 +44,8 @@ class _Dosed:
 
 
 def _paced(model: HeartCell, populations: Populations, constants: tuple[str, ...]) -> Paced:
-    """From the store's own copy of the model file."""
-    with tempfile.TemporaryDirectory() as folder:
+    """From the store's own copy of the model file. Its warning of idle constants would name that copy."""
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         copy = Path(folder, "model")
         copy.write_bytes(populations.source)
         try:
@@ -71,7 +72,11 @@ def _dosed(model: HeartCell, populations: Populations, doses: Doses, beats: int)
     )
     factors[:, : theta.shape[1]] = theta
     remaining[1:, list(map(constants.index, doses.currents))] = doses.remaining
-    return _Dosed(replace(_paced(model, populations, constants), beats=beats), factors, remaining)
+    paced = _paced(model, populations, constants)
+    for name in doses.currents:
+        if ("factor", constants.index(name)) not in paced.cell.equations.nodes:
+            raise InputError(f"{name} is zero or unused in the model, so any block of it would look harmless")
+    return _Dosed(replace(paced, beats=beats), factors, remaining)
 
 
 def run_trial(
