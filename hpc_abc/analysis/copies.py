@@ -15,6 +15,7 @@ from scipy import special, stats
 
 from hpc_abc.analysis.measurements import Measurements
 from hpc_abc.files.tables.export import printable
+from hpc_abc.problem.repeats import least
 from hpc_abc.problem.result import Result
 from hpc_abc.wording import listed
 
@@ -44,7 +45,9 @@ def copies(result: Result) -> list[str]:
     data, label = Measurements.of(result), result.model.label
     if not result.is_named or unsearched(data):
         return []
-    values, start, names = data.grid, data.series[0].start, np.array(list(map(printable, result)))
+    # One of the repeats stands for all, as their mean would hide how they were rounded.
+    values = data.nearest([own.values for own in data.series], least)
+    start, names = data.series[0].start, np.array(list(map(printable, result)))
     # The starting values may come from another instrument, with its own rounding.
     parts = [part for part in np.hsplit(values, [start]) if part.size]
     steps = np.hstack([np.apply_along_axis(rounding_steps, 1, part) for part in parts])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpc_abc.problem.model import Model
+from hpc_abc.problem.repeats import PoolFn, mean, pooled
 from hpc_abc.problem.result import Posterior, Result
 
 NEAR = 0.1  # of the step between nominal places: a first or last value so near to one counts as there
@@ -51,6 +52,7 @@ class Series(NamedTuple):
 
 def resampled(places: np.ndarray, values: np.ndarray, at: np.ndarray) -> np.ndarray:
     """Series (places, outputs) at other places, linear in log(1 + place). NaN beyond an output's own span."""
+    places, values = pooled(places, values)
     order = np.argsort(places, kind="stable")
     known, wanted = (np.sign(x) * np.log1p(np.abs(x)) for x in (places[order], at))
     result = np.full((len(at), values.shape[1]), np.nan)
@@ -73,9 +75,10 @@ class Measurements:
 
     @cached_property
     def places(self) -> np.ndarray:
-        """The nominal ones: row by row, the median over the cases with the most rows."""
-        most = max(len(own.places) for own in self.series)
-        return np.unique(np.median([np.sort(x.places) for x in self.series if len(x.places) == most], axis=0))
+        """The nominal ones: row by row, the median over the cases with the most distinct ones."""
+        distinct = [np.unique(own.places) for own in self.series]
+        most = max(map(len, distinct))
+        return np.unique(np.median([places for places in distinct if len(places) == most], axis=0))
 
     @cached_property
     def outputs(self) -> list[str]:
@@ -90,21 +93,22 @@ class Measurements:
             return f"each {self.model.noun} has more than {self.model.most_compared:,} values"
         return ""
 
-    def nearest(self, tables: list[np.ndarray]) -> np.ndarray:
-        """(cases, nominal places, outputs) from each case's (rows, outputs), by nearest row."""
+    def nearest(self, tables: list[np.ndarray], pool_fn: PoolFn = mean) -> np.ndarray:
+        """(cases, nominal places, outputs) from each case's (rows, outputs), by nearest pool of repeats."""
         grid = np.full((len(tables), len(self.places), len(self.outputs)), np.nan)
         borders = (self.places[1:] + self.places[:-1]) / 2
         columns = {name: i for i, name in enumerate(self.outputs)}
         for target, own, table in zip(grid, self.series, tables, strict=True):
-            slots = np.searchsorted(borders, own.places)
-            order = np.argsort(np.abs(own.places - self.places[slots]), kind="stable")
+            places, values = pooled(own.places, table, pool_fn)
+            slots = np.searchsorted(borders, places)
+            order = np.argsort(np.abs(places - self.places[slots]), kind="stable")
             filled, first = np.unique(slots[order], return_index=True)
-            target[filled[:, None], [columns[name] for name in own.outputs]] = table[order[first]]
+            target[filled[:, None], [columns[name] for name in own.outputs]] = values[order[first]]
         return grid
 
     @cached_property
     def grid(self) -> np.ndarray:
-        """The values as they were recorded, at the nearest nominal places."""
+        """The values as they were recorded, or the means of repeats, at the nearest nominal places."""
         return self.nearest([own.values for own in self.series])
 
     @cached_property

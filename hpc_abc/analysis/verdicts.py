@@ -23,6 +23,7 @@ from hpc_abc.files.identity import to_json
 from hpc_abc.problem.batch import generator
 from hpc_abc.problem.case import Case
 from hpc_abc.problem.model import Model
+from hpc_abc.problem.repeats import pooled
 from hpc_abc.problem.result import Posterior, Result
 
 PEERS = 20  # cases with the same design, such as the dose, that give raw values a range
@@ -101,7 +102,9 @@ class _Rule:
             odd, marks = compare_measurements(model, peers, series)
             compared = set(compress(series.outputs, marks))
         # One slip cannot explain other odd values. A fit that strains at those may well blame a sound one.
-        if suspect and all(oddity.name == suspect for oddity in odd):
+        if suspect and all(
+            oddity.name == suspect or suspect.startswith(f"{oddity.name} (") for oddity in odd
+        ):
             return f"{suspect} may be mistyped: the model does not fit it"
         if odd:
             return "; ".join(filter(None, [unlike_anyone(odd), fault]))
@@ -209,5 +212,6 @@ def _fault(posterior: Posterior, noun: str) -> str:
 
 
 def _measured(series: Series) -> dict[str, int]:
-    """How many values of each output a case has after the start."""
-    return dict(zip(series.outputs, np.isfinite(series.values[series.start :]).sum(axis=0), strict=True))
+    """At how many places a case has each output, after the start."""
+    _, values = pooled(series.places[series.start :], series.values[series.start :])
+    return dict(zip(series.outputs, np.isfinite(values).sum(axis=0), strict=True))

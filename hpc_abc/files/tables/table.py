@@ -197,6 +197,16 @@ class Table:
         hint = f" Is it {near!r}?" if near else ""
         raise InputError(f"{self.source} has no column {heading!r}.{hint} It has {listed(self._cells)}.")
 
+    def others_named(self, spellings: Sequence[str]) -> list[str]:
+        """The columns that the reader did not ask for under any of these headings."""
+        return [other for other in self.others if letters(other) in map(letters, spellings)]
+
+    def set_text(self, name: str, cells: Sequence[str]) -> None:
+        """Replaces a column of text, or adds one to the `others`."""
+        if name not in self:
+            self.others.append(name)
+        self._cells[name] = cells
+
     def lookalike(self, name: str, cutoff: float = 0.75) -> str | None:
         """The unknown heading that may have been meant as `name`."""
         others = {other.casefold()[:60]: other for other in self.others}

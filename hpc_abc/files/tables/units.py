@@ -41,6 +41,7 @@ _FACTOR = re.compile(
     r"|(?P<word>x(?=1)|[a-z]+|[1#-])(?:(?<!x)\^?(?P<power>-?[1-3]))?"
     r")"
 )
+_PER_CENTS = {"%": 1.0, "percent": 1.0, "per cent": 1.0, "pct": 1.0, "fraction": 100.0}
 _LONGEST = 40  # characters
 
 
@@ -81,6 +82,8 @@ def conversion(written: str, ours: str, counted: tuple[str, ...] = ()) -> float 
     """
     if written == ours:
         return 1.0
+    if ours == "%":
+        return _PER_CENTS.get(written.casefold())
     source, target = _parse(written, counted), _parse(ours)
     if source is None or target is None or source[1:] != target[1:]:
         return None

@@ -1,25 +1,27 @@
 """Reads a cohort in the tidy layout or in that of Dutta et al. 2022, and refuses what no donor could give."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from hpc_abc.errors import InputError
-from hpc_abc.files.tables import names
+from hpc_abc.files.tables import names, visits
 from hpc_abc.files.tables.covariates import read_covariates
 from hpc_abc.files.tables.headers import letters
 from hpc_abc.files.tables.names import Rows
 from hpc_abc.files.tables.table import Column, Table, read_table
 from hpc_abc.models import platelet
+from hpc_abc.models.platelet import coverage, wells
 from hpc_abc.models.platelet.donors import MEASURED, Donor, Donors
 from hpc_abc.wording import listed
 
 __all__ = ["MEASURED", "Donor", "Donors", "read_cohort"]
 
 DONOR = names.case_column("donor")
-MAX_TIMES = 200  # distinct, over the whole cohort
+MAX_TIMES = 200  # distinct, over the whole cohort, and each well of a time counts
 MAX_GRID = 100_000  # donors × distinct times: a store keeps predictive draws for each pair
 _COUNTED = ("platelet", "platelets", "plt", "cluster", "clusters")
 _MAX_RISE = 100  # of nap: far past any error of measurement, and well short of the 1,000 between its units
@@ -61,19 +63,32 @@ def read_cohort(path: str | Path, keep: Sequence[str] = ()) -> Donors:
 
     Further columns that may point to a person are coded or left out, unless `keep` has their headings.
     """
-    table = read_table(path, _TIDY, headerless=_AUTHORS, max_rows=MAX_GRID + names.MAX_CASES)
+    table = _read(path)
     table.require("donor")
+    if table.has_header:
+        _check_columns(table)
+    on_design = visits.split_visits(table, "donor", keep)
     rows = names.in_natural_order(names.rows_by_case(table, "donor"))
+    if table.has_header:
+        times, values, on_values = _tidy_values(table, rows)
+        on_design += on_values
     known = [column.name for column in _RECORDED]
     covariates, notes = read_covariates(table, "donor", rows, keep=keep, known=known, quantities=_COUNTED)
     recorded = {name: {key.lower(): text for key, text in own.items()} for name, own in covariates.items()}
-    donors = (_tidy_donors if table.has_header else _authors_donors)(table, rows, recorded)
+    if table.has_header:
+        groups = names.groups_of(table, "donor", rows)
+        donors = [
+            Donor.from_rows(name, groups[name], times[own], values[own], recorded[name])
+            for name, own in rows.items()
+        ]
+    else:
+        donors = _authors_donors(table, rows, recorded)
     for donor in donors:
         _check_donor(table, rows[donor.name][0], donor)
         _check_rise(table, rows[donor.name], donor)
         _check_units(table, rows[donor.name], donor)
         _check_zero_counts(table, rows[donor.name], donor)
-    cohort = Donors(tuple(donors), table.synthetic, _notes(table, donors, notes))
+    cohort = Donors(tuple(donors), table.synthetic, _notes(table, donors, on_design + notes))
     _check_minutes(table, rows, donors)
     _check_times(table, cohort)
     _check_zeros(table, cohort)
@@ -89,7 +104,14 @@ def unit_headings(cohort: Donors) -> dict[str, str]:
 Recorded = dict[str, dict[str, str]]
 
 
-def _tidy_donors(table: Table, rows: Rows, recorded: Recorded) -> list[Donor]:
+def _read(path: str | Path) -> Table:
+    read_fn = partial(read_table, path, headerless=_AUTHORS, max_rows=MAX_GRID + names.MAX_CASES)
+    table = read_fn(_TIDY)
+    columns = coverage.instrument_columns(table, _TIDY)
+    return read_fn(columns) if table.others and columns != _TIDY else table
+
+
+def _check_columns(table: Table) -> None:
     if "time" not in table and not table.lookalike("time"):
         raise InputError(
             f"{table.source} has no column 'time'. Give each donor and time a row, not columns for each "
@@ -103,20 +125,35 @@ def _tidy_donors(table: Table, rows: Rows, recorded: Recorded) -> list[Donor]:
                 "Give the starting counts as nap and ap, in a row at time 0"
             )
     # A column may be left out, unless it is probably there under another name.
+    unknown = set(table.others) - set(table.others_named([*wells.HEADINGS, *visits.HEADINGS]))
     for name in ("group", *MEASURED):
-        if name not in table and (table.lookalike(name) or (table.others and name in MEASURED[:3])):
+        is_implied = name == "clusters" and coverage.COVERAGE.name in table
+        if name in table or is_implied:
+            continue
+        if table.lookalike(name) or (unknown and name in MEASURED[:3]):
             table.require(name)
+
+
+def _tidy_values(table: Table, rows: Rows) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Each row's time and measurements, and notes on how they were read."""
     times = _in_range(table, "time", "time")
     table.refuse(np.isnan(times), "time", "but every row needs one. If this is a footnote, start it with #")
     if table.conversion("time") != 1:
         times = times.round(3)  # 0.333333 min is 20 s
     values = np.column_stack([_measurements(table, name, name, times == 0) for name in MEASURED])
     _check_repeats(table, rows, times)
-    groups = names.groups_of(table, "donor", rows)
-    return [
-        Donor.from_rows(name, groups[name], times[own], values[own], recorded[name])
-        for name, own in rows.items()
-    ]
+    notes = []
+    if coverage.COVERAGE.name in table:
+        values[:, 0] = coverage.with_coverage(table, rows, times, values[:, 0], values[:, 1])
+        most = QUANTITIES["clusters"].most
+        table.refuse(values[:, 0] > most, "size", f"which with that coverage makes over {most:,} clusters")
+        notes.append(coverage.NOTE)
+    if wells.has_repeats(rows, times):
+        wells.check_starting_counts(table, rows, times, values)
+        notes += wells.notes(rows, times, values)
+        for heading in table.others_named(wells.HEADINGS):  # they describe rows, not donors
+            table.others.remove(heading)
+    return times, values, notes
 
 
 def _authors_donors(table: Table, rows: Rows, recorded: Recorded) -> list[Donor]:
@@ -156,14 +193,22 @@ def _measurements(table: Table, heading: str, name: str, at_start: np.ndarray | 
 
 def _check_repeats(table: Table, rows: Rows, times: np.ndarray) -> None:
     alike: dict[str, tuple[str, set[float]]] = {}
+    labels = wells.well_labels(table)
     for name, own in rows.items():
-        seen: dict[float, int] = {}
+        seen: dict[tuple[float, tuple[str, ...]], int] = {}
         for row, time in zip(own, times[own].tolist(), strict=True):
-            if seen.setdefault(time, row) != row:
-                what = f"donor {name!r} at time {time:g}" if table.has_header else f"donor {name!r}"
-                raise table.error(row, f"{what} is a duplicate of row {table.row_numbers[seen[time]]}")
-        other, other_times = alike.setdefault(names.likeness(name), (name, set(seen)))
-        if other_times.isdisjoint(seen):  # two real donors would share a time
+            if (first := seen.setdefault((time, labels[row]), row)) != row:
+                duplicate = f"is a duplicate of row {table.row_numbers[first]}"
+                if not table.has_header:
+                    raise table.error(row, f"donor {name!r} {duplicate}")
+                raise table.error(
+                    row,
+                    f"donor {name!r} at time {time:g} {duplicate}. "
+                    "If both were measured, tell them apart in a column 'well' or 'visit'",
+                )
+        own_times = {time for time, _ in seen}
+        other, other_times = alike.setdefault(names.likeness(name), (name, own_times))
+        if other_times.isdisjoint(own_times):  # two real donors would share a time
             raise table.error(
                 min(own, rows[other], key=len)[0],
                 f"donors {name!r} and {other!r} differ only in case or spaces. Spell one donor in one way",
@@ -260,8 +305,9 @@ def _check_zero_counts(table: Table, own: list[int], donor: Donor) -> None:
 def _check_times(table: Table, cohort: Donors) -> None:
     times = cohort.times
     if len(times) > MAX_TIMES or len(times) * len(cohort.donors) > MAX_GRID:
+        counting = ", counting each well" if len(np.unique(times)) < len(times) else ""
         raise InputError(
-            f"{table.source} has {len(cohort.donors):,} donors and {len(times):,} distinct times. "
+            f"{table.source} has {len(cohort.donors):,} donors and {len(times):,} distinct times{counting}. "
             f"The limit is {MAX_TIMES} times, and {MAX_GRID:,} for donors × times. "
             "Round the times, or split the cohort"
         )

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hpc_abc.models.platelet import OUTPUTS
+from hpc_abc.models.platelet import OUTPUTS, wells
 from hpc_abc.problem.case import Case, Cohort
+from hpc_abc.problem.repeats import occurrence
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +22,7 @@ MEASURED = OUTPUTS  # clusters, size, nap, ap
 class Donor:
     name: str
     group: str  # "" for none
-    times: np.ndarray  # (t,) seconds, ascending and after 0
+    times: np.ndarray  # (t,) seconds, ascending and after 0, once for each well
     values: np.ndarray  # (t, 4) in the order of MEASURED, NaN where missing
     nap0: float  # starting counts per µl, NaN if not measured
     ap0: float
@@ -30,11 +32,12 @@ class Donor:
     def from_rows(
         cls, name: str, group: str, times: np.ndarray, values: np.ndarray, recorded: dict[str, str]
     ) -> Donor:
-        """From rows in any order. The one at time 0 gives the starting counts, and empty ones drop out."""
-        nap0, ap0 = next(iter(values[times == 0, 2:]), (np.nan, np.nan))
-        later = np.flatnonzero((times > 0) & ~np.isnan(values).all(axis=1))
-        later = later[np.argsort(times[later])]
-        return cls(name, group, times[later], values[later], float(nap0), float(ap0), recorded)
+        """From rows in any order. Those at time 0 give the starting counts, and empty ones drop out."""
+        nap0, ap0 = map(wells.starting_count, values[times == 0, 2:].T)
+        later = np.unique(times[times > 0])
+        parts = [wells.measurements(values[times == time]) for time in later]
+        own_times = later.repeat([len(part) for part in parts])
+        return cls(name, group, own_times, np.vstack([values[:0], *parts]), nap0, ap0, recorded)
 
     @classmethod
     def of(cls, case: Case) -> Donor:
@@ -71,15 +74,18 @@ class Donors:
 
     @property
     def times(self) -> np.ndarray:
-        """Every time after 0 at which some donor was measured."""
-        return np.unique(np.concatenate([donor.times for donor in self.donors]))
+        """Every time after 0 at which some donor was measured, as often as any has wells at it."""
+        most: Counter[float] = Counter()
+        for donor in self.donors:
+            most |= Counter(donor.times.tolist())
+        return np.array(sorted(most.elements()))
 
     def grid(self, times: np.ndarray | None = None) -> np.ndarray:
         """(donors, times, 4), NaN where missing. Any `times` must include all of the cohort's own."""
         times = self.times if times is None else times
         grid = np.full((len(self.donors), len(times), len(MEASURED)), np.nan)
         for values, donor in zip(grid, self.donors, strict=True):
-            values[np.searchsorted(times, donor.times)] = donor.values
+            values[np.searchsorted(times, donor.times) + occurrence(donor.times)] = donor.values
         return grid
 
     @classmethod
@@ -98,15 +104,17 @@ class Donors:
         )
 
     def to_frame(self) -> pd.DataFrame:
-        """The tidy layout, then a column for each recorded fact, then `synthetic` if the cohort is."""
+        """The tidy layout, then `well` if there are repeats, each recorded fact, and `synthetic` if so."""
         import pandas as pd
 
         owners = [donor for donor in self.donors for _ in range(len(donor.times) + 1)]
         numbers = np.vstack([donor.rows() for donor in self.donors])
         recorded = sorted({name for donor in self.donors for name in donor.recorded})
+        well = 1 + np.concatenate([occurrence(donor.rows()[:, 0]) for donor in self.donors])
         return pd.DataFrame(
             {"donor": [donor.name for donor in owners], "group": [donor.group for donor in owners]}
             | dict(zip(("time", *MEASURED), numbers.T, strict=True))
+            | ({"well": well} if well.max() > 1 else {})
             | {name: [donor.recorded.get(name, "") for donor in owners] for name in recorded}
             | ({"synthetic": "yes"} if self.synthetic else {})
         )

@@ -14,6 +14,7 @@ from hpc_abc.files.jobs.distributions import distribution
 from hpc_abc.files.jobs.inference import InferenceFile
 from hpc_abc.models import platelet
 from hpc_abc.models.platelet import starting_counts as starts
+from hpc_abc.models.platelet import wells
 from hpc_abc.models.platelet.donors import Donor, Donors
 from hpc_abc.models.platelet.settings import LOG_FLOOR, PROTOCOLS, Settings, Validation, read_settings
 from hpc_abc.problem.batch import Batch
@@ -21,6 +22,7 @@ from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.model import LEVELS, Method, Model, Quantity, Summaries
 from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import Marginal, NormalisedPrior, Prior
+from hpc_abc.problem.repeats import pooled
 from hpc_abc.problem.result import Fit, Posterior, Result
 
 MAX_PREDICTIVE = 100_000_000  # donors × particles × times; each takes 64 bytes, in memory and in the store
@@ -164,7 +166,7 @@ class Platelets(Model):
     # Learned summaries
 
     def lesson(self, teachers: Cohort) -> tuple[np.ndarray, np.ndarray]:
-        times = reduce(np.intersect1d, [Donor.of(case).times for case in teachers.cases])
+        times = reduce(np.intersect1d, [np.unique(Donor.of(case).times) for case in teachers.cases])
         observed = np.vstack([self.features(case, case.observed[None], times) for case in teachers.cases])
         # A network needs the starting counts to serve every donor; the published DSSL leaves them out.
         if np.isnan(observed[:, :-2]).any(axis=0).all() or self.settings.summaries.method == "dssl":
@@ -172,9 +174,10 @@ class Platelets(Model):
         return times, observed
 
     def features(self, case: Case, values: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """The summarised outputs at those times, or NaN, then the starting counts."""
+        """The summarised outputs at those times (a mean of wells, or NaN), then the starting counts."""
         grid = np.full((len(values), len(places), len(SUMMARISED)), np.nan)
-        _, target, source = np.intersect1d(places, case.conditions["time"], return_indices=True)
+        times, values = pooled(case.conditions["time"], values)
+        _, target, source = np.intersect1d(places, times, return_indices=True)
         grid[:, target] = values[:, source, : len(SUMMARISED)]
         return np.hstack(
             [grid.reshape(len(values), -1), np.tile(starts.starting_counts(case), (len(values), 1))]
@@ -244,6 +247,9 @@ class Platelets(Model):
             observed=observed,
             conditions={**case.conditions, "time": np.append(0, case.conditions["time"])},
         )
+
+    def labels(self, case: Case) -> list[str]:
+        return [label + rank for label, rank in zip(super().labels(case), wells.ranks(case), strict=True)]
 
     def predictions(self, posterior: Posterior) -> np.ndarray:
         counts = posterior.samples[: len(posterior.simulated), len(platelet.PARAMETERS) :]
