@@ -32,17 +32,23 @@ def _plain(thing: Any) -> Any:
 
     from hpc_abc.files.fingerprint import fingerprint
 
+    if thing is None or isinstance(thing, str | int | float):
+        return thing
+    if isinstance(thing, list | tuple):
+        return list(map(_plain, thing))
+    if isinstance(thing, dict) and set(map(type, thing)) in ({str}, {int}, set()):  # keys that JSON can sort
+        return {key: _plain(value) for key, value in thing.items()}
     if isinstance(thing, np.generic) and thing.dtype.kind in "biuf":
         return thing.item()
-    if (
-        hasattr(thing, "__array__")
-        and not hasattr(thing, "columns")
-        and np.asarray(thing).dtype.kind in "biufU"
-    ):
-        return {"array": np.asarray(thing).tolist()}
-    return {"type": type(thing).__name__, "checksum": fingerprint(thing)}
+    is_array = hasattr(thing, "__array__") and not hasattr(thing, "columns") and not np.ma.is_masked(thing)
+    if not is_array or np.asarray(thing).dtype.kind not in "biufU":
+        return {"type": type(thing).__name__, "checksum": fingerprint(thing)}
+    plain = {"array": np.asarray(thing).tolist()}
+    # A simulator may look a Series' values up by their labels. Row numbers change as a table grows.
+    is_labelled = hasattr(thing, "iloc") and thing.index.dtype.kind not in "iu"
+    return plain | {"labels": list(map(str, thing.index))} if is_labelled else plain
 
 
 def to_json(thing: Any, sort_keys: bool = False) -> str:
     """With arrays as {"array": lists}, and any other object as its type and a checksum."""
-    return json.dumps(thing, default=_plain, sort_keys=sort_keys)
+    return json.dumps(_plain(thing), sort_keys=sort_keys)

@@ -138,6 +138,12 @@ class Result(dict[str, Posterior]):
         self.model, self.identity, self.synthetic, self.learned = model, identity, synthetic, learned
         self.format = format  # of the store that it was read from
 
+    def __missing__(self, name: Any) -> Posterior:
+        """Cases that were given whole numbers as names answer to them too."""
+        if isinstance(name, int | np.integer) and str(name) in self:
+            return self[str(name)]
+        raise KeyError(name)
+
     def with_(self, posteriors: Iterable[Posterior] | None = None, **changes: Any) -> Result:
         """A copy, with other posteriors or attributes."""
         return Result(self.values() if posteriors is None else posteriors, **vars(self) | changes)

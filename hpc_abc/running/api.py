@@ -1,7 +1,7 @@
 """`hpc_abc.infer` and `hpc_abc.validate`."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,7 @@ def infer(
     conditions: Mapping[str, Any] | None = None,
     groups: Mapping[str, Any] | None = None,
     covariates: Mapping[str, Any] | None = None,
+    keep: Sequence[str] = (),
     constraint: Function | None = None,
     summary: Function | None = None,
     distance: Function | None = None,
@@ -61,6 +62,7 @@ def infer(
         conditions: For each data set, keyword arguments of the simulator, such as its times and its dose.
         groups: For each data set, the group that `hpc-abc test` compares it in. No posterior depends on it.
         covariates: For each data set, a dict of other facts to store, such as its weight.
+        keep: Covariates to store as they are. Otherwise names are coded, and dates and identifiers left out.
         constraint: `constraint(theta)` is true where the prior holds. No draw breaks it.
         summary: `summary(x)` turns the data, and each simulation, into the array that is compared.
         distance: `distance(simulated, observed)` returns one or more numbers that are never negative.
@@ -79,7 +81,8 @@ def infer(
     """
     settings = {"particles": particles, "simulations": simulations, "seed": seed, "method": method}
     settings |= {"noise": noise, "learn": learn, "pilot": pilot, "batched": batched, "time_limit": time_limit}
-    cases, functions = (observed, conditions, groups, covariates), (simulator, summary, distance, constraint)
+    cases = observed, conditions, groups, covariates, keep
+    functions = simulator, summary, distance, constraint
     result = _launch(functions, prior, cases, settings, workers, out, quiet, reuse)
     return result if result.is_named else result.first
 
@@ -93,6 +96,7 @@ def validate(
     conditions: Mapping[str, Any] | None = None,
     groups: Mapping[str, Any] | None = None,
     covariates: Mapping[str, Any] | None = None,
+    keep: Sequence[str] = (),
     constraint: Function | None = None,
     summary: Function | None = None,
     distance: Function | None = None,
@@ -110,7 +114,8 @@ def validate(
     """
     from hpc_abc.analysis.validation import calibrate
 
-    cases, functions = (observed, conditions, groups, covariates), (simulator, summary, distance, constraint)
+    cases = observed, conditions, groups, covariates, keep
+    functions = simulator, summary, distance, constraint
     return calibrate(_launch(functions, prior, cases, settings, workers, out, quiet, datasets=datasets))
 
 
@@ -136,6 +141,8 @@ def _launch(
         model, cohort = OwnModel.made(
             Functions(*functions), prior, given_cohort(*cases), settings, named=named
         )
+        for note in cohort.notes:
+            warnings.warn(note, stacklevel=1)
         path = file_path(out) if out else None
         if datasets is None:
             return run(pool, Request(model, cohort, path, reuse=file_path(reuse) if reuse else None), quiet)

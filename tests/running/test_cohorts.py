@@ -149,3 +149,59 @@ def test_theophylline(reference, tmp_path):
     result = hpc_abc.load(out)
     assert len(result) == 12
     assert np.median(result.samples[..., 1]) == pytest.approx(0.04, rel=0.15)
+
+
+def test_a_cohort_may_come_straight_from_pandas(tmp_path):
+    table = pd.DataFrame({"id": [7, 7, 7, 12, 12], "time": [1.0, 2, 3, 2, 5], "y": [2, 4, np.nan, 24, 60]})
+    facts = pd.DataFrame({"arm": ["drug", pd.NA], "weight": [70, np.nan]}, index=[7, 12])
+    rows = table.assign(dose=[1.0, 1, 1, 4, 4]).groupby("id")
+    result = infer(
+        observed={number: own["y"] for number, own in rows},
+        conditions={number: own[["time", "dose"]] for number, own in rows},
+        groups=facts["arm"],
+        covariates=facts[["weight"]],
+        out=tmp_path / "x.h5",
+    )
+    plain = infer(
+        observed=dict(zip(("7", "12"), OBSERVED.values(), strict=True)),
+        conditions=dict(zip(("7", "12"), CONDITIONS.values(), strict=True)),
+        groups=None,
+    )
+    assert np.array_equal(result.samples, plain.samples) and result[12] is result["12"]
+    stored = hpc_abc.load(tmp_path / "x.h5").cohort.cases
+    assert [(case.group, case.covariates) for case in stored] == [("drug", {"weight": "70.0"}), ("", {})]
+    with pytest.raises(InputError, match="same name"):
+        infer(observed={1: [1.0], "1": [2.0]})
+
+
+def test_covariates_from_python_name_nobody_unless_kept(tmp_path):
+    covariates = {"c": {"name": "Ann Invented", "born": "1970-01-02", "weight": 72}}
+    with pytest.warns(UserWarning, match="`keep`"):
+        infer(covariates=covariates, out=tmp_path / "x.h5")
+    assert hpc_abc.load(tmp_path / "x.h5")["c"].case.covariates == {"name": "code 1", "weight": "72"}
+    assert b"Invented" not in (tmp_path / "x.h5").read_bytes()
+    kept = infer(covariates=covariates, keep=["name", "born"])["c"].case.covariates
+    assert kept == {"name": "Ann Invented", "born": "1970-01-02", "weight": "72"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "key"),
+    [
+        (pd.Series({"a": 1.0, "b": 2.0}), pd.Series({"b": 1.0, "a": 2.0}), "a"),
+        ({(0, 1): 1.0, "b": 2.0}, {(0, 1): 2.0, "b": 2.0}, (0, 1)),
+    ],
+)
+def test_reuse_sees_a_change_inside_a_condition(old, new, key, tmp_path):
+    def mean(doses, **files):
+        arguments = {"conditions": {"doses": doses}, "noise": 0.1, "particles": 50} | files
+        return hpc_abc.infer(
+            lambda theta, rng, doses: theta * doses[key], PRIOR, [4], **arguments
+        ).samples.mean()
+
+    assert mean(old, out=tmp_path / "x.h5") == pytest.approx(4, abs=0.1)
+    assert mean(new, reuse=tmp_path / "x.h5") == pytest.approx(2, abs=0.1)
+
+
+def test_a_store_is_named_by_a_path():
+    with pytest.raises(InputError, match="should name a file"):
+        infer(out=3)

@@ -49,7 +49,7 @@ def _refuse_truth_values(value: Any) -> Any:
 
 def file_path(name: str | Path) -> Path:
     """A file's name as a user typed it, with `~` expanded."""
-    if "\0" in str(name) or not Path(name).name:
+    if not isinstance(name, str | os.PathLike) or "\0" in str(name) or not Path(name).name:
         raise InputError(f"should name a file, not {str(name)!r:.60}")
     return Path(os.path.expanduser(name))  # noqa: PTH111  (Path's own raises for an unknown user)
 

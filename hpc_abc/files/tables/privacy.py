@@ -89,7 +89,7 @@ def anonymised(
         Fate.CODED: "Replaced by anonymous codes, as the text may name a person",
     }
     notes = [
-        f"{reason}: {listed(headings)}. To store a column as it is, name it under `keep` in the job file."
+        f"{reason}: {listed(headings)}. To store a column as it is, name it under `keep`."
         for wanted, reason in reasons.items()
         if (headings := [repr(heading) for heading, fate in fates.items() if fate is wanted])
     ]

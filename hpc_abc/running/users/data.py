@@ -1,14 +1,16 @@
 """From a user's data, as they were given, to checked cases."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.files.jobs.inference import MAX_CASES
+from hpc_abc.files.tables.privacy import anonymised
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.result import ONLY
 from hpc_abc.running.users.gaps import gaps_of
@@ -24,50 +26,86 @@ def check_name(kind: str, name: Any) -> None:
         raise InputError(f"the name of a {kind} should be printable text, not {name!r}")
 
 
+def _by_name(what: str, given: Mapping[Any, Any]) -> dict[str, Any]:
+    """Whole numbers, as pandas' groupby gives them, name a case by their digits."""
+    named = {str(key) if isinstance(key, Integral) else key: value for key, value in given.items()}
+    for name in named:
+        check_name("data set", name)
+    if len(named) < len(given):
+        raise InputError(f"{what}: two data sets have the same name")
+    return named
+
+
 def _by_case(what: str, given: Any, names: list[str], named: bool) -> dict[str, Any]:
-    """With one array of data, the argument is that case's own."""
+    """From a dict, or from a Series or DataFrame with a row for each case. One array of data has its own."""
     if given is None:
         return {}
-    given = given.to_dict() if hasattr(given, "to_dict") and not hasattr(given, "columns") else given
-    if named and not isinstance(given, Mapping):
+    if not named:
+        return {ONLY: given}
+    if not hasattr(given, "items"):
         raise InputError(f"{what} should be a dict, with the names of the data sets as its keys")
-    by_case = dict(given) if named else {ONLY: given}
-    known = set(names)
+    if hasattr(given, "columns"):
+        if not given.index.is_unique:
+            raise InputError(f"{what} should have one row for each data set, with its name as the index")
+        given = given.to_dict("index")
+    by_case, known = _by_name(what, given), set(names)
     if strangers := [name for name in by_case if name not in known]:
-        raise InputError(f"{what}: {unknown('data set', str(strangers[0]), names[:20])}")
+        raise InputError(f"{what}: {unknown('data set', strangers[0], names[:20])}")
     return by_case
 
 
+def _is_missing(value: Any) -> bool:
+    return isinstance(value, float | np.floating) and bool(np.isnan(value))
+
+
 def _text(value: Any) -> str:
-    is_missing = value is None or (isinstance(value, float) and np.isnan(value))
-    return "" if is_missing else str(value).strip()
+    """Empty for NaN, None, and pandas' own marks of a missing value."""
+    text = str(value).strip()
+    return "" if not isinstance(value, str) and text in ("nan", "None", "<NA>", "NaT") else text
 
 
 def _mapping(what: str, name: str, own: Any) -> dict[str, Any]:
-    if not isinstance(own, Mapping) or not all(isinstance(key, str) for key in own):
+    if not hasattr(own, "items") or not all(isinstance(key, str) for key, _ in own.items()):
         raise InputError(f"the {what} of {name!r} should be a dict with names as its keys, not {own!r:.60}")
-    return dict(own)
+    return dict(own.items())
 
 
-def given_cohort(observed: Any, conditions: Any = None, groups: Any = None, covariates: Any = None) -> Cohort:
+def _covariates(
+    given: dict[str, Any], names: list[str], keep: Sequence[str]
+) -> tuple[list[dict[str, str]], list[str]]:
+    """For each case, without what may point to a person, as from a table. With notes on that."""
+    rows = [_mapping("covariates", name, given.get(name, {})) for name in names]
+    headings = dict.fromkeys(heading for row in rows for heading in row)
+    keep = [keep] if isinstance(keep, str) else keep
+    for heading in keep:
+        if heading not in headings:
+            raise InputError(f"keep: {unknown('covariate', str(heading), list(headings))}")
+    columns, notes = anonymised({h: [_text(row.get(h)) for row in rows] for h in headings}, keep)
+    return [{h: cells[i] for h, cells in columns.items() if cells[i]} for i in range(len(rows))], notes
+
+
+def given_cohort(
+    observed: Any,
+    conditions: Any = None,
+    groups: Any = None,
+    covariates: Any = None,
+    keep: Sequence[str] = (),
+) -> Cohort:
     """The arguments of `infer`. The data are still as the user gave them."""
     named = isinstance(observed, Mapping)
     if named and not 1 <= len(observed) <= MAX_CASES:
         raise InputError(f"there should be 1 to {MAX_CASES:,} data sets, not {len(observed):,}")
-    data = dict(observed) if named else {ONLY: observed}
-    for name in data:
-        check_name("data set", name)
-    conditions, groups, covariates = (
-        _by_case(what, given, list(data), named)
-        for what, given in (("conditions", conditions), ("groups", groups), ("covariates", covariates))
-    )
+    data = _by_name("observed", observed) if named else {ONLY: observed}
+    names = list(data)
+    conditions = _by_case("conditions", conditions, names, named)
+    groups = _by_case("groups", groups, names, named)
+    facts, notes = _covariates(_by_case("covariates", covariates, names, named), names, keep)
 
-    def case(name: str) -> Case:
-        facts = {key: _text(x) for key, x in _mapping("covariates", name, covariates.get(name, {})).items()}
+    def case(name: str, covariates: dict[str, str]) -> Case:
         own = _mapping("conditions", name, conditions.get(name, {}))
-        return Case(name, data[name], own, _text(groups.get(name)), {key: x for key, x in facts.items() if x})
+        return Case(name, data[name], own, _text(groups.get(name)), covariates)
 
-    return Cohort(tuple(map(case, data)))
+    return Cohort(tuple(map(case, names, facts)), notes=tuple(notes))
 
 
 def check_conditions(simulator: Function, cohort: Cohort) -> None:
@@ -75,9 +113,7 @@ def check_conditions(simulator: Function, cohort: Cohort) -> None:
     names = list(dict.fromkeys(name for case in cohort.cases for name in case.conditions))
     for case in cohort.cases:
         for name in names:
-            if (value := case.conditions.get(name, np.nan)) is np.nan or (
-                isinstance(value, float) and np.isnan(value)
-            ):
+            if name not in case.conditions or _is_missing(case.conditions[name]):
                 raise InputError(
                     f"the data set {case.name!r} lacks the condition {name!r}, which others have"
                 )
@@ -100,10 +136,8 @@ def as_compared(cohort: Cohort, summary: Function | None, labels: Labels = ()) -
     """With numbers after the summary. The first labels that come with one case set the order for all."""
     cases = []
     for case in cohort.cases:
-        data, what = (
-            case.observed,
-            "the observed data" if case.name == ONLY else f"the observed data of {case.name!r}",
-        )
+        data = case.observed
+        what = "the observed data" if case.name == ONLY else f"the observed data of {case.name!r}"
         if summary:
             case = replace(case, gaps=gaps_of(data))
             data, what = _summarised(data, summary, what), f"the summary of {what}"
