@@ -1,0 +1,71 @@
+"""The emulator's network. Its forward pass is one pure function, for NumPy and for JAX."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+LOG_SPREAD_LIMIT = 40.0  # so that nothing overflows far from where the network was trained
+
+
+class Network(NamedTuple):
+    """With x the features of a position: h ← SiLU(h W + b) in each layer, then [h, x] W + b.
+
+    The last layer gives the means of m values, then the logs of their spreads.
+    """
+
+    bounded: np.ndarray  # (inputs,) whether the input's prior has two edges
+    weights: tuple[np.ndarray, ...]
+    biases: tuple[np.ndarray, ...]
+
+    def _with_last(self, weights: np.ndarray, bias: np.ndarray) -> "Network":
+        return Network(self.bounded, (*self.weights[:-1], weights), (*self.biases[:-1], bias))
+
+    def of(self, chosen: np.ndarray) -> "Network":
+        """For the values that a mask marks."""
+        both = np.tile(chosen, 2)
+        return self._with_last(self.weights[-1][:, both], self.biases[-1][both])
+
+    def combined(self, matrix: np.ndarray) -> "Network":
+        """For other values, which are weighted means (m, others) of these, such as interpolations."""
+        both = np.kron(np.eye(2), matrix)
+        return self._with_last(self.weights[-1] @ both, self.biases[-1] @ both)
+
+    def rescaled(self, centre: np.ndarray, scale: np.ndarray) -> "Network":
+        """For the values centre + scale · value."""
+        factor, shift = np.append(scale, np.ones_like(scale)), np.append(centre, np.log(scale))
+        return self._with_last(self.weights[-1] * factor, self.biases[-1] * factor + shift)
+
+    def widened(self, factor: float) -> "Network":
+        """With every spread multiplied."""
+        shift = np.repeat([0, np.log(factor)], len(self.biases[-1]) // 2)
+        return self._with_last(self.weights[-1], self.biases[-1] + shift)
+
+    def astype(self, kind: type) -> "Network":
+        weights, biases = (tuple(x.astype(kind) for x in part) for part in (self.weights, self.biases))
+        return Network(self.bounded, weights, biases)
+
+
+def features(bounded: Any, position: Any, xp: Any = np) -> Any:
+    """Between two edges the simulator is smoothest in the prior's quantile 2 Φ(z) − 1, here within 0.001."""
+    return xp.where(bounded, xp.tanh(0.7979 * position * (1 + 0.044715 * position * position)), position)
+
+
+def silu(x: Any, xp: Any = np) -> Any:
+    """x · sigmoid(x), through tanh, which cannot overflow."""
+    half = 0.5 * x
+    return half * xp.tanh(half) + half
+
+
+def predict(network: Network, position: Any, xp: Any = np) -> tuple[Any, Any]:
+    """The mean and the spread (..., m) of each value, at positions (..., inputs) in normal coordinates.
+
+    Both are of g(value), where g is the log if the errors are on logs. The spread holds the simulator's own
+    scatter and the emulator's error. `xp` is numpy or jax.numpy.
+    """
+    hidden = x = features(network.bounded, position, xp)
+    for weights, bias in zip(network.weights[:-1], network.biases[:-1], strict=True):
+        hidden = silu(hidden @ weights + bias, xp)
+    last = xp.concatenate([hidden, x], axis=-1) @ network.weights[-1] + network.biases[-1]
+    values = last.shape[-1] // 2
+    mean, log_spread = last[..., :values], last[..., values:]
+    return mean, xp.exp(xp.clip(log_spread, -LOG_SPREAD_LIMIT, LOG_SPREAD_LIMIT))
