@@ -18,6 +18,7 @@ DEFAULT_MODEL = "platelet"
 SAMPLERS = {
     "smc-abc": "hpc_abc.samplers.smc_abc.sampler:SmcAbc",
     "tempering": "hpc_abc.samplers.sabc.methods:tempering",
+    "emulation": "hpc_abc.samplers.emulation.sampler:emulation",
     "sabc": "hpc_abc.samplers.sabc.methods:classic",
     "sabc-multiple": "hpc_abc.samplers.sabc.methods:classic_multiple",
 }

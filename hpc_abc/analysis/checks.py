@@ -43,6 +43,7 @@ def convergence_table(result: Result) -> pd.DataFrame:
             {
                 "converged": run.converged,
                 "stop": run.stop,
+                "route": run.route,
                 "simulations": run.simulations,
                 "failed": failed,
                 "distinct": run.distinct,

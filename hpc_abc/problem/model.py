@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from hpc_abc.summaries import Learned
 
 LEVELS = (np.arange(200) + 0.5) / 200  # of the prior's quantiles
+TRAINING = 4_000  # simulations, for an emulator
 
 
 class Quantity(NamedTuple):
@@ -61,6 +62,27 @@ class Summaries(NamedTuple):
     method: str  # "dssl", "sasl" or "tlsl"
     pilot: int  # simulations, for the last two
     tuning: Mapping[str, Any] = {}
+
+
+class Domain(NamedTuple):
+    """Where an emulator is learned. Cases with the same domain share one."""
+
+    case: Case  # that the training simulations are made for; its values mean nothing
+    simulations: int = TRAINING
+    extras: tuple[
+        tuple[float, float], ...
+    ] = ()  # further columns of θ, log-normal: each one's median and log sd
+    interpolates: bool = False  # between its case's places on the axis, in their logs
+
+    def natural(self, position: np.ndarray) -> np.ndarray:
+        """The extra inputs (n, extras), from their normal coordinates."""
+        median, spread = np.reshape(self.extras, (-1, 2)).T
+        return median * np.exp(spread * position)
+
+    def standard(self, values: np.ndarray) -> np.ndarray:
+        """Undoes `natural`. A value of 0 is only far out."""
+        median, spread = np.reshape(self.extras, (-1, 2)).T
+        return np.log(np.maximum(values / median, 1e-12)) / spread
 
 
 class Model:
@@ -177,6 +199,24 @@ class Model:
     def fitted(self, case: Case) -> Case:
         """The case as its sampler sees it, which must not depend on what it was aligned with."""
         return case
+
+    def continuing(self, record: dict[str, Any]) -> Self:
+        """With the sampler of a store's settings, if that was the default once and the user has named none."""
+        return self
+
+    # Emulators
+
+    def domain(self, case: Case) -> Domain:
+        """It may not depend on any data. By default the emulator is for the case's own conditions."""
+        return Domain(Case("emulator", np.ones(case.observed.shape), case.conditions, gaps=case.gaps))
+
+    def extra_inputs(self, theta: np.ndarray, case: Case) -> np.ndarray:
+        """(n, extras) of the domain, for θ (n, parameters) of this case."""
+        return theta[:, :0]
+
+    def simulator_identity(self) -> dict[str, Any]:
+        """The part of `identity` that a simulation depends on, given its θ, key and case."""
+        return self.identity()
 
     # Learned summaries
 

@@ -36,9 +36,13 @@ class Noise:
             return self
         return replace(self, scale=self.scale * self.factors(theta, shape), column=KNOWN)
 
+    def link(self, values: np.ndarray) -> np.ndarray:
+        """g(values)"""
+        return values if self.log_floor is None else np.log(np.maximum(values, self.log_floor))
+
     def transform(self, values: np.ndarray) -> np.ndarray:
         """g(values) ÷ scale"""
-        return (values if self.log_floor is None else np.log(np.maximum(values, self.log_floor))) / self.scale
+        return self.link(values) / self.scale
 
     def measure(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """What measurements of these true values would read. Every scale must be known."""

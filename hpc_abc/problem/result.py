@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from hpc_abc.samplers.emulation.emulator import Emulator
     from hpc_abc.summaries import Learned
 
 ONLY = "data"  # the name of a case that was given none
@@ -133,10 +134,12 @@ class Result(dict[str, Posterior]):
         synthetic: bool = False,
         learned: Learned | None = None,
         format: int | None = None,
+        emulators: Mapping[str, Emulator] | None = None,
     ) -> None:
         super().__init__((posterior.case.name, posterior) for posterior in posteriors)
         self.model, self.identity, self.synthetic, self.learned = model, identity, synthetic, learned
         self.format = format  # of the store that it was read from
+        self.emulators = dict(emulators or {})  # that the cases were sampled with
 
     def __missing__(self, name: Any) -> Posterior:
         """Cases that were given whole numbers as names answer to them too."""

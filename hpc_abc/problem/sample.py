@@ -72,5 +72,12 @@ class Sample(NamedTuple):
         return len(np.unique(self.key))
 
     @property
+    def route(self) -> str:
+        """Only draws from an emulator are at temperature 1 from the first batch on."""
+        if self.history.beta[0] != 1:
+            return "simulator"
+        return "emulator" if (self.history.beta == 1).all() else "emulator, then simulator"
+
+    @property
     def converged(self) -> bool:
         return self.stop not in UNRELIABLE_STOPS

@@ -17,9 +17,11 @@ from hpc_abc.problem.sample import Sample
 from hpc_abc.running.blocks import Blocks
 from hpc_abc.running.cautions import POOLED, checked, without_fit_warnings
 from hpc_abc.running.comparison import Comparison
+from hpc_abc.running.emulating import SAMPLER, Emulators, domain_name
 from hpc_abc.running.job import Run, RunState, SamplingJob, conclusion
 from hpc_abc.running.learning import Pilot
 from hpc_abc.running.resumable import Session
+from hpc_abc.samplers.emulation.likelihood import CaseEmulator
 from hpc_abc.samplers.interface import Outcome, Plan, Sampler
 
 HELD_NUMBERS = 1 << 22  # of results at a time, before they are reduced
@@ -46,6 +48,7 @@ class Cases:
     pilot: Pilot | None
     kept: int  # fresh simulations of each case, at most
     known: Mapping[str, Posterior] = field(default_factory=dict)  # which need only new predictions
+    emulators: Emulators = field(default_factory=dict)
 
     def run(self, name: str) -> "CaseRun":
         return CaseRun(self, self.cases[name])
@@ -79,17 +82,37 @@ class CaseRun(Run):
         self.earlier = cases.known.get(case.name)
         if self.earlier:
             self.known = Outcome(self.earlier.record, without_fit_warnings(self.earlier).warnings)
+        self.emulators, self.is_emulated = cases.emulators, self.method.sampler == SAMPLER
+        # A draw's own simulation may stand for a fresh one where the noise outweighs the simulator's scatter.
+        self.may_recycle = self.is_emulated and self.model.fit_test == "matched"
+
+    @cached_property
+    def _own_rows(self) -> np.ndarray | None:
+        """Where the case's rows lie among those that the sampler simulates, if those can be recycled."""
+        if not self.may_recycle:
+            return None
+        wanted, simulated = self.model.rows(self.case), self.model.rows(self.comparison.case)
+        return np.searchsorted(simulated, wanted) if np.isin(wanted, simulated).all() else None
 
     @cached_property
     def sampler(self) -> Sampler:  # type: ignore[override]
         plan = Plan(self.method.particles, self.method.budget, self.model.settings.seed, self.case.name)
         build_fn = registry.resolve(registry.SAMPLERS[self.method.sampler])
-        return build_fn(self.comparison.target(self.prior), plan, **self.method.options)
+        options = dict(self.method.options)
+        if self.is_emulated:
+            shared = self.emulators[domain_name(self.model.domain(self.case))]
+            own = CaseEmulator.of(shared, self.model, self.comparison.case, self.prior)
+            options |= {"emulator": own, "whole_rows": self.may_recycle}
+        return build_fn(self.comparison.target(self.prior), plan, **options)
 
     def simulate(self, batch: Batch) -> np.ndarray:
+        case = self.comparison.case
+        if batch.phase == "predictive" and self._own_rows is not None:
+            return self.model.simulate(batch, case)[:, self._own_rows]
         if batch.phase == "predictive":
             return self.model.simulate(batch, self.case)
-        case = self.comparison.case
+        if self.may_recycle:
+            return self.model.simulate(batch, case).reshape(len(batch.keys), -1)
         step = max(1, HELD_NUMBERS // (case.observed.size * (self.blocks.size or 1)))
         parts = (
             self.model.simulate(batch.rows(slice(i, i + step)), case) for i in range(0, len(batch.keys), step)
@@ -99,12 +122,26 @@ class CaseRun(Run):
         )
         return compared.reshape(*batch.theta.shape[:-1], -1)
 
-    def last_batch(self, outcome: Outcome) -> Batch:
+    def _predicted(self, sample: Sample) -> Batch:
         keys = simulation_keys(self.method.replicates, self.model.settings.seed, self.case.name, "predictive")
-        return Batch(outcome.sample.theta[: len(keys)], keys, "predictive")
+        if self._own_rows is not None and sample.route == "emulator":
+            keys = sample.key[: len(keys)]
+        return Batch(sample.theta[: len(keys)], keys, "predictive")
+
+    def _recycled(self, outcome: Outcome) -> np.ndarray | None:
+        """The results of `_predicted`, if the sampler has them already."""
+        if outcome.outputs is None or self._own_rows is None:
+            return None
+        results = outcome.outputs[: self.method.replicates].reshape(-1, *self.comparison.case.observed.shape)
+        return results[:, self._own_rows]
+
+    def last_batch(self, outcome: Outcome) -> Batch:
+        batch = self._predicted(outcome.sample)
+        return batch if self._recycled(outcome) is None else batch.rows(slice(0))
 
     def conclude(self, outcome: Outcome, results: np.ndarray, calls: Calls) -> Conclusion:
-        batch, results = self.last_batch(outcome), results.reshape(-1, *self.case.observed.shape)
+        batch, recycled = self._predicted(outcome.sample), self._recycled(outcome)
+        results = results.reshape(-1, *self.case.observed.shape) if recycled is None else recycled
         succeeded = self.case.succeeded(results)
         calls = self.blocks.noted(calls, batch, succeeded)
         if self.pilot and self.pilot.failed_calls:
@@ -134,6 +171,7 @@ class CaseRun(Run):
                 history.simulations
                 + rehearsal.calls
                 + (self.model.summaries.pilot if self.model.summaries else 0)
+                + (self.model.domain(self.case).simulations if self.is_emulated else 0)
             )
             history = history._replace(simulations=np.append(spent[:-1], spent[-1] + len(failed)))
         failures = failures._replace(theta=self.prior.arguments(failures.theta))

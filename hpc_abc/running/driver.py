@@ -18,6 +18,7 @@ from hpc_abc.problem.result import Posterior, Result
 from hpc_abc.running import format1
 from hpc_abc.running.cases import Cases, relabelled
 from hpc_abc.running.changes import data_difference, has_same_conditions, has_same_data, model_difference
+from hpc_abc.running.emulating import Emulators, needed_emulators
 from hpc_abc.running.learning import Pilot, check_summarisable, learn
 from hpc_abc.running.loading import open_result
 from hpc_abc.running.request import TEACHERS, Request, check_size, kept_simulations
@@ -115,6 +116,7 @@ def _infer(
     pilot: Pilot | None,
     kept: int,
     valid: Mapping[str, Posterior],
+    emulators: Emulators,
 ) -> list[Posterior]:
     """Each case's posterior. One that is still `valid` is taken, and predicts anew on another grid."""
     if pilot:
@@ -126,7 +128,8 @@ def _infer(
     }
     if left := {case.name: case for case in cohort.cases if case.name not in done}:
         known = {name: valid[name] for name in left if name in valid}
-        done |= {one.case.name: one for one in Cases(model, left, pilot, kept, known).infer(session)}
+        inferred = Cases(model, left, pilot, kept, known, emulators).infer(session)
+        done |= {one.case.name: one for one in inferred}
     return [done[case.name] for case in cohort.cases]
 
 
@@ -140,14 +143,27 @@ def _compute(request: Request, session: Session) -> Result:
             truths = simulate_truths(session, request.truth_model or model, request.validation, cohort)
             cohort = Cohort(tuple(truth.case for truth in truths), synthetic=True)
         valid = _still_valid(session, model, request, stored, learned) if stored else {}
-        posteriors = _infer(session, model, cohort, pilot, kept, valid)
+        emulators = needed_emulators(session, model, cohort.cases, stored.emulators if stored else {})
+        posteriors = _infer(session, model, cohort, pilot, kept, valid, emulators)
         if request.validation:
             posteriors = list(map(partial(with_truth, model), posteriors, truths))
-        return Result(posteriors, model.stored(), request.identity, cohort.synthetic, learned)
+        return Result(
+            posteriors, model.stored(), request.identity, cohort.synthetic, learned, emulators=emulators
+        )
+
+
+def _continuing(request: Request) -> Request:
+    """A finished store, or one that is reused, keeps the sampler that was the default when it was made."""
+    for path in filter(None, (request.out, request.reuse)):
+        with suppress(InputError), hdf5.reading(path, request.model.kind) as file:
+            model = request.model.continuing(hdf5.record(file, "settings"))
+            return request if model is request.model else replace(request, model=model)
+    return request
 
 
 def run(pool: Pool, request: Request, quiet: bool = False) -> Result:
     """Infer and write the request's output, or resume, or read that output if it is already finished."""
+    request = _continuing(request)
     identity = request.identity if request.out else {}
     compute, read = partial(_compute, request), partial(_finished, request)
     return compute_once(
@@ -166,6 +182,6 @@ def infer_more(pool: Pool, known: Result, model: Model, cohort: Cohort) -> Resul
     with Session(pool, None, {}) as session, model.running(session, cohort.cases[0]) as model:
         pilot = Pilot(known.learned) if known.learned else None
         kept = kept_simulations(model, cohort, len(cohort.cases))
-        return known.with_(
-            _infer(session, model, cohort, pilot, kept, {}), model=model.stored(), synthetic=cohort.synthetic
-        )
+        emulators = needed_emulators(session, model, cohort.cases, known.emulators)
+        posteriors = _infer(session, model, cohort, pilot, kept, {}, emulators)
+        return known.with_(posteriors, model=model.stored(), synthetic=cohort.synthetic, emulators=emulators)

@@ -46,7 +46,9 @@ def merge(paths: Sequence[Path], out: Path) -> tuple[Result, list[str]]:
     shards = _in_order(paths)
     # The cases were dealt out like cards, so they are gathered in turn.
     gathered = chain.from_iterable(zip_longest(*(shard.values() for shard in shards)))
-    result = shards[0].with_(filter(None, gathered), identity=shards[0].identity | {"shard": str(Shard())})
+    identity = shards[0].identity | {"shard": str(Shard())}
+    emulators = {name: one for shard in reversed(shards) for name, one in shard.emulators.items()}
+    result = shards[0].with_(filter(None, gathered), identity=identity, emulators=emulators)
     with suppress(InputError):
         if hdf5.holds(out, result.identity):
             return result, []

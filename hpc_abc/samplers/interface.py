@@ -36,6 +36,7 @@ class Outcome(NamedTuple):
     warnings: tuple[str, ...] = ()
     simulated_theta: np.ndarray | None = None  # where each draw was simulated, if it was moved afterwards
     reached: bool = True  # False if the sampler knows that no simulation came close to the data
+    outputs: np.ndarray | None = None  # of each draw's own simulation, if the sampler kept them
 
 
 class Sampler(Protocol):

@@ -13,6 +13,7 @@ from hpc_abc.errors import InputError
 from hpc_abc.files.identity import to_json
 from hpc_abc.files.stores import hdf5
 from hpc_abc.files.stores.arrays import Grid, read_rows, write_rows
+from hpc_abc.files.stores.emulators import read_emulators, write_emulators
 from hpc_abc.files.stores.hdf5 import read_array, write_group
 from hpc_abc.files.stores.learned import read_learned, write_learned
 from hpc_abc.problem.case import Case
@@ -107,6 +108,7 @@ def write_result(path: Path, result: Result) -> None:
         write_group(file, "prior_quantiles", {"level": LEVELS, "parameter": model.names}, quantiles)
         if result.learned:
             write_learned(file, result.learned)
+        write_emulators(file, result.emulators)
 
 
 def _column(file: h5py.File, group: str, name: str, missing: Any, cases: int) -> list[Any]:
@@ -226,4 +228,5 @@ def read_result(path: Path) -> Result:
             bool(file.attrs.get("synthetic", settings.get("synthetic") or "truth" in file)),
             read_learned(file) if "summaries" in file else None,
             int(file.attrs["format_version"]),
+            read_emulators(file),
         )

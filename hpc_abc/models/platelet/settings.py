@@ -82,7 +82,7 @@ class SamplerSettings(Section):
     particles: Annotated[Integer, Field(ge=1, le=MAX_PARTICLES)] = 510
     simulations: Annotated[Integer, Field(ge=1, le=MAX_SIMULATIONS)] | None = None
     energy: Literal["noise", "rank"] = "noise"
-    move: Literal["screened", "mixture", "differential", "gaussian"] = "screened"
+    move: Literal["emulated", "screened", "mixture", "differential", "gaussian"] = "emulated"
     coordinates: Literal["normal", "natural"] = "normal"
     inflation: Annotated[Positive, Field(le=100)] = 0.8
     # The schedule that goes with the noise energy
@@ -102,8 +102,8 @@ class SamplerSettings(Section):
     def _check(self) -> Self:
         if self.budget < self.particles:
             raise ValueError(f"simulations = {self.budget} is fewer than particles = {self.particles}")
-        if self.move == "screened" and (self.energy, self.coordinates) != ("noise", "normal"):
-            raise ValueError('the screened move needs energy = "noise" and coordinates = "normal"')
+        if self.move in ("emulated", "screened") and (self.energy, self.coordinates) != ("noise", "normal"):
+            raise ValueError(f'the {self.move} move needs energy = "noise" and coordinates = "normal"')
         return self
 
     @property
@@ -169,7 +169,6 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
         "prior": _ranges("log-uniform", pAd=(2, 200), pAg=(2, 200), pT=(0.05, 20), pF=(1e-4, 1.5e-2))
         | _ranges("uniform", aT=(0, 11))
         | _ranges("log-uniform", vAP=(3e-4, 9e-3), vNAP=(7e-5, 9e-4)),
-        "sampler": {"preset": "exact"},
     },
     "paper": {
         "layer": "pinned",

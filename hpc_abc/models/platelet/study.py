@@ -19,7 +19,7 @@ from hpc_abc.models.platelet.donors import Donor, Donors
 from hpc_abc.models.platelet.settings import LOG_FLOOR, PROTOCOLS, Settings, Validation, read_settings
 from hpc_abc.problem.batch import Batch
 from hpc_abc.problem.case import Case, Cohort
-from hpc_abc.problem.model import LEVELS, Method, Model, Quantity, Summaries
+from hpc_abc.problem.model import LEVELS, Domain, Method, Model, Quantity, Summaries
 from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import Marginal, NormalisedPrior, Prior
 from hpc_abc.problem.repeats import pooled
@@ -28,6 +28,9 @@ from hpc_abc.problem.result import Fit, Posterior, Result
 MAX_PREDICTIVE = 100_000_000  # donors × particles × times; each takes 64 bytes, in memory and in the store
 REMEMBERED = 2_000  # simulations, by the screened move
 SUMMARISED = platelet.OUTPUTS[:3]
+# The emulator's domain: its times in s, and the median and log sd of the starting NAP and AP counts.
+KNOTS = np.array([0, 0.5, 1, 2, 5, 10, 20, 35, 60, 120, 300, 900, platelet.MAX_TIME])
+COUNTS = ((170_000.0, 0.4), (4_800.0, 0.8))
 
 
 def _quantity(name: str, logarithmic: bool) -> Quantity:
@@ -91,9 +94,7 @@ class Platelets(Model):
 
     def simulate(self, batch: Batch, case: Case) -> np.ndarray:
         """θ is the seven parameters, then the two starting counts unless they are taken as measured."""
-        theta, counts = np.hsplit(batch.theta, [len(platelet.PARAMETERS)])
-        if not counts.size:
-            counts = np.tile(starts.starting_counts(case), (len(theta), 1))
+        theta, counts = batch.theta[:, : len(platelet.PARAMETERS)], self.extra_inputs(batch.theta, case)
         times = case.conditions["time"]
         later = platelet.simulate(
             theta, counts[:, 0], counts[:, 1], self.settings.layer, times[times > 0], keys=batch.keys
@@ -124,7 +125,8 @@ class Platelets(Model):
         chosen = self.settings.sampler
         options: dict[str, Any] = {"move": chosen.move, "inflation": chosen.inflation}
         if self.has_noise:
-            sampler = "tempering"
+            sampler = "emulation" if chosen.move == "emulated" else "tempering"
+            options["move"] = "screened" if chosen.move == "emulated" else chosen.move
             options |= {"schedule": (chosen.unmoved, chosen.finally_unmoved), "remembered": REMEMBERED}
         else:
             sampler = "sabc"
@@ -156,12 +158,42 @@ class Platelets(Model):
         return replace(cohort, cases=Donors.of(cohort).on_one_grid())
 
     def fitted(self, case: Case) -> Case:
-        own = Donor.of(case).case()
+        donor = Donor.of(case)
+        if self.settings.sampler.move == "emulated":
+            # With the published times, the sampler's own simulations serve as the predictions of most studies.
+            times = np.union1d(
+                donor.times, [time for time in platelet.TIMES if time < donor.times.max(initial=0)]
+            )
+            donor = replace(donor, times=times, values=Donors((donor,)).grid(times)[0])
+        own = donor.case()
         if starts.Contradicted.of(self.settings, case) is None:
             return own
         whole = self.measurements(own)
         whole.observed[0, platelet.OUTPUTS.index("ap")] = np.nan  # that count is in its prior already
         return whole
+
+    def continuing(self, record: dict[str, Any]) -> Self:
+        sampler = self.settings.sampler
+        if "move" in sampler.model_fields_set or record.get("sampler", {}).get("move") != "screened":
+            return self
+        return type(self)(
+            self.settings.model_copy(update={"sampler": sampler.model_copy(update={"move": "screened"})})
+        )
+
+    # Emulators
+
+    def domain(self, case: Case) -> Domain:
+        """One for all donors."""
+        blank = np.ones((len(KNOTS), len(platelet.OUTPUTS)))
+        return Domain(Case("emulator", blank, {"time": KNOTS}), extras=COUNTS, interpolates=True)
+
+    def extra_inputs(self, theta: np.ndarray, case: Case) -> np.ndarray:
+        """The starting counts: those in θ, unless they are taken as measured."""
+        counts = theta[:, len(platelet.PARAMETERS) :]
+        return counts if counts.size else np.tile(starts.starting_counts(case), (len(theta), 1))
+
+    def simulator_identity(self) -> dict[str, Any]:
+        return {"layer": self.settings.layer}
 
     # Learned summaries
 

@@ -16,7 +16,7 @@ from hpc_abc.files.jobs.jobfile import overlay, parse, split
 from hpc_abc.problem.batch import Batch, generator
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.joint import JointPrior
-from hpc_abc.problem.model import LEVELS, Method, Model, Quantity, Rehearsal, Summaries
+from hpc_abc.problem.model import LEVELS, TRAINING, Domain, Method, Model, Quantity, Rehearsal, Summaries
 from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import Prior
 from hpc_abc.running.users.data import Labels, as_compared, check_conditions
@@ -28,6 +28,7 @@ from hpc_abc.running.users.simulator import CaseFields, Simulator, load_function
 HELD_SIMULATORS = 64
 PREDICTIVE_SHARE = 0.2  # of the budget, at most
 FEW_PREDICTIVE = (10, 50)  # to check the fit, where a simulation for each draw would cost too much
+MOST_EMULATED = 2_000  # values of a case
 
 
 class Functions(NamedTuple):
@@ -267,11 +268,24 @@ class OwnModel(Model):
         """Every draw is simulated afresh if the budget and the memory allow; or else a few, if of use."""
         settings = self.settings
         budget, particles = settings.simulations - settings.pilot_size, settings.particles
+        if settings.sampler == "emulation":  # each case counts it in full, so none depends on who shares it
+            budget -= self.domain(case).simulations
         most = min(int(PREDICTIVE_SHARE * budget), self.most_predicted // max(case.observed.size, 1))
         budget -= self.rehearsal.reserved
         few = min(FEW_PREDICTIVE[1], most, budget - particles if settings.anneals_particles else budget)
         replicates = particles if particles <= most else few if few >= FEW_PREDICTIVE[0] else 0
         return Method(settings.sampler, particles, budget - replicates, replicates)
+
+    def domain(self, case: Case) -> Domain:
+        if case.observed.size > MOST_EMULATED:
+            raise InputError(
+                f"an emulator takes at most {MOST_EMULATED:,} values, not {case.observed.size:,}"
+            )
+        return super().domain(case)._replace(simulations=min(TRAINING, self.settings.simulations // 4))
+
+    def simulator_identity(self) -> dict[str, Any]:
+        unused = ("seed", "particles", "simulations", "method", "noise")
+        return {key: value for key, value in self.identity().items() if key not in unused}
 
     def noise(self, case: Case) -> Noise | None:
         return self.settings.noise and self.settings.noise.noise(case.observed.shape, self.names)

@@ -54,8 +54,12 @@ class InferenceSettings(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.sampler == "tempering" and not self.noise:
-            raise ValueError("tempering needs a noise model")
+        if self.sampler in ("tempering", "emulation") and not self.noise:
+            raise ValueError(f"{self.sampler} needs a noise model")
+        if self.sampler == "emulation" and self.simulations < (fewest := 4 * max(self.particles, 100)):
+            raise ValueError(
+                f"emulation needs simulations = {fewest} or more, as a quarter trains its emulator"
+            )
         if self.noise and (self.learn or self.method in ("smc-abc", "sabc", "sabc-multiple")):
             raise ValueError("a noise model gives the likelihood, so it takes neither `learn` nor `method`")
         if self.batched and self.time_limit:

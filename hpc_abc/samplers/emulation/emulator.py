@@ -58,7 +58,9 @@ def fit(
     """Some simulations are held out. They give the error, and widen spreads that the fit has flattered."""
     count, usable = len(values), np.isfinite(values).any(axis=1)
     if usable.sum() < FEWEST:
-        raise SimulationError(f"only {usable.sum()} of {count} simulations succeeded: too few for an emulator")
+        raise SimulationError(
+            f"only {usable.sum()} of {count} simulations succeeded: too few for an emulator"
+        )
     position, values = position[usable], values[usable]
     held = max(FEWEST // 4, round(HELD_OUT * len(values)))
     network = train(position[held:], values[held:], bounded, size, rng)

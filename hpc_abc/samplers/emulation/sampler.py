@@ -82,12 +82,16 @@ class EmulatedSampler:
         stages = np.linspace(-1, 1, PROBES, endpoint=False).clip(0) * (len(tempered.stages) - 1)
         probes = np.array([tempered.stages[int(stage)][row] for row, stage in enumerate(stages)])
         failures = Failures.none(len(self.target.prior.names))
-        state = State(None, tempered.population, 0, probes[: self.plan.budget // 4], tempered.log_evidence, failures)
+        state = State(
+            None, tempered.population, 0, probes[: self.plan.budget // 4], tempered.log_evidence, failures
+        )
         return self._ask(state, self.plan.particles) if tempered.is_mixed else self._hand_over(state)
 
     def advance(self, state: State, outputs: np.ndarray) -> State:
         if state.annealing is not None:
-            return self._annealing(state, self._annealer(state).advance(state.annealing, outputs[:, self.columns]))
+            return self._annealing(
+                state, self._annealer(state).advance(state.annealing, outputs[:, self.columns])
+            )
         is_trusted = self._is_trusted(state, outputs[:, self.columns])
         state = self._weigh(state, outputs)
         assert state.weighted is not None
@@ -117,7 +121,12 @@ class EmulatedSampler:
 
     def _ask(self, state: State, count: int) -> State:
         """The population's next rows, and any probes. Once all rows are used, it is moved on."""
-        population, used, prior, step = state.population, state.used, self.target.prior, len(state.history.beta)
+        population, used, prior, step = (
+            state.population,
+            state.used,
+            self.target.prior,
+            len(state.history.beta),
+        )
         if used == len(population.energy):
             rng = self._rng("move", step)
             population, used = rejuvenate(population, prior, self.emulated, 1, FINALLY_UNMOVED, rng)[0], 0
@@ -125,12 +134,16 @@ class EmulatedSampler:
         drawn = population.position[used : used + count]
         position = np.vstack([drawn, state.probes])
         keys = simulation_keys(len(position), self.plan.seed, self.plan.name, "emulated", step)
-        return state._replace(batch=Batch(prior.theta(position), keys), population=population, used=used + len(drawn))
+        return state._replace(
+            batch=Batch(prior.theta(position), keys), population=population, used=used + len(drawn)
+        )
 
     def _drawn(self, state: State) -> Population:
         """The draws of the batch, which come before its probes."""
         assert state.batch is not None
-        return state.population.rows(slice(state.used - len(state.batch.keys) + len(state.probes), state.used))
+        return state.population.rows(
+            slice(state.used - len(state.batch.keys) + len(state.probes), state.used)
+        )
 
     def _is_trusted(self, state: State, numbers: np.ndarray) -> bool:
         """Whether the simulations are as close to the emulator as it claims. Those that failed say nothing."""
@@ -142,7 +155,9 @@ class EmulatedSampler:
             errors = (-self.energy.residuals(numbers) - mean) / allowed
             gross = succeeded(numbers) & ~(np.mean(errors**2, axis=1) < GROSS**2)
         among_draws, among_probes = gross[: len(drawn)].sum(), gross[len(drawn) :].sum()
-        return among_probes <= MOST_GROSS[0] * len(state.probes) and among_draws <= ceil(MOST_GROSS[1] * len(drawn))
+        return among_probes <= MOST_GROSS[0] * len(state.probes) and among_draws <= ceil(
+            MOST_GROSS[1] * len(drawn)
+        )
 
     def _weigh(self, state: State, outputs: np.ndarray) -> State:
         assert state.batch is not None
@@ -150,7 +165,9 @@ class EmulatedSampler:
         valid, energy = succeeded(numbers), np.full(len(keys), np.inf)
         energy[valid] = self.energy.distance(numbers[valid], theta[valid])[:, 0]
         energy[np.isnan(energy)] = np.inf
-        failures = note_failures(state.failures, state.batch, valid, self.target.prior, self.plan.budget, self.plan.name)
+        failures = note_failures(
+            state.failures, state.batch, valid, self.target.prior, self.plan.budget, self.plan.name
+        )
         rows = slice(len(emulated))
         weighted = Weighted(theta[rows], keys[rows], outputs[rows], energy[rows], emulated - energy[rows])
         if state.weighted is not None:
@@ -159,7 +176,11 @@ class EmulatedSampler:
         row = state.simulations + len(keys), 1.0, finite.mean() if len(finite) else np.nan, share
         progress = min(0.99, share * len(weighted.key) / (EFFECTIVE * self.plan.particles))
         return state._replace(
-            weighted=weighted, probes=state.probes[:0], failures=failures, history=state.history.with_row(*row), progress=progress
+            weighted=weighted,
+            probes=state.probes[:0],
+            failures=failures,
+            history=state.history.with_row(*row),
+            progress=progress,
         )
 
     # Tempering on the simulator itself

@@ -8,17 +8,19 @@ from scipy import special
 
 from hpc_abc.problem.priors import Prior
 from hpc_abc.samplers.metropolis import differences, log_uniform
-from hpc_abc.samplers.mixture import fit_mixture, supported_components
+from hpc_abc.samplers.mixture import Mixture, fit_mixture, supported_components
 from hpc_abc.samplers.resampling import systematic
 from hpc_abc.samplers.sabc.schedules import KEPT, next_beta
 
 EnergyFn = Callable[[np.ndarray], np.ndarray]
 
-UNMOVED, FINALLY_UNMOVED = 0.3, 0.03  # the share of the particles that a stage may leave where they were
+UNMOVED, FINALLY_UNMOVED = 0.3, 0.1  # the share of the particles that a stage may leave where they were
 MOST_STEPS, MOST_STAGES = 60, 100
 JUMPS = 3  # for each step of differential evolution
 STRIDE = 0.5  # of those steps, which are there for where the mixture is thin
 RIDGE = 1e-3  # of each variance
+INFLATION = 1.1  # of the mixture's spreads, so that particles in the tails can leave
+ITERATIONS = 6  # of its fit
 
 
 class Population(NamedTuple):
@@ -36,24 +38,66 @@ class Tempered(NamedTuple):
     is_mixed: bool  # whether it reached temperature 1, and moved there
 
 
+class _Halves:
+    """Each half of the particles makes proposals that were fitted to the other half.
+
+    A fit flatters the points that it was made from, so they would leave the tails too easily. Copies of one
+    particle therefore stay together.
+    """
+
+    def __init__(self, position: np.ndarray, rng: np.random.Generator) -> None:
+        originals, original_of = np.unique(position[:, 0], return_inverse=True)
+        first = (rng.permutation(len(originals)) % 2 == 0)[original_of]
+        self.rows = np.flatnonzero(first), np.flatnonzero(~first)
+        self.partners = [position[rows] if len(rows) else position for rows in self.rows[::-1]]
+        self.mixtures = [self._fit(partners, rng) for partners in self.partners]
+
+    @staticmethod
+    def _fit(partners: np.ndarray, rng: np.random.Generator) -> Mixture:
+        ridge = RIDGE * partners.var(axis=0) + 1e-24
+        mixture = fit_mixture(partners, supported_components(partners), rng, ridge=ridge, iterations=ITERATIONS)
+        return mixture._replace(factors=INFLATION * mixture.factors)
+
+    def propose(self, position: np.ndarray, jumps: bool, rng: np.random.Generator) -> np.ndarray:
+        proposed = position.copy()
+        for rows, partners, mixture in zip(self.rows, self.partners, self.mixtures, strict=True):
+            if jumps:
+                proposed[rows] = mixture.draw(len(rows), rng)
+            else:
+                proposed[rows] += STRIDE * differences(partners, len(rows), rng)
+        return proposed
+
+    def log_density(self, position: np.ndarray) -> np.ndarray:
+        """log q of a jump to each position."""
+        log_q = np.empty(len(position))
+        for rows, mixture in zip(self.rows, self.mixtures, strict=True):
+            log_q[rows] = mixture.log_density(position[rows])
+        return log_q
+
+
 def rejuvenate(
-    population: Population, prior: Prior, energy_fn: EnergyFn, beta: float, unmoved: float, rng: np.random.Generator
+    population: Population,
+    prior: Prior,
+    energy_fn: EnergyFn,
+    beta: float,
+    unmoved: float,
+    rng: np.random.Generator,
 ) -> tuple[Population, bool]:
-    """Metropolis-Hastings steps on prior · exp(−β u), until all but a share have jumped; and whether they did."""
-    (partners, energy), count = population, len(population.energy)
-    ridge = RIDGE * partners.var(axis=0) + 1e-24
-    mixture = fit_mixture(partners, supported_components(partners), rng, ridge=ridge, iterations=8)
-    position, waiting = partners, np.ones(count, bool)
-    density, log_q = prior.log_density(position) - beta * energy, mixture.log_density(position)
+    """Metropolis-Hastings steps on prior · exp(−β u), until all but a share have jumped; and if most did."""
+    (position, energy), count = population, len(population.energy)
+    halves, waiting = _Halves(position, rng), np.ones(count, bool)
+    density, log_q = prior.log_density(position) - beta * energy, halves.log_density(position)
     for step in range(MOST_STEPS):
         jumps = step % (JUMPS + 1) < JUMPS
-        proposed = mixture.draw(count, rng) if jumps else position + STRIDE * differences(partners, count, rng)
-        new_energy, new_log_q = energy_fn(proposed), mixture.log_density(proposed)
+        proposed = halves.propose(position, jumps, rng)
+        new_energy, new_log_q = energy_fn(proposed), halves.log_density(proposed)
         new_density = prior.log_density(proposed) - beta * new_energy
         log_hastings = log_q - new_log_q if jumps else 0.0
         accepted = new_density - density + log_hastings > log_uniform(count, rng)
         position = np.where(accepted[:, None], proposed, position)
-        energy, density, log_q = np.where(accepted, (new_energy, new_density, new_log_q), (energy, density, log_q))
+        energy, density, log_q = np.where(
+            accepted, (new_energy, new_density, new_log_q), (energy, density, log_q)
+        )
         if jumps:
             waiting &= ~accepted
         if waiting.mean() <= unmoved:

@@ -16,6 +16,7 @@ REFRESH = 40  # steps between new eigenbases
 WIDEST_ROTATED = 256  # a wider side of a layer keeps its own basis, as its eigenvectors would take too long
 DECAY = 0.02  # of the hidden weights
 LEAST_SPREAD = 0.02  # in standard deviations of a value: no error far below this is worth chasing
+EXACT = 1e-3  # the least spread, in the same units: a constant would drive its own down without end
 
 
 class Size(NamedTuple):
@@ -55,13 +56,17 @@ def _loss_gradient(last: np.ndarray, values: np.ndarray, known: np.ndarray) -> n
     """Of log s + r² ÷ 2s², with r = mean − value. For the mean, s has a floor."""
     mean, log_spread = np.split(last, 2, axis=1)
     residual, variance = (mean - values) * known, np.exp(2 * np.clip(log_spread, -12, 6))
-    surprise = np.minimum(residual * residual / variance, 25)  # so that no single value throws the fit
+    surprise = np.minimum(
+        (residual * residual + known * EXACT**2) / variance, 25
+    )  # no one value throws the fit
     floored = variance + LEAST_SPREAD**2
     pull = np.clip(residual / np.sqrt(floored), -4, 4) / np.sqrt(floored)
     return np.concatenate([pull, 0.25 * (known - surprise)], axis=1) / len(values)
 
 
-def _gradients(layers: list[np.ndarray], x: np.ndarray, values: np.ndarray, known: np.ndarray) -> list[np.ndarray]:
+def _gradients(
+    layers: list[np.ndarray], x: np.ndarray, values: np.ndarray, known: np.ndarray
+) -> list[np.ndarray]:
     """Back-propagation through `network.predict`."""
     inputs, slopes = [x], []
     for layer in layers[:-1]:
@@ -79,14 +84,16 @@ def _gradients(layers: list[np.ndarray], x: np.ndarray, values: np.ndarray, know
     return gradients[::-1]
 
 
-def _first_layers(x: np.ndarray, values: np.ndarray, size: Size, rng: np.random.Generator) -> list[np.ndarray]:
+def _first_layers(
+    x: np.ndarray, values: np.ndarray, size: Size, rng: np.random.Generator
+) -> list[np.ndarray]:
     """Random hidden layers, beside the linear model that fits best."""
     widths = [x.shape[1], *[size.width] * size.layers]
     hidden = [rng.normal(0, n**-0.5, (n + 1, size.width)) for n in widths[:-1]]
     slopes = np.linalg.lstsq(x, values)[0]
     last = np.zeros((size.width + x.shape[1] + 1, 2 * values.shape[1]))
     last[size.width : -1, : values.shape[1]] = slopes
-    last[-1, values.shape[1] :] = np.log((values - x @ slopes).std(axis=0) + 1e-4)
+    last[-1, values.shape[1] :] = np.log((values - x @ slopes).std(axis=0) + EXACT)
     return [layer.astype(np.float32) for layer in (*hidden, last)]
 
 

@@ -1,0 +1,63 @@
+"""Emulators in the user's cache, each under a checksum of all that it depends on."""
+
+import hashlib
+import inspect
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_info
+
+from hpc_abc.errors import HpcAbcError
+from hpc_abc.files.checkpoints.trees import read_tree, write_tree
+from hpc_abc.files.identity import package_versions, to_json
+from hpc_abc.problem.model import Domain, Model
+from hpc_abc.samplers.emulation.emulator import Emulator
+
+FOLDER = "HPC_ABC_EMULATORS"  # the variable that names another one
+
+
+def _path(name: str) -> Path:
+    if folder := os.environ.get(FOLDER):
+        return Path(folder) / f"{name}.npz"
+    from hpc_abc.models.jit import cache_root
+
+    return cache_root() / "emulators" / f"{name}.npz"
+
+
+def checksum(model: Model, domain: Domain, theta: np.ndarray, results: np.ndarray) -> str:
+    """θ is that of all training simulations, and the results are those of the first few."""
+    folders = (Path(inspect.getfile(kind)).parent for kind in (type(model), Emulator))
+    sources = [file.read_bytes() for folder in folders for file in sorted(folder.glob("*.py"))]
+    # Training rounds differently on another kind of CPU, which may share the folder.
+    processors = sorted(
+        {str(pool.get("architecture")) for pool in threadpool_info() if pool["user_api"] == "blas"}
+    )
+    noise, case = model.noise(domain.case), domain.case
+    facts = (
+        model.simulator_identity(),
+        noise and noise.log_floor,
+        case.conditions,
+        case.gaps,
+        case.observed.shape,
+    )
+    text = to_json((facts, package_versions(), processors), sort_keys=True)
+    return hashlib.sha256(
+        b"".join([*sources, text.encode(), theta.tobytes(), results.tobytes()])
+    ).hexdigest()[:32]
+
+
+def read(name: str) -> Emulator | None:
+    """None if it is missing or damaged."""
+    with suppress(OSError, ValueError, HpcAbcError):
+        own_name, emulator = read_tree(_path(name), Emulator)
+        return emulator if own_name == name else None
+    return None
+
+
+def write(name: str, emulator: Emulator) -> None:
+    """A cache that cannot be written costs time, and nothing else."""
+    with suppress(OSError, HpcAbcError):
+        _path(name).parent.mkdir(parents=True, exist_ok=True)
+        write_tree(_path(name), (name, emulator))
