@@ -8,6 +8,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def emulator_cache(tmp_path_factory):
+    """One folder for all tests and their processes, which is not the user's own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HPC_ABC_EMULATORS", str(folder := tmp_path_factory.mktemp("emulators")))
+        yield folder
+
+
 @pytest.fixture(scope="session")
 def reference():
     """The folder of other people's data and baselines, which is no part of this project."""

@@ -201,7 +201,7 @@ class Model:
         return case
 
     def continuing(self, record: dict[str, Any]) -> Self:
-        """With the sampler of a store's settings, if that was the default once and the user has named none."""
+        """With the sampler of a store's settings, if it was once the default and the user names none."""
         return self
 
     # Emulators

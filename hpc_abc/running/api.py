@@ -72,6 +72,7 @@ def infer(
             `scale`, `dof` and `log_floor`. The posterior then has no tolerance.
         learn: "sasl" or "tlsl", to learn summaries with a network from `pilot` simulations.
         method: "auto", or classic annealing with one temperature ("sabc") or several ("sabc-multiple").
+            With `noise`, "emulation" learns the simulator once for all data sets with the same conditions.
         batched: The simulator takes theta (n, parameters) and returns n results. A number sets the most
             rows in a call; True is 64.
         time_limit: Seconds after which a simulation is ended, and counts as failed.

@@ -160,7 +160,7 @@ class Platelets(Model):
     def fitted(self, case: Case) -> Case:
         donor = Donor.of(case)
         if self.settings.sampler.move == "emulated":
-            # With the published times, the sampler's own simulations serve as the predictions of most studies.
+            # With the published times, the sampler's simulations serve as most studies' predictions.
             times = np.union1d(
                 donor.times, [time for time in platelet.TIMES if time < donor.times.max(initial=0)]
             )

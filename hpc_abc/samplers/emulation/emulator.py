@@ -49,7 +49,7 @@ def comparable(model: Model, case: Case, results: np.ndarray) -> np.ndarray:
     """(n, values): g of the results, as the noise model has it."""
     noise = model.noise(case)
     assert noise is not None
-    return noise.link(results).reshape(len(results), -1)
+    return noise.link(results).reshape(len(results), case.observed.size)
 
 
 def fit(
@@ -83,7 +83,7 @@ def fit_domain(
 
 
 def interpolation(knots: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """(knots, places): a cubic spline in the log of the place, flat beyond its ends. A knot at 0 stands alone."""
+    """(knots, places): a cubic spline in the log of the place, flat beyond its ends. 0 stands alone."""
     inner = knots[knots > 0]
     spline = interpolate.CubicSpline(np.log(inner), np.eye(len(knots))[knots > 0], bc_type="natural")
     between = spline(np.log(np.clip(places, inner[0], inner[-1]))).T

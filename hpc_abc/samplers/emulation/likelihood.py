@@ -27,7 +27,7 @@ class CaseEmulator(NamedTuple):
         return cls(for_case(emulator, model, case), extras.T)
 
     def inputs(self, position: np.ndarray) -> np.ndarray:
-        """The network's positions, from those in the case's prior. An input that is not inferred is constant."""
+        """The network's positions, from those in the case's prior. An input may be a constant of the case."""
         own = len(self.network.bounded) - len(self.extras)
         inputs = np.zeros((len(position), len(self.network.bounded)), self.network.biases[0].dtype)
         inputs[:, : position.shape[1]] = position[:, : inputs.shape[1]]
@@ -37,7 +37,7 @@ class CaseEmulator(NamedTuple):
 
 
 class EmulatedEnergy:
-    """ũ = Σ log s − log t(residual ÷ s), where s² = noise scale² + spread²: a doubtful emulator claims less."""
+    """ũ = Σ log s − log t(residual ÷ s), where s² = noise scale² + spread²: in doubt it claims less."""
 
     def __init__(self, emulator: CaseEmulator, prior: Prior, observed: np.ndarray, noise: Noise) -> None:
         self.prior, self.noise, self.shape = prior, noise, observed.shape

@@ -146,7 +146,7 @@ class EmulatedSampler:
         )
 
     def _is_trusted(self, state: State, numbers: np.ndarray) -> bool:
-        """Whether the simulations are as close to the emulator as it claims. Those that failed say nothing."""
+        """Whether the simulations are as close to the emulator as it claims. Failures say nothing."""
         drawn = self._drawn(state).position
         position = np.vstack([drawn, state.probes])
         mean, spread = self.emulated.residuals(position)
@@ -211,7 +211,7 @@ class EmulatedSampler:
 def emulation(
     target: Target, plan: Plan, emulator: CaseEmulator, whole_rows: bool = False, **fallback: Any
 ) -> EmulatedSampler:
-    """With `whole_rows`, a simulation reaches the sampler with its unmeasured values, and the outcome keeps them.
+    """With `whole_rows`, a simulation comes with its unmeasured values, and the outcome keeps them.
 
     `fallback` has the options of `tempering`.
     """

@@ -55,7 +55,9 @@ class _Halves:
     @staticmethod
     def _fit(partners: np.ndarray, rng: np.random.Generator) -> Mixture:
         ridge = RIDGE * partners.var(axis=0) + 1e-24
-        mixture = fit_mixture(partners, supported_components(partners), rng, ridge=ridge, iterations=ITERATIONS)
+        mixture = fit_mixture(
+            partners, supported_components(partners), rng, ridge=ridge, iterations=ITERATIONS
+        )
         return mixture._replace(factors=INFLATION * mixture.factors)
 
     def propose(self, position: np.ndarray, jumps: bool, rng: np.random.Generator) -> np.ndarray:
