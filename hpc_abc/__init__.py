@@ -12,6 +12,7 @@ __version__ = "0.2.0"
 _EXPORTS = {
     "infer": "hpc_abc.running.api:infer",
     "validate": "hpc_abc.running.api:validate",
+    "plan": "hpc_abc.running.api:plan",
     "InferenceWarning": "hpc_abc.running.api:InferenceWarning",
     "Posterior": "hpc_abc.problem.result:Posterior",
     "Result": "hpc_abc.problem.result:Result",

@@ -49,8 +49,12 @@ def prior_ends(quantiles: np.ndarray) -> np.ndarray:
 
 def prior_levels(result: Result) -> np.ndarray:
     """(cases, draws, parameters): where each draw lies in the prior, from 0 to 1. NaN if it is unknown."""
-    logarithmic = logarithmic_parameters(result)
-    draws, prior = (to_coordinates(x, logarithmic).T for x in (result.samples, result.model.prior_quantiles))
+    return levels_in_prior(result.samples, result.model.prior_quantiles, logarithmic_parameters(result))
+
+
+def levels_in_prior(samples: np.ndarray, quantiles: np.ndarray, logarithmic: np.ndarray) -> np.ndarray:
+    """The same for any samples (..., parameters)."""
+    draws, prior = (to_coordinates(x, logarithmic).T for x in (samples, quantiles))
     return np.array(list(map(_levels, draws, prior))).T
 
 

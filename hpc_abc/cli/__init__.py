@@ -20,6 +20,7 @@ COMMANDS = {
     "test": "Test which parameters differ between the groups.",
     "diagnose": "Score the pathology test, or apply it to new donors.",
     "report": "Write a store's findings as one page.",
+    "plan": "Predict what a design would measure, or find the best.",
     "validate": "Test the posteriors' claims on simulated data.",
     "score": "Compare the predictions of studies with their data.",
     "populate": "Calibrate a population of models to biomarkers.",

@@ -153,6 +153,10 @@ class Model:
         """For a model read from this store: the same able to simulate, and the new cases of a table."""
         return self, self.read_cohort(table)
 
+    def simulating(self, store: Path, cohort: Cohort) -> Model:
+        """For a model that was read from this store with this cohort: the same, able to simulate."""
+        return self
+
     def read_cohort(self, path: Path, keep: tuple[str, ...] = ()) -> Cohort:
         raise NotImplementedError
 

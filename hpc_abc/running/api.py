@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from hpc_abc.analysis.validation import RankTests
     from hpc_abc.parallel.pool import Pool
     from hpc_abc.problem.result import Result
+    from hpc_abc.running.planning import Plan
 
 Function = Callable[..., Any]
 
@@ -118,6 +119,52 @@ def validate(
     cases = observed, conditions, groups, covariates, keep
     functions = simulator, summary, distance, constraint
     return calibrate(_launch(functions, prior, cases, settings, workers, out, quiet, datasets=datasets))
+
+
+def plan(
+    simulator: Function,
+    prior: Mapping[Any, Any],
+    observed: Any,
+    *,
+    noise: Any,
+    conditions: Mapping[str, Any] | None = None,
+    study: str | Path | None = None,
+    constraint: Function | None = None,
+    summary: Function | None = None,
+    batched: bool | int = False,
+    time_limit: float | None = None,
+    workers: int | None = 1,
+    **question: Any,
+) -> "Plan":
+    """How well a design would inform each parameter, as `spreads`, `design` and `notes`.
+
+    Args:
+        observed: With `conditions`, the present design: only its shapes and gaps matter.
+        study: A store of these data sets. Its posteriors give the true values, which else the prior does.
+        question: `times`, `outputs` and `wells` are the design. With `measurements` or `add` they are the
+            candidates of a search that informs `parameters`. `cases` are simulated, from `seed`.
+
+    The other arguments are those of `infer`.
+    """
+
+    def drive(pool: "Pool") -> "Plan":
+        from hpc_abc.files.jobs.jobfile import file_path, parse
+        from hpc_abc.running import planning
+        from hpc_abc.running.loading import open_result
+        from hpc_abc.running.users.data import given_cohort
+        from hpc_abc.running.users.model import Functions, OwnModel
+
+        settings = {"noise": noise, "batched": batched, "time_limit": time_limit}
+        functions, given = Functions(simulator, summary, None, constraint), given_cohort(observed, conditions)
+        asked = {
+            key: list(x) if hasattr(x, "__len__") and not isinstance(x, str) else x
+            for key, x in question.items()
+        }
+        stored = open_result(file_path(study)) if study else None
+        model, cohort = OwnModel.made(functions, prior, given, settings)
+        return planning.plan(pool, model, cohort, stored, parse(planning.Question, asked))
+
+    return launch(drive, workers, everywhere=True)
 
 
 def _launch(

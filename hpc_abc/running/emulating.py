@@ -15,7 +15,7 @@ from hpc_abc.running import emulator_cache
 from hpc_abc.running.blocks import Blocks
 from hpc_abc.running.resumable import Session
 from hpc_abc.running.table import simulate_cases
-from hpc_abc.samplers.emulation.emulator import Emulator, fit_domain, normal_prior, training_points
+from hpc_abc.samplers.emulation.emulator import Emulator, fit_domain, training_points
 
 SAMPLER = "emulation"
 SAMPLED = 3  # simulations whose results are in the checksum, as code can read more than its checksum sees
@@ -43,7 +43,7 @@ class _LearningJob:
 
     @property
     def blocks(self) -> Blocks:
-        return Blocks(self.model.block, normal_prior(self.model).arguments)
+        return Blocks(self.model.block, self.model.prior(None).arguments)
 
     def design(self, name: str) -> tuple[np.ndarray, Batch]:
         domain = self.domains[name]

@@ -214,6 +214,15 @@ class OwnModel(Model):
         given = layout.model_copy(update={"group": None}).read(table)  # a new case need not have one
         return self._from_keys(keys, settings, store.parent / self._record["job"]["folder"], given)
 
+    def simulating(self, store: Path, cohort: Cohort) -> Model:
+        if not self._record.get("job") or self._record.get("summary"):
+            raise InputError(
+                f"the simulator cannot be run from {store}. Give its job file instead, or from Python call "
+                "hpc_abc.plan with the simulator and this store as `study`"
+            )
+        keys, settings, _ = self._keys()
+        return self._from_keys(keys, settings, store.parent / self._record["job"]["folder"], cohort)[0]
+
     def read_cohort(self, path: Path, keep: tuple[str, ...] = ()) -> Cohort:
         return as_compared(self._keys()[2].read(path, keep), self._code.reduce, self._record["labels"])[0]
 

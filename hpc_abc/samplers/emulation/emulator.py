@@ -24,9 +24,8 @@ class Emulator(NamedTuple):
     simulations: int
 
 
-def normal_prior(model: Model) -> Prior:
-    """That of the reported parameters, in normal coordinates whatever the model's sampler uses."""
-    prior = model.prior(None)
+def normalised(prior: Prior) -> Prior:
+    """In normal coordinates, whichever the model's sampler uses."""
     return prior if isinstance(prior, NormalisedPrior) else NormalisedPrior(prior.marginals)
 
 
@@ -40,7 +39,7 @@ def training_points(
     model: Model, domain: Domain, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Positions from the prior and the domain, and their θ."""
-    prior = normal_prior(model)
+    prior = normalised(model.prior(None))
     own, extras = prior.draw(count, rng), rng.standard_normal((count, len(domain.extras)))
     return np.hstack([own, extras]), np.hstack([prior.theta(own), domain.natural(extras)])
 
@@ -75,7 +74,7 @@ def fit_domain(
     model: Model, domain: Domain, position: np.ndarray, results: np.ndarray, rng: np.random.Generator
 ) -> Emulator:
     """From the results of `training_points`."""
-    bounded = np.append(_bounded(normal_prior(model)), np.zeros(len(domain.extras), bool))
+    bounded = np.append(_bounded(normalised(model.prior(None))), np.zeros(len(domain.extras), bool))
     emulator = fit(position, comparable(model, domain.case, results), bounded, WIDE, rng)
     if domain.interpolates and model.axis:
         return emulator._replace(places=np.asarray(domain.case.conditions[model.axis.name], float))

@@ -21,8 +21,8 @@ class Network(NamedTuple):
         return Network(self.bounded, (*self.weights[:-1], weights), (*self.biases[:-1], bias))
 
     def of(self, chosen: np.ndarray) -> "Network":
-        """For the values that a mask marks."""
-        both = np.tile(chosen, 2)
+        """For the values that a mask marks, or that indices name."""
+        both = np.arange(len(self.biases[-1])).reshape(2, -1)[:, chosen].ravel()
         return self._with_last(self.weights[-1][:, both], self.biases[-1][both])
 
     def combined(self, matrix: np.ndarray) -> "Network":

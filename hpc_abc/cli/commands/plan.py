@@ -1,0 +1,82 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hpc_abc.cli.options import SeedOption, WorkersOption, donor_names
+from hpc_abc.cli.output import Format, FormatOption, note, print_table
+from hpc_abc.errors import InputError
+
+if TYPE_CHECKING:
+    from hpc_abc.parallel.pool import Pool
+
+
+class Part(StrEnum):
+    spreads = "spreads"
+    design = "design"
+
+
+def command(
+    source: Annotated[
+        Path | None,
+        typer.Argument(metavar="[STUDY.h5]", help="Draw the cases from this store, or a job file's prior."),
+    ] = None,
+    times: Annotated[
+        str | None, typer.Option(metavar="T,T", help="When to measure. [default: as now]")
+    ] = None,
+    outputs: Annotated[
+        str | None, typer.Option(metavar="A,B", help="What to measure at each time. [default: as now]")
+    ] = None,
+    wells: Annotated[int, typer.Option(metavar="N", help="Of each measurement; in a search, at most.")] = 1,
+    measurements: Annotated[
+        int | None, typer.Option(metavar="N", help="Search for the best design of so many.")
+    ] = None,
+    add: Annotated[
+        int | None, typer.Option(metavar="N", help="Search for so many beside the present design.")
+    ] = None,
+    parameters: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Those that a search should inform. [default: all]")
+    ] = None,
+    donors: Annotated[
+        int | None, typer.Option(metavar="N", help="How many to simulate. [default: 64]")
+    ] = None,
+    seed: SeedOption = None,
+    workers: WorkersOption = None,
+    show: Annotated[Part, typer.Option(help="The table to print.")] = Part.spreads,
+    format: FormatOption = Format.table,
+) -> None:
+    """Predict how well a design of measurements would inform each parameter, or search for the best one.
+
+    In a search, --times and --outputs are the candidates.
+    """
+    from hpc_abc.parallel import launch
+
+    asked = {"times": _numbers(times), "outputs": donor_names(outputs), "parameters": donor_names(parameters)}
+    counts = {"wells": wells, "measurements": measurements, "add": add, "cases": donors, "seed": seed}
+    launch(lambda pool: _drive(pool, source, asked | counts, show, format), workers)
+
+
+def _numbers(option: str | None) -> list[float] | None:
+    try:
+        return None if option is None else [float(text) for text in option.split(",")]
+    except ValueError:
+        raise InputError(f"--times should be numbers with commas between, not {option!r:.60}") from None
+
+
+def _drive(pool: "Pool", source: Path | None, options: dict[str, Any], show: Part, format: Format) -> None:
+    from hpc_abc.files.jobs.jobfile import overlay, parse
+    from hpc_abc.files.stores.hdf5 import is_store
+    from hpc_abc.running.loading import open_result
+    from hpc_abc.running.planning import Question, plan
+    from hpc_abc.running.request import read_request
+
+    question = parse(Question, overlay({}, options))
+    if source and is_store(source):
+        study = open_result(source)
+        found = plan(pool, study.model.simulating(source, study.cohort), study.cohort, study, question)
+    else:
+        request = read_request(source, "validate", {})
+        found = plan(pool, request.model, request.selected, None, question)
+    print_table(found.spreads if show is Part.spreads else found.design, format)
+    note(*found.notes)
