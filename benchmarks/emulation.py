@@ -1,6 +1,8 @@
 """Is the emulated sampler right? Its error against long runs of tempering, also where its emulator is poor.
 
-python -m benchmarks.emulation [--folder DIR] [--workers N]     about 9 CPU minutes, 6 of them for the long runs
+python -m benchmarks.emulation [--folder DIR] [--workers N]
+
+It takes about 8 CPU minutes, most of them for the long runs.
 """
 
 import argparse
@@ -46,7 +48,7 @@ SPOILERS: dict[str, Callable[[Network], Network]] = {
 
 
 def row(name: str, study: Result, longer: Result) -> dict[str, object]:
-    """Errors are of each donor's worst mean, and spreads are ratios, both in the long run's standard deviations."""
+    """Each donor's worst mean and each parameter's spread, in the long run's standard deviations."""
     logarithmic = [parameter.logarithmic for parameter in study.model.parameters]
     ours, truth = (np.where(logarithmic, np.log(s.samples), s.samples) for s in (study, longer))
     errors = (np.abs(ours.mean(axis=1) - truth.mean(axis=1)) / truth.std(axis=1)).max(axis=1)

@@ -1,45 +1,45 @@
-"""The default study on real donors: CPU for one donor, the sampler's error, the fit and the memory.
+"""What the default study costs, as users start it, against plain tempering in the same run.
 
-python -m benchmarks.study            CPU, fit and memory on 8 donors
-python -m benchmarks.study --error    also against runs with 20 times the particles (about 10 CPU minutes)
+    python -m benchmarks.study [--earlier CHECKOUT]
+
+With --earlier, tempering is run from that checkout of release 0.1.0, start-up included.
 """
 
 import argparse
-import resource
+import os
+import subprocess
+import sys
+import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks import reference
-from benchmarks.platelets import EXAMPLE, run_study
-from hpc_abc import Result
+from benchmarks.platelets import EXAMPLE
+from hpc_abc import Result, load
+from hpc_abc.files.tables.export import to_csv
 from hpc_abc.models.platelet.cohort import read_cohort
 from hpc_abc.models.platelet.donors import Donors
-from hpc_abc.parallel import launch
+from hpc_abc.running.emulator_cache import FOLDER
 
-LONGER = 20
+ROOT = Path(__file__).parents[1]
+REPEATS = 3  # of the short commands, of which the quickest counts
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    megabytes: float
 
 
 def donors(count: int) -> Donors:
     """Evenly spaced through the real cohort, or through the synthetic one without it."""
     root = reference.folder()
     cohort = read_cohort(root / "data" / "cohort48.csv" if root else EXAMPLE)
-    return replace(cohort, donors=cohort.donors[:: len(cohort.donors) // count][:count])
-
-
-def infer(cohort: Donors, out: Path | None = None, **changes: object) -> tuple[Result, float]:
-    start = time.process_time()
-    study = launch(lambda pool: run_study(pool, cohort, out, **changes), workers=1)
-    return study, (time.process_time() - start) / len(cohort.donors)
-
-
-def worst_errors(study: Result, longer: Result) -> np.ndarray:
-    """For each donor, the largest error of a posterior mean, in posterior standard deviations."""
-    logarithmic = [parameter.logarithmic for parameter in study.model.parameters]
-    ours, truth = (np.where(logarithmic, np.log(s.samples), s.samples) for s in (study, longer))
-    return (np.abs(ours.mean(axis=1) - truth.mean(axis=1)) / truth.std(axis=1)).max(axis=1)
+    return replace(cohort, donors=cohort.donors[:: max(1, len(cohort.donors) // count)][:count])
 
 
 def fit(study: Result) -> np.ndarray:
@@ -48,41 +48,68 @@ def fit(study: Result) -> np.ndarray:
     return np.sqrt(np.nanmean(residuals**2, axis=(1, 2)))
 
 
-def describe(name: str, study: Result, seconds: float) -> None:
-    simulations = np.mean([run.simulations for run in study.values()])
-    baseline = reference.baseline_seconds()
-    cost = (
-        f"{seconds / baseline:.0f} baseline runs (target: at most 1,000)" if baseline else reference.SKIPPED
-    )
-    print(f"{name}: {simulations:,.0f} simulations and {seconds:.2f} CPU s a donor; {cost}")
+def cost(words: str, folder: Path, checkout: Path = ROOT) -> Cost:
+    """Of a command on one core, with an empty cache of emulators."""
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"PYTHONPATH": str(checkout), FOLDER: cache}
+        command, began = (
+            [sys.executable, "-m", "hpc_abc", *words.split(), "--workers", "1"],
+            time.perf_counter(),
+        )
+        quiet = subprocess.DEVNULL
+        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=quiet, stderr=quiet)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    return Cost(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def least(words: str, folder: Path, checkout: Path = ROOT) -> Cost:
+    costs = [cost(words.format(run=run), folder, checkout) for run in range(REPEATS)]
+    return Cost(*np.min(costs, axis=0))
+
+
+def write_inputs(folder: Path) -> Donors:
+    cohort = donors(48)
+    one = replace(cohort, donors=(replace(cohort.donors[0], name="new"),))
+    for name, table in (("all", cohort), ("one", one)):
+        (folder / f"{name}.csv").write_text(to_csv(table.to_frame()), encoding="utf-8")
+    (folder / "tempering.toml").write_text('sampler.move = "screened"')
+    return cohort
+
+
+def measure(folder: Path, earlier: Path, tempered: Path | None) -> None:
+    cohort, before = write_inputs(folder), reference.baseline_seconds(100)
+    one = least("run --cohort one.csv --out one{run}.h5", folder)
+    whole = cost("run --cohort all.csv --out all.h5", folder)
+    baseline = before and (before + reference.baseline_seconds(100)) / 2
+    count, study = len(cohort.donors), load(folder / "all.h5")
+
+    def runs(seconds: float) -> str:
+        return f"{seconds:.2f} CPU s" + (f", {seconds / baseline:,.0f} baseline runs" if baseline else "")
+
+    print(f"{count} {'synthetic' if cohort.synthetic else 'real'} donors")
+    print(f"simulations for a donor: {np.mean([x.simulations for x in study.values()]):.0f}")
+    print(f"one more donor: {runs((whole.cpu - one.cpu) / (count - 1))} (target: at most 45)")
+    print(f"all, with no emulator yet: {runs(whole.cpu)} (target: at most 3,300)")
+    print(f"peak memory: {whole.megabytes:.0f} MB (target: at most 500)")
+    print(f"median RMS log residual: {np.median(fit(study)):.3f} (target: at most 0.10)")
+    old = least("run tempering.toml --cohort one.csv --out old{run}.h5", folder, earlier)
+    print(f"one donor with no emulator yet: {one}, against {old} (target: at most twice the wall time)")
+    if not tempered:
+        cost("run tempering.toml --cohort all.csv --out tempered.h5", folder, earlier)
+    new = least("diagnose all.h5 one.csv", folder)
+    old = least(f"diagnose {tempered or 'tempered.h5'} one.csv", folder, earlier)
+    print(f"a verdict: {new.cpu:.2f} CPU s, against {old.cpu:.2f} (target: at most half)")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--donors", type=int, default=8)
-    parser.add_argument("--error", action="store_true")
-    parser.add_argument("--unscreened", action="store_true", help="also without the emulator")
+    parser.add_argument("--earlier", type=Path, default=ROOT)
+    parser.add_argument("--tempered", type=Path, help="the cohort's store by tempering, to save making it")
     args = parser.parse_args()
-
-    cohort = donors(args.donors)
-    print(f"{len(cohort.donors)} {'synthetic' if cohort.synthetic else 'real'} donors")
-    infer(replace(cohort, donors=cohort.donors[:1]), sampler={"particles": 36, "simulations": 72})  # compiles
-    studies = {}
-    for move in ("screened", "mixture")[: 1 + args.unscreened]:
-        studies[move], seconds = infer(cohort, sampler={"move": move})
-        describe(move, studies[move], seconds)
-    print(f"median RMS log residual: {np.median(fit(studies['screened'])):.3f} (target: at most 0.10)")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"peak memory: {peak:.0f} MB (target: at most 400)")
-    if args.error:
-        longer, _ = infer(cohort, seed=1, sampler={"particles": LONGER * 510})
-        for move, study in studies.items():
-            errors = worst_errors(study, longer)
-            print(
-                f"{move}: error of the worst mean, median {np.median(errors):.3f} (target: at most 0.3)",
-                end="",
-            )
-            print(f", largest {errors.max():.3f}")
+    with tempfile.TemporaryDirectory() as folder:
+        measure(Path(folder), args.earlier.resolve(), args.tempered and args.tempered.resolve())
 
 
 if __name__ == "__main__":

@@ -219,7 +219,8 @@ def plan(pool: Pool, model: Model, cohort: Cohort, study: Result | None, questio
         notes.append(f"{'Add' if question.add else 'Measure'} {listed(new, len(new))}.")
     if len(rough := labels[planning.scatter_over_noise(subjects)[design.ravel() > 0] > ROUGH]):
         notes.append(
-            f"The spreads may be too wide: the simulator's scatter or the emulator's error rivals the noise of "
+            f"The spreads may be too wide: the simulator's scatter or the emulator's error rivals the "
+            f"noise of "
             f"{listed(rough, 4)}."
         )
     return Plan(spreads, pd.DataFrame({model.place: places, "output": names} | wells), tuple(notes))
