@@ -148,7 +148,7 @@ def finished_files(folder):
 
 
 def test_long_study_survives_20_kills_of_the_master_or_a_worker(tmp_path):
-    job, reference = uninterrupted(tmp_path, donors=100)
+    job, reference = uninterrupted(tmp_path, donors=400)
     out, rng, finished = tmp_path / "killed.h5", np.random.default_rng(0), {}
     folder = checkpoint_folder(out)
     for attempt in range(20):

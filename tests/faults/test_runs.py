@@ -46,8 +46,10 @@ def test_nor_is_that_of_a_users_simulator(method):
     assert not posterior.record.converged
 
 
-def test_a_run_that_ends_before_temperature_1_gives_no_evidence():
-    command("run", job("sampler.simulations = 120", donors=1), "--out", "short.h5")
+@pytest.mark.parametrize(("move", "budget"), [("screened", 120), ("emulated", 40)])
+def test_a_run_that_ends_before_temperature_1_gives_no_evidence(move, budget):
+    short = job(f'sampler.move = "{move}"\nsampler.simulations = {budget}', donors=1)
+    command("run", short, "--out", "short.h5")
     command("run", job(donors=1))
     assert np.isnan(contents("short.h5")["runs/log_evidence"]).all()
     assert np.isfinite(contents("study.h5")["runs/log_evidence"]).all()

@@ -99,11 +99,13 @@ def test_one_truth_gives_the_maps_repeatability(stand_in):
         validate(SMALL, truth={"pAd": 1})
 
 
-def test_failed_simulations_are_left_out_and_counted_on_every_path(stand_in):
+@pytest.mark.parametrize("move", ["emulated", "screened"])
+def test_failed_simulations_are_left_out_and_counted_on_every_path(stand_in, move):
     stand_in(failing=0.05)
-    study = validate(SMALL, donors=30)
+    study = validate(make_settings(sampler={"particles": 100, "move": move}), donors=30)
     assert np.isfinite([one.observed[:, :3] for one in study.values()]).all()
-    assert np.isnan([one.simulated for one in study.values()]).any()
+    # A draw's own simulation has succeeded, but a fresh one may fail.
+    assert np.isnan([one.simulated for one in study.values()]).any() == (move == "screened")
     assert np.isfinite(fit_table(study)["p_value"]).all()
     assert np.isfinite(calibrate(study).table["coverage_90"]).all()
     assert (convergence_table(study)["failed"] > 0).all()
