@@ -119,7 +119,7 @@ def _grid(model: Model, usual: Case, question: Question) -> Grid:
     if question.outputs:
         chosen = np.isin(columns, question.outputs)
     else:
-        chosen = measured.any(axis=0) | bool(question.searched)
+        chosen = (measured.sum(axis=0) > 0) | bool(question.searched)
     is_as_now = not (question.times or question.outputs or question.searched)
     asked = question.wells * (present if is_as_now else np.outer(repeats, chosen))
     if max(asked.size, asked.sum()) > MOST_VALUES:

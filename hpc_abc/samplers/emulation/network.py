@@ -41,8 +41,11 @@ class Network(NamedTuple):
         return self._with_last(self.weights[-1], self.biases[-1] + shift)
 
     def astype(self, kind: type) -> "Network":
-        weights, biases = (tuple(x.astype(kind) for x in part) for part in (self.weights, self.biases))
-        return Network(self.bounded, weights, biases)
+        return Network(
+            self.bounded,
+            tuple(x.astype(kind) for x in self.weights),
+            tuple(x.astype(kind) for x in self.biases),
+        )
 
 
 def features(bounded: Any, position: Any, xp: Any = np) -> Any:
