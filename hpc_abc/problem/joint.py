@@ -1,6 +1,7 @@
 """A user's prior as a map from independent standard normals z to θ, one factor after another."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,6 +18,10 @@ Map = Callable[[np.ndarray, Mapping[str, Any]], np.ndarray]
 class Factor(NamedTuple):
     names: tuple[str, ...]
     map_fn: Map
+
+    @property
+    def is_conditional(self) -> bool:
+        return getattr(self.map_fn, "func", None) is conditional
 
 
 def quantile_fn(marginal: Any) -> Callable[[np.ndarray], np.ndarray]:
@@ -49,9 +54,9 @@ def marginal_map(marginal: Any) -> Map:
 def conditional(
     function: Callable[..., Any], parents: tuple[str, ...], z: np.ndarray, known: Mapping[str, Any]
 ) -> np.ndarray:
-    """`function` takes its parents' values for all rows at once, and gives a distribution for each row."""
+    """`function` takes copies of its parents' values for all rows at once, and gives a distribution for each row."""
     with np.errstate(all="ignore"):
-        return _by_quantiles(function(**{name: known[name] for name in parents}), z, known)
+        return _by_quantiles(function(**{name: copy(known[name]) for name in parents}), z, known)
 
 
 def multivariate_t(mean: np.ndarray, root: np.ndarray, dof: float, z: np.ndarray, _: Any) -> np.ndarray:

@@ -47,6 +47,14 @@ def test_a_conditional_prior_follows_its_parents_and_constants():
     assert stats.kstest((b - 3 * a) / 0.1, "norm").pvalue < 0.001
 
 
+def test_a_conditional_prior_cannot_change_its_parents():
+    def in_place(a):
+        a *= 10
+        return stats.norm(a)
+
+    assert drawn({"a": stats.uniform(0, 1), "b": in_place})[:, 0].max() < 1
+
+
 @pytest.mark.skipif(not hasattr(stats, "truncate"), reason="needs scipy 1.15")
 def test_scipys_newer_objects_are_priors_too():
     new = {"a": stats.Normal(mu=1, sigma=2), "b": stats.truncate(stats.Normal(), lb=0)}
@@ -144,6 +152,13 @@ def test_another_correlation_is_another_problem(tmp_path):
         ({"prior": {("a", "b"): stats.norm()}}, "Write any other as conditionals"),
         ({"prior": {"a": stats.multivariate_normal([0, 0])}}, "tuple of names"),
         ({"prior": {"noise": stats.norm()}, "noise": stats.halfnorm()}, "'noise' has two priors"),
+        ({"prior": {"a": max}}, "should name its parents"),
+        (
+            {"prior": {"a": stats.norm(), "b": stats.norm(), "c": lambda a, b: stats.norm(np.mean([a, b]))}},
+            "'c' mixes different draws",
+        ),
+        ({"noise": True}, "a number or a distribution, not True"),
+        ({"noise": stats.gamma}, "lacks its arguments"),
         ({"noise": stats.norm()}, "no negative scale"),
         ({"noise": [stats.halfnorm()] * 3}, r"shape \(3,\), but the data have \(2,\)"),
         ({"noise": {"prey": 1}}, "outputs have no names"),

@@ -1,6 +1,7 @@
 """A user's `noise`: errors that the simulator leaves out, whose scales are known or are inferred."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 import numpy as np
@@ -45,6 +46,24 @@ def _is_prior(entry: Any) -> bool:
     return hasattr(entry, "support") or (isinstance(entry, Mapping) and "distribution" in entry)
 
 
+def _known_scale(value: Any) -> Any:
+    if not isinstance(value, bool):
+        with suppress(TypeError, ValueError, OverflowError):
+            return np.asarray(value, float).tolist()
+    raise InputError(f"noise: a scale should be a number or a distribution, not {value!r:.60}")
+
+
+def _scale_prior(value: Any, name: str) -> Any:
+    prior = distribution(name, dict(value)) if isinstance(value, Mapping) else value
+    if callable(prior):
+        raise InputError(f"the prior of {name!r} lacks its arguments, as in stats.halfnorm(0, 5)")
+    if not np.min(prior.support()[0]) >= 0:
+        raise InputError(
+            f"the prior of {name!r} should allow no negative scale, as halfnorm and loguniform do"
+        )
+    return prior
+
+
 def split_noise(given: Any, outputs: Sequence[str]) -> tuple[dict[str, Any] | None, dict[str, Any]]:
     """The keys of a `NoiseModel`, and the priors of the scales that are inferred, by their names."""
     if given is None:
@@ -58,17 +77,8 @@ def split_noise(given: Any, outputs: Sequence[str]) -> tuple[dict[str, Any] | No
 
     def entry(value: Any, name: str) -> Any:
         if not _is_prior(value):
-            try:
-                return np.asarray(value, float).tolist()
-            except (TypeError, ValueError, OverflowError):
-                raise InputError(
-                    f"noise: a scale should be a number or a distribution, not {value!r:.60}"
-                ) from None
-        priors[name] = prior = distribution(name, dict(value)) if isinstance(value, Mapping) else value
-        if not np.min(prior.support()[0]) >= 0:
-            raise InputError(
-                f"the prior of {name!r} should allow no negative scale, as halfnorm and loguniform do"
-            )
+            return _known_scale(value)
+        priors[name] = _scale_prior(value, name)
         return name
 
     scale: Any = table.get("scale")

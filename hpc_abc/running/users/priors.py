@@ -61,7 +61,12 @@ def _marginal(name: str, marginal: Any) -> tuple[joint.Map, str]:
 
 
 def _conditional(name: str, function: Callable[..., Any], earlier: list[str]) -> tuple[joint.Map, str]:
-    arguments = inspect.signature(function).parameters.values()
+    try:
+        arguments = inspect.signature(function).parameters.values()
+    except ValueError:  # compiled code need not have one
+        raise InputError(
+            f"the prior of {name!r} should name its parents: lambda a: stats.norm(a, 1)"
+        ) from None
     parents = tuple(one.name for one in arguments if one.default is one.empty or one.name in earlier)
     for parent in parents:
         if parent not in earlier:
@@ -119,11 +124,8 @@ def _unconstrained(given: Any, scales: Mapping[str, Any]) -> JointPrior:
     descriptions: dict[str, Any] = {}
     constants: dict[str, float] = {}
     if isinstance(given, NormalisedPrior):  # of an ABCpy model
-        factors, descriptions, given = (
-            [Factor(given.names, partial(_whole, given))],
-            dict(given.marginals),
-            {},
-        )
+        factors.append(Factor(given.names, partial(_whole, given)))
+        descriptions, given = dict(given.marginals), {}
     order = list(descriptions)
     for key, value in (*given.items(), *scales.items()):
         names = key if isinstance(key, tuple) else (key,)
@@ -153,16 +155,22 @@ def _unconstrained(given: Any, scales: Mapping[str, Any]) -> JointPrior:
 def _try_out(prior: JointPrior) -> None:
     position = generator("trial").standard_normal((FEW, len(prior.names)))
     try:
-        theta = prior.theta(position)
+        theta, apart = prior.theta(position), prior.theta(position[:2])
     except Exception as error:
         raise InputError(
             "a conditional prior failed. It gets arrays of its parents' values, and should return one "
             f"scipy.stats distribution with those as its arguments.\n{own_traceback(error)}"
         ) from None
-    for name, values in zip(prior.names, theta.T, strict=True):
-        if str(prior.marginals[name]).startswith("given") and not np.isfinite(values).all():
+    for name in (factor.names[0] for factor in prior.factors if factor.is_conditional):
+        column = prior.names.index(name)
+        if not np.isfinite(theta[:, column]).all():
             raise InputError(
                 f"the prior of {name!r} is not valid for some values of the parameters before it"
+            )
+        if not np.allclose(apart[:, column], theta[:2, column], rtol=1e-6, atol=0):
+            raise InputError(
+                f"the prior of {name!r} mixes different draws, or is random. It gets arrays with a value for "
+                "each draw: write np.maximum(a, b) and a + b, not np.max([a, b]) and np.sum([a, b])"
             )
 
 
@@ -198,7 +206,7 @@ def prior_quantiles(prior: JointPrior) -> np.ndarray:
     """(LEVELS, parameters): exact for a parameter that depends on no other, and else from a large sample."""
     rng, is_alone = generator("quantiles"), []
     for factor in prior.factors:
-        is_plain = len(factor.names) == 1 and getattr(factor.map_fn, "func", None) is not joint.conditional
+        is_plain = len(factor.names) == 1 and not factor.is_conditional
         is_alone += [is_plain and prior.constraint_fn is None] * len(factor.names)
     levels = rng.permuted(np.tile(LEVELS[:, None], len(prior.names)), axis=0)
     exact = np.sort(prior.theta(special.ndtri(levels)), axis=0)
