@@ -59,6 +59,10 @@ def check_fit(
     rng = rng or generator("check")
     if test == "rank":
         replicates = noise.measure(simulated, rng) if noise else simulated
+        if noise and noise.log_floor:  # all values up to the floor are alike, and have no error to rank
+            agree = noise.is_floored(simulated) & noise.is_floored(observed)
+            replicates = np.where(agree, noise.log_floor, np.maximum(replicates, noise.log_floor))
+            observed = np.maximum(observed, noise.log_floor)
         fit = _compare(observed.ravel()[measured], usable(replicates), any_order)
     else:
         assert noise is not None

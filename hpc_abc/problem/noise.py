@@ -44,6 +44,10 @@ class Noise:
         """g(values) ÷ scale"""
         return self.link(values) / self.scale
 
+    def is_floored(self, values: np.ndarray) -> np.ndarray:
+        """Which values say no more than that they are at most the floor."""
+        return values <= (self.log_floor or -np.inf)
+
     def measure(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """What measurements of these true values would read. Every scale must be known."""
         size = values.shape

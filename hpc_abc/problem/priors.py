@@ -63,6 +63,10 @@ def student_log_density(value: np.ndarray, dof: float) -> np.ndarray:
     return -(dof + 1) / 2 * np.log1p(value**2 / dof) - special.betaln(dof / 2, 0.5) - 0.5 * np.log(dof)
 
 
+def student_log_cdf(value: np.ndarray, dof: float) -> np.ndarray:
+    return special.log_ndtr(value) if np.isinf(dof) else np.log(special.stdtr(dof, value))
+
+
 @dataclass(frozen=True)
 class Prior:
     """Particles move in the parameters' natural units, where a proposal may fall outside the prior."""

@@ -126,6 +126,25 @@ def test_each_named_output_has_its_own_noise_scale(tmp_path):
     assert posterior.predictive.std(axis=(0, 1)) == pytest.approx([*data.std()[:2], 0.5], rel=0.1)
 
 
+@pytest.mark.filterwarnings("error::hpc_abc.InferenceWarning")
+def test_zeros_under_log_errors_neither_shrink_the_noise_nor_spoil_the_fit():
+    def run(data, scale):
+        def decay(theta, rng):
+            return theta[0] * np.exp(-np.arange(len(data)) / 2)
+
+        prior, noise = {"start": stats.lognorm(1, scale=1e4)}, {"scale": scale, "log_floor": 1}
+        return hpc_abc.infer(decay, prior, data, noise=noise)
+
+    counts = np.round(1e4 * np.exp(-np.arange(12) / 2) * np.random.default_rng(0).lognormal(0, 0.3, 12))
+    padded = np.concatenate([counts, np.full(12, np.nan), np.zeros(24)])
+    alone, with_zeros = (run(data, stats.halfnorm())["noise"].mean() for data in (counts, padded))
+    assert with_zeros == pytest.approx(alone, rel=0.05)
+    assert run(padded, 0.3).fit.p > 0.05
+    padded[-1] = 50
+    with pytest.warns(hpc_abc.InferenceWarning, match="fit"):
+        run(padded, 0.3)
+
+
 def test_another_correlation_is_another_problem(tmp_path):
     def run(rho):
         prior = {("a", "b"): stats.multivariate_normal([0, 0], [[1, rho], [rho, 1]])}

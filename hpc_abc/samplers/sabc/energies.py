@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hpc_abc.problem.noise import Noise
-from hpc_abc.problem.priors import student_log_density
+from hpc_abc.problem.priors import student_log_cdf, student_log_density
 from hpc_abc.samplers.interface import Arrays
 
 
@@ -79,7 +79,12 @@ class NoiseEnergy(Energy):
             return self._log_scales - student_log_density(residuals, self.noise.dof).sum(axis=1)
         factors = self.noise.factors(theta, self.observed.shape)
         with np.errstate(all="ignore"):  # a scale of 0 gives an energy that is not finite, and is rejected
-            return self.of_residuals(residuals / factors, None) + np.log(factors).sum(axis=1)
+            scaled, dof = residuals / factors, self.noise.dof
+            terms = np.log(factors) - student_log_density(scaled, dof)
+            # A value at the floor is censored. As a density, each exact match would pull the scale towards 0.
+            floored = self.noise.is_floored(self.observed)
+            terms[:, floored] = -student_log_cdf(scaled[:, floored], dof)
+            return self._log_scales + terms.sum(axis=1)
 
     def distance(self, outputs: np.ndarray, theta: np.ndarray) -> np.ndarray:
         return self.of_residuals(self.residuals(outputs), theta)[:, None]
