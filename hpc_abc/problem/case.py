@@ -14,12 +14,11 @@ from hpc_abc.wording import suggestion
 class Case:
     name: str
     observed: np.ndarray  # NaN where a value is missing
-    conditions: dict[str, Any] = field(
-        default_factory=dict
-    )  # what the simulator needs, such as times or a dose
+    conditions: dict[str, Any] = field(default_factory=dict)  # the simulator's, such as times or a dose
     group: str = ""  # "" for none
     covariates: dict[str, str] = field(default_factory=dict)  # such as {"weight": "72"}
     gaps: Any = None  # of the data before a summary made `observed` of them
+    given_shape: tuple[int, ...] = ()  # likewise, if they were one array
 
     @property
     def measured(self) -> np.ndarray:
@@ -27,9 +26,8 @@ class Case:
 
     def succeeded(self, results: np.ndarray) -> np.ndarray:
         """Which simulations (n, *observed.shape) are finite wherever the case was measured."""
-        return np.isfinite(results.reshape(len(results), self.observed.size)[:, self.measured.ravel()]).all(
-            axis=1
-        )
+        values = results.reshape(len(results), self.observed.size)
+        return np.isfinite(values[:, self.measured.ravel()]).all(axis=1)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import hpc_abc
 from hpc_abc.cli import app
-from hpc_abc.errors import InputError
+from hpc_abc.errors import InputError, SimulationError
 
 EXAMPLE = Path(__file__).parents[2] / "jobs" / "pharmacokinetics"
 PRIOR = {"slope": stats.norm(0, 10)}
@@ -205,3 +205,18 @@ def test_reuse_sees_a_change_inside_a_condition(old, new, key, tmp_path):
 def test_a_store_is_named_by_a_path():
     with pytest.raises(InputError, match="should name a file"):
         infer(out=3)
+
+
+def test_a_summary_does_not_hide_that_the_data_are_fewer_than_the_simulations():
+    def run(simulator, **arguments):
+        observed = {"few": np.ones(4), "many": np.ones(100)}
+        return hpc_abc.infer(simulator, PRIOR, observed, 200, 8_000, summary=np.mean, **arguments)
+
+    with pytest.raises(SimulationError, match=r"always returns the shape \(100,\), but the data have \(4,\)"):
+        run(lambda theta, rng: rng.normal(theta[0], 1, 100))
+    sized = run(
+        lambda theta, rng, n: rng.normal(theta[0], 1, n), conditions={"few": {"n": 4}, "many": {"n": 100}}
+    )
+    assert sized.samples.std(axis=1).ravel() == pytest.approx([0.5, 0.1], rel=0.2)
+    varying = run(lambda theta, rng: rng.normal(theta[0], 1, 5 + rng.poisson(2)))
+    assert varying.samples.mean() == pytest.approx(1, abs=0.1)

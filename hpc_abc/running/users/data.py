@@ -13,7 +13,7 @@ from hpc_abc.files.jobs.inference import MAX_CASES
 from hpc_abc.files.tables.privacy import anonymised
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.result import ONLY
-from hpc_abc.running.users.gaps import gaps_of
+from hpc_abc.running.users.gaps import gaps_of, shape_of
 from hpc_abc.running.users.simulator import in_order, labels_of, own_traceback
 from hpc_abc.wording import listed, unknown
 
@@ -139,7 +139,7 @@ def as_compared(cohort: Cohort, summary: Function | None, labels: Labels = ()) -
         data = case.observed
         what = "the observed data" if case.name == ONLY else f"the observed data of {case.name!r}"
         if summary:
-            case = replace(case, gaps=gaps_of(data))
+            case = replace(case, gaps=gaps_of(data), given_shape=shape_of(data))
             data, what = _summarised(data, summary, what), f"the summary of {what}"
         labels = labels or _output_names(data)
         cases.append(replace(case, observed=_numbers(data, labels, what)))

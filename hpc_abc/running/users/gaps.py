@@ -7,6 +7,8 @@ import numpy as np
 
 from hpc_abc.errors import SimulationError
 
+ALIKE = 300  # results of one shape, before that is taken to be the only one
+
 
 class Gaps(NamedTuple):
     """Of an array or a table."""
@@ -89,3 +91,33 @@ def has_failed(result: Any, gaps: Any) -> bool:
     if gaps and not finite.all() and np.ndim(result):
         finite = finite | np.isnan(np.ma.filled(with_gaps(np.zeros(np.shape(result)), gaps), np.nan))
     return not finite.all()
+
+
+def shape_of(data: Any) -> tuple[int, ...]:
+    """Empty unless the data are one array or table."""
+    return () if _is_ragged(data) else np.shape(data)
+
+
+class ShapeCheck:
+    """Refuses results that always have more or fewer values than the data, which a summary would hide.
+
+    The mean of 100 values scatters less than that of 4. A length that varies, as of a list of events, is sound.
+    """
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shape, self.is_sound = shape, not shape
+        self.seen: list[tuple[int, ...]] = []
+
+    def __call__(self, result: Any) -> None:
+        if self.is_sound:
+            return
+        self.seen.append(shape := shape_of(result))
+        is_comparable = len(shape) == len(self.shape) and 0 not in shape
+        self.is_sound = not is_comparable or shape == self.shape or shape != self.seen[0]
+        if not self.is_sound and len(self.seen) >= ALIKE:
+            raise SimulationError(
+                f"the simulator always returns the shape {shape}, but the data have {self.shape}, so their "
+                "summaries would differ in precision. Return the data's shape, which `conditions` can give "
+                "for each data set. If this is as meant, summarise inside the simulator and pass the "
+                "data's summary as `observed`"
+            )

@@ -69,13 +69,14 @@ def _axis(cohort: Cohort) -> str | None:
 
 @lru_cache(HELD_SIMULATORS)
 def _simulator(
-    code: Code, case: Case, arguments: Labels, time_limit: float | None, labels: Labels
+    code: Code, case: Case, arguments: Labels, time_limit: float | None, labels: Labels, has_noise: bool
 ) -> Simulator:
     fields = {
         "parameters": arguments,
         "shape": case.observed.shape,
         "time_limit": time_limit,
         "labels": labels,
+        "given_shape": () if has_noise else case.given_shape,
     }
     return CaseFields(fields | {"conditions": case.conditions, "gaps": case.gaps}).with_code(code)
 
@@ -247,6 +248,7 @@ class OwnModel(Model):
             tuple(self._record["arguments"]),
             self.settings.time_limit,
             tuple(self._record["labels"]),
+            self.has_noise,
         )
 
     def simulate(self, batch: Batch, case: Case) -> np.ndarray:

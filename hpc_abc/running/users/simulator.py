@@ -18,7 +18,7 @@ import numpy as np
 
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.files.fingerprint import reachable
-from hpc_abc.running.users.gaps import has_failed, with_gaps
+from hpc_abc.running.users.gaps import ShapeCheck, has_failed, with_gaps
 from hpc_abc.running.users.shipping import GLOBAL_GENERATORS, Code, code_of, forget_code
 from hpc_abc.running.users.streams import Seeder, Streams, borrowed_generators, global_generators
 from hpc_abc.running.users.watchdog import WATCHDOG, Late
@@ -135,6 +135,7 @@ class Simulator:
     labels: tuple[str, ...] = ()  # of the last axis of a result; one that has labels is matched to them
     conditions: Mapping[str, Any] = field(default_factory=dict)  # each call gets copies
     gaps: Any = None  # `gaps_of` the data before `reduce`; each result is given them
+    given_shape: tuple[int, ...] = ()  # of those data, if the results' scatter must be like theirs
 
     def __call__(self, theta: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """(n, *shape) from theta (n, parameters); from blocks (n, block, parameters), (n, block, *shape)."""
@@ -186,6 +187,10 @@ class Simulator:
     def _seeder(self) -> Seeder:
         return Seeder()
 
+    @cached_property
+    def _check_shape(self) -> ShapeCheck:
+        return ShapeCheck(self.given_shape)
+
     def _in_child(self, method: str, theta: np.ndarray, key: int) -> Any:
         assert self.time_limit
         return WATCHDOG.call(self._code, self._case, method, (theta, key), self.time_limit)
@@ -232,6 +237,7 @@ class Simulator:
             return self._numbers(result, "the simulator")
         if has_failed(result, self.gaps):
             return np.full(self.shape, np.nan)
+        self._check_shape(result)
         return self._numbers(
             self.reduce(with_gaps(result, self.gaps) if self.gaps else result), "the summary"
         )
