@@ -112,6 +112,7 @@ class Model:
     has_noise = False  # whether the posteriors allow for measurement noise
     fit_test: Literal["rank", "matched", "whitened"] = "rank"  # see `analysis.fit.check_fit`
     any_order = False  # whether its distance may ignore the order of the values
+    is_one_row = False  # whether each output has one value, and so needs no place
     rehearsal = Rehearsal()
 
     introduction: ClassVar[str] = ""  # for the page: what was measured, and what the model is of
@@ -315,7 +316,7 @@ class Model:
     def label(self, output: str, place: float) -> str:
         """As in "size at 20 s", "conc at time 2" or "value 3"."""
         if self.axis is None:
-            return f"{output} {place:g}"
+            return output if self.is_one_row else f"{output} {place:g}"
         return (
             f"{output} at {place:g} {self.axis.unit}"
             if self.axis.unit

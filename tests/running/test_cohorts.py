@@ -220,3 +220,16 @@ def test_a_summary_does_not_hide_that_the_data_are_fewer_than_the_simulations():
     assert sized.samples.std(axis=1).ravel() == pytest.approx([0.5, 0.1], rel=0.2)
     varying = run(lambda theta, rng: rng.normal(theta[0], 1, 5 + rng.poisson(2)))
     assert varying.samples.mean() == pytest.approx(1, abs=0.1)
+
+
+def test_the_values_of_a_summary_keep_their_names_beside_a_condition_as_long():
+    result = hpc_abc.infer(
+        lambda theta, rng, time: theta[0] * time,
+        PRIOR,
+        {"a": [2.0, 4.0]},
+        particles=50,
+        conditions={"a": {"time": np.array([1.0, 2.0])}},
+        summary=lambda x: {"mean": x.mean(), "peak": x.max()},
+        noise=0.1,
+    )
+    assert result.model.labels(result["a"].case) == ["mean", "peak"]

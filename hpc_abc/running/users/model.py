@@ -104,7 +104,7 @@ class OwnModel(Model):
         self.axis = Quantity(record["axis"]) if record.get("axis") else None
         self.summaries = Summaries(settings.learn, settings.pilot_size) if settings.learn else None
         self.block, self.has_noise = settings.block, settings.noise is not None
-        self.any_order = bool(record.get("distance"))
+        self.any_order, self.is_one_row = bool(record.get("distance")), bool(record.get("one_row"))
 
     @classmethod
     def made(
@@ -136,10 +136,12 @@ class OwnModel(Model):
         }
         record |= settings.model_dump(mode="json")
         record["prior"] = dict(prior.marginals) | dict(prior.constants)
+        is_one_row = bool(outputs) and all(case.observed.size == len(outputs) for case in cohort.cases)
         record |= {
+            "one_row": is_one_row,
             "labels": labels,
             "outputs": outputs,
-            "axis": _axis(cohort),
+            "axis": None if is_one_row and cohort.cases[0].observed.shape[0] > 1 else _axis(cohort),
             "arguments": prior.order,
         } | facts
         model = cls(record, dict(zip(prior.names, prior_quantiles(prior).T, strict=True)))
@@ -190,7 +192,8 @@ class OwnModel(Model):
             self._code.function, self._code.reduce, self._distance_fn, self._prior.constraint_fn
         )
         parts |= {f"{role}'s code and constants": f for role, f in functions._asdict().items() if f}
-        unused = ("model", "diagnosis", "job", "named", "outputs", "axis", "columns", "labels", "arguments")
+        layout = ("named", "outputs", "axis", "one_row", "columns", "labels", "arguments")
+        unused = ("model", "diagnosis", "job", *layout)
         settings = {key: value for key, value in self._record.items() if key not in unused}
         orders = {
             "order of parameters": self._record["arguments"],
