@@ -36,16 +36,13 @@ def convergence_table(result: Result) -> pd.DataFrame:
     levels = np.where(information.discrete_parameters(model), np.nan, information.prior_levels(result))
     for posterior, draws, own in zip(result.values(), coordinates, levels, strict=True):
         run, mass = posterior.record, information.edge_mass(own).reshape(1, -1)
-        failed = run.failures.total
-        if result.format == 1 and model.kind == "study":  # which left the fresh simulations out of its count
-            failed += (~posterior.case.succeeded(posterior.simulated)).sum()
         rows.append(
             {
                 "converged": run.converged,
                 "stop": run.stop,
                 "route": run.route,
                 "simulations": run.simulations,
-                "failed": failed,
+                "failed": run.failures.total,
                 "distinct": run.distinct,
                 "acceptance": run.acceptance,
                 "mc_error": information.monte_carlo_error(draws, run.ancestor).max(),

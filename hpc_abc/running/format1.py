@@ -37,12 +37,27 @@ def _upgraded(model: Model, posterior: Posterior) -> Posterior:
         rng = generator(model.settings.seed, case.name, "noise")
         simulated = replace(noise, scale=-np.asarray(noise.scale)).measure(simulated, rng)
     record = vetted(posterior.record, is_classic=model.method(case).sampler.startswith("sabc"))
+    if model.kind == "study":  # which left its fresh simulations out of the count
+        failed = np.flatnonzero(~case.succeeded(simulated))
+        keys = simulation_keys(len(simulated), model.settings.seed, case.name, "predictive")
+        record = record._replace(failures=record.failures.joined(record.theta[failed], keys[failed]))
     found = checked(model, replace(posterior, record=record, simulated=simulated), posterior.warnings)
     return found if posterior.truth is None else without_fit_warnings(found)
 
 
+def _as_range(prior: str) -> str:
+    """scipy's `uniform(1, 5)` runs from 1 to 6."""
+    if not (match := re.fullmatch(r"uniform\((?:loc=)?([-+.e\d]+), (?:scale=)?([-+.e\d]+)\)", prior)):
+        return prior
+    start, width = map(float, match.groups())
+    return f"uniform from {start:.12g} to {start + width:.12g}"
+
+
 def upgraded(result: Result) -> Result:
-    """With the checks that a run now makes."""
+    """With the checks that a run now makes, and its priors as they are now written."""
+    if result.model.kind == "inference":
+        priors = result.model.record().get("prior", {})
+        priors |= {name: _as_range(prior) for name, prior in priors.items()}
     return result.with_(_upgraded(result.model, posterior) for posterior in result.values())
 
 

@@ -9,6 +9,7 @@ from hpc_abc.analysis.checks import confounding_table, convergence_table
 from hpc_abc.analysis.residuals import fit_table, residual_table, shared_residuals
 from hpc_abc.models.platelet.cohort import read_cohort
 from hpc_abc.models.platelet.donors import MEASURED, Donor
+from hpc_abc.running.format1 import upgraded
 
 
 def scaled(study, factors):
@@ -56,11 +57,11 @@ def test_failed_predictive_draws_are_left_out_and_counted():
     study = made_up_study({"": 3})
     draws = simulated(study)
     draws[1, :3], draws[1, 3:5, 0, 0], draws[2] = np.nan, np.inf, np.nan
-    study = with_fields(study, simulated=draws).with_(format=1)  # a run now counts them among its failures
+    study = with_fields(study, simulated=draws)
     table = fit_table(study)
     assert list(table["fit"]) == ["ok", "ok", "failed"]
     assert np.isfinite(table.loc[1, ["p_value", "rms_residual"]].astype(float)).all()
-    assert list(convergence_table(study)["failed"]) == [0, 5, 100]
+    assert list(convergence_table(upgraded(study))["failed"]) == [0, 5, 100]  # as a run now counts them
 
 
 def test_a_posterior_from_few_lineages_is_named():

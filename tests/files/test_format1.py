@@ -246,3 +246,16 @@ def test_a_checkpoint_is_refused_with_advice_and_left_as_it_is():
     with pytest.raises(InputError, match=r"Finish it with 0\.1\.0, .* or delete the folder"):
         command("run", "study.toml", "--out", "new.h5")
     assert {path.name: path.read_text() for path in folder.iterdir()} == files
+
+
+def test_a_page_gives_a_priors_range_and_vouches_for_no_fit_that_it_could_not_check():
+    shutil.copy("plain.h5", "bare.h5")
+    with h5py.File("bare.h5", "r+") as file:
+        del file["posterior_predictive"]
+        settings = json.loads(file.attrs["settings"])
+        settings["prior"] = dict.fromkeys(settings["prior"], "uniform(1, 5)")
+        file.attrs["settings"] = json.dumps(settings)
+    command("report", "bare.h5", "--out", "bare.html")
+    page = Path("bare.html").read_text()
+    assert "uniform from 1 to 6" in page and "uniform(1, 5)" not in page
+    assert "too few fresh simulations" in page and "no sign of trouble" not in page
