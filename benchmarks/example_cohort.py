@@ -1,4 +1,8 @@
-"""Prints the bundled synthetic cohort, hpc_abc/models/platelet/example.csv."""
+"""Prints synthetic donors with the true parameters of the bundled hpc_abc/models/platelet/example.csv.
+
+That file came from an earlier kernel, so its values differ by a few per cent. It stays as it is, because
+stores that were made from it would no longer match their cohort.
+"""
 
 import numpy as np
 
