@@ -9,6 +9,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, register_jitable
 
@@ -59,6 +61,14 @@ def _processor() -> str:
     return hashlib.sha256(repr(target).encode()).hexdigest()[:8]
 
 
+class _OptionalCache(FunctionCache):
+    """On a full disk a kernel still runs, and is compiled again next time."""
+
+    def save_overload(self, *compiled: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(*compiled)
+
+
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that Python calls, and cache it on disk."""
     package = Path(function.__code__.co_filename).parent
@@ -66,7 +76,10 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     users_folder = _CONFIG.CACHE_DIR
     _CONFIG.CACHE_DIR = str(folder)  # read once, at decoration
     try:
-        return numba.njit(cache=True, error_model="numpy", **options)(function)
+        compiled: Any = numba.njit(error_model="numpy", **options)(function)
+        with suppress(RuntimeError):  # numba found no folder to write in
+            compiled._cache = _OptionalCache(function)  # as `cache=True` sets numba's own
+        return compiled
     finally:
         _CONFIG.CACHE_DIR = users_folder
 

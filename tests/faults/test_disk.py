@@ -3,6 +3,7 @@
 A limit on the size of files stands in for the disk: writes fail in the same way, and it needs no root.
 """
 
+import errno
 import resource
 import sys
 import textwrap
@@ -13,8 +14,9 @@ from support import processes
 from support.populations import toy_job
 from support.studies import made_up_study
 
-from hpc_abc.errors import InputError
+from hpc_abc.errors import HpcAbcError, InputError
 from hpc_abc.files.atomic import write_all
+from hpc_abc.files.checkpoints import checkpoint, lock
 from hpc_abc.files.stores import hdf5
 from hpc_abc.files.stores.result import read_result, write_result
 
@@ -87,6 +89,29 @@ def test_a_study_can_run_out_of_room_at_any_point(tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
     lines = done.stdout.splitlines()
     assert len(lines) >= 13 and set(lines) == {"study.h5 True study.h5"}
+
+
+def test_a_kernel_runs_where_its_cache_does_not_fit(tmp_path):
+    (tmp_path / "double.py").write_text(
+        "from hpc_abc.models.jit import kernel\n"
+        "double = kernel(lambda x: 2 * x)\n"
+        "print(double(21), sum(double.stats.cache_hits.values()))\n"
+    )
+    command = ["env", f"NUMBA_CACHE_DIR={tmp_path}", sys.executable, tmp_path / "double.py"]
+    done = run_within(2_000, command)
+    assert (done.stdout, done.stderr) == ("42 0\n", "")
+    assert [processes.run(command).stdout for _ in range(2)] == ["42 0\n", "42 1\n"]
+
+
+@pytest.mark.parametrize(("cause", "status"), [(errno.ENOSPC, 1), (errno.EACCES, 2)])
+def test_no_room_for_the_lock_is_not_the_users_mistake(cause, status, tmp_path, monkeypatch):
+    def fail(path):
+        raise OSError(cause, "refused", path)
+
+    monkeypatch.setattr(lock, "acquire", fail)
+    with pytest.raises(HpcAbcError) as caught:
+        checkpoint.Checkpoint(tmp_path / "x.h5", {})
+    assert caught.value.exit_status == status and not list(tmp_path.iterdir())
 
 
 def test_an_export_is_whole_or_absent(tmp_path):

@@ -1,5 +1,6 @@
 """The folder OUT.checkpoint: a lock, the identity of the work, and one file for each run."""
 
+import errno
 import hashlib
 import json
 import socket
@@ -67,7 +68,10 @@ class Checkpoint:
         try:
             self._acquire(out)
         except OSError as error:
-            raise InputError(f"Cannot write {out}: {error.strerror} ({error.filename}).") from None
+            with suppress(OSError):
+                self.folder.rmdir()  # if it is empty
+            failure = HpcAbcError if error.errno in (errno.ENOSPC, errno.EDQUOT) else InputError
+            raise failure(f"Cannot write {out}: {error.strerror} ({error.filename}).") from None
         try:
             self._remove(UNFINISHED)
             self._claim({"hpc_abc version": __version__, **identity})
