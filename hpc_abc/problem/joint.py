@@ -54,7 +54,7 @@ def marginal_map(marginal: Any) -> Map:
 def conditional(
     function: Callable[..., Any], parents: tuple[str, ...], z: np.ndarray, known: Mapping[str, Any]
 ) -> np.ndarray:
-    """`function` takes copies of its parents' values for all rows at once, and gives a distribution for each row."""
+    """`function` takes copies of its parents' columns, and gives a distribution for each row."""
     with np.errstate(all="ignore"):
         return _by_quantiles(function(**{name: copy(known[name]) for name in parents}), z, known)
 

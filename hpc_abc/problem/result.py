@@ -120,7 +120,8 @@ class Posterior:
 
     def _headline(self) -> str:
         name = "" if self.case.name == ONLY else f" of {self.case.name}"
-        return f"Posterior{name}: {counted(len(self.samples), 'draw')} from {counted(self.simulations, 'simulation')}"
+        draws, simulations = counted(len(self.samples), "draw"), counted(self.simulations, "simulation")
+        return f"Posterior{name}: {draws} from {simulations}"
 
 
 class Result(dict[str, Posterior]):

@@ -1,4 +1,4 @@
-"""One compartment, after one dose by mouth. `python oral_dose.py > subjects.csv` makes the synthetic study."""
+"""One compartment, after one dose by mouth. `python oral_dose.py > subjects.csv` makes synthetic data."""
 
 import numpy as np
 from scipy.special import exprel

@@ -11,8 +11,8 @@ from support import processes
 from support.studies import made_up_study, rechecked
 
 import hpc_abc
-from hpc_abc.models.platelet.donors import Donor
 from hpc_abc.analysis.residuals import fit_table
+from hpc_abc.models.platelet.donors import Donor
 
 TIMES = np.linspace(-1, 1, 20)
 PRIOR = {"a": stats.uniform(0, 2), "b": stats.uniform(0, 2)}

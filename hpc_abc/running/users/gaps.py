@@ -101,7 +101,7 @@ def shape_of(data: Any) -> tuple[int, ...]:
 class ShapeCheck:
     """Refuses results that always have more or fewer values than the data, which a summary would hide.
 
-    The mean of 100 values scatters less than that of 4. A length that varies, as of a list of events, is sound.
+    The mean of 100 values scatters less than that of 4. A length that varies, as of events, is sound.
     """
 
     def __init__(self, shape: tuple[int, ...]) -> None:
