@@ -145,6 +145,22 @@ def test_zeros_under_log_errors_neither_shrink_the_noise_nor_spoil_the_fit():
         run(padded, 0.3)
 
 
+def test_scales_in_a_table_stay_with_their_rows_and_columns(tmp_path):
+    pd = pytest.importorskip("pandas")
+    data = pd.DataFrame({"mg/l": [1.0, 2], "b": [3.0, 4]})
+    errors = pd.DataFrame({"b": [0.1, 9], "mg/l": [5, 0.2]})
+
+    def run(data, noise, **files):
+        arguments = lambda theta, rng: np.full(data.shape, theta), {"a": stats.norm(0, 5)}, data
+        return hpc_abc.infer(*arguments, particles=50, noise=noise, **files)
+
+    for labelled in (errors, errors.to_dict("list")):
+        assert np.array_equal(run(data, labelled).samples, run(data, [[5, 0.1], [0.2, 9]]).samples)
+    assert np.array_equal(run(data["b"], errors["b"]).samples, run(data["b"], [0.1, 9]).samples)
+    inferred = run(data, {"mg/l": stats.halfnorm(0, 5), "b": 1}, out=tmp_path / "a.h5")
+    assert inferred.parameters == ("a", "noise_mg per l")
+
+
 def test_another_correlation_is_another_problem(tmp_path):
     def run(rho):
         prior = {("a", "b"): stats.multivariate_normal([0, 0], [[1, rho], [rho, 1]])}

@@ -64,6 +64,30 @@ def _scale_prior(value: Any, name: str) -> Any:
     return prior
 
 
+def _has_names(scale: Any) -> bool:
+    """A Series with row numbers or dates has a scale for each row, as an array does."""
+    if isinstance(scale, Mapping):
+        return True
+    return hasattr(scale, "items") and all(isinstance(name, str) for name, _ in scale.items())
+
+
+def _by_output(scale: Any, outputs: Sequence[str]) -> Any:
+    """Along the last axis, in the outputs' order."""
+    given = {str(name): value for name, value in scale.items()}
+    if sorted(given) != sorted(outputs):
+        known = f"the outputs are {listed(outputs)}" if outputs else "the data's outputs have no names"
+        raise InputError(
+            f"noise is given for {listed(given)}, but {known}. Its other keys are scale, dof and log_floor"
+        )
+    columns = [given[name] for name in outputs]
+    if any(map(_is_prior, columns)):
+        return columns
+    try:
+        return np.stack(np.broadcast_arrays(*columns), axis=-1)
+    except ValueError:
+        raise InputError("noise: the outputs' scales should be numbers, or arrays of one length") from None
+
+
 def split_noise(given: Any, outputs: Sequence[str]) -> tuple[dict[str, Any] | None, dict[str, Any]]:
     """The keys of a `NoiseModel`, and the priors of the scales that are inferred, by their names."""
     if given is None:
@@ -82,17 +106,10 @@ def split_noise(given: Any, outputs: Sequence[str]) -> tuple[dict[str, Any] | No
         return name
 
     scale: Any = table.get("scale")
-    if hasattr(scale, "keys") and not _is_prior(scale):
-        if sorted(map(str, scale.keys())) != sorted(outputs):
-            known = f"the outputs are {listed(outputs)}" if outputs else "the data's outputs have no names"
-            raise InputError(
-                f"noise is given for {listed(map(str, scale.keys()))}, but {known}. "
-                "Its other keys are scale, dof and log_floor"
-            )
-        scale = [scale[name] for name in outputs]
+    if _has_names(scale) and not _is_prior(scale):
+        scale = _by_output(scale, outputs)
     if isinstance(scale, list | tuple) and any(map(_is_prior, scale)):
-        names = outputs if len(outputs) == len(scale) else range(len(scale))
-        return table | {
-            "scale": [entry(x, f"{NAME}_{name}") for x, name in zip(scale, names, strict=True)]
-        }, priors
+        labels = outputs if len(outputs) == len(scale) else range(len(scale))
+        names = (f"{NAME}_{label}".replace("/", " per ") for label in labels)  # HDF5 parts names at a slash
+        return table | {"scale": list(map(entry, scale, names))}, priors
     return table | {"scale": entry(scale, NAME)}, priors
