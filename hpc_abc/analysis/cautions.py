@@ -74,7 +74,7 @@ def _fit(result: Result) -> Iterator[Caution]:
 
 def _estimates(result: Result) -> Iterator[Caution]:
     table, names = convergence_table(result), np.array(list(result), dtype=object)
-    sides = table["piled"].str.replace(" ", ", ").str.replace(":", " ")
+    sides = table["piled"].str.replace(r":(low|high)\b", r" \1,", regex=True).str.rstrip(",")
     if len(piled := (names + " (" + sides + ")" if result.is_named else sides)[sides != ""]):
         yield Caution(
             f"A parameter presses against the edge of its allowed range in {share(len(piled), result)}.",

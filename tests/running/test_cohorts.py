@@ -233,3 +233,9 @@ def test_the_values_of_a_summary_keep_their_names_beside_a_condition_as_long():
         noise=0.1,
     )
     assert result.model.labels(result["a"].case) == ["mean", "peak"]
+
+
+def test_a_name_with_spaces_stays_whole_in_a_caution(tmp_path):
+    prior = {"half life": stats.uniform(0, 1), "b": stats.uniform(0, 1)}
+    hpc_abc.infer(lambda theta, rng: theta, prior, [1, 0], 100, noise=0.01, out=tmp_path / "x.h5")
+    assert "in b low, half life high." in CliRunner().invoke(app, ["check", str(tmp_path / "x.h5")]).stderr
