@@ -2,6 +2,7 @@
 
 While runs are plenty, a worker takes a run and does whole steps of it. When they are few, each batch is
 cut into chunks for all processes. A new run starts only when nothing else is ready, so few are in memory.
+The batches that a run has asked for ahead go out in their order, even while it takes a step.
 """
 
 import heapq
@@ -25,7 +26,7 @@ from hpc_abc.parallel.costs import (
     SimulationCost,
 )
 from hpc_abc.parallel.pool import Pool
-from hpc_abc.parallel.runs import Run
+from hpc_abc.parallel.runs import Order, Run
 from hpc_abc.parallel.tasks import Job, Parcel, Reply, Simulate, State, Step, Task, array_bytes, execute
 
 MASTER = -1
@@ -39,6 +40,7 @@ SLOW_SIMULATION = 0.25  # seconds: too long for the master to be deaf, or for a 
 class Assignment(NamedTuple):
     run: Run
     task: Task
+    order: Order | None = None  # that it simulates: all of it, or
     rows: np.ndarray | None = None  # those of a Simulate
 
 
@@ -48,7 +50,7 @@ class Scheduler:
         self.waiting = deque(runs)
         self.active: dict[str, Run] = {}
         self.finished: list[Run] = []  # for the caller to take away
-        self._order = {run.name: index for index, run in enumerate(self.waiting)}
+        self._places = {run.name: index for index, run in enumerate(self.waiting)}
         self._ready: list[tuple[float, int, Run]] = []  # a heap of the runs that have unclaimed rows
         self._backlog = 0  # those rows
         self._due_here: deque[Run] = deque()  # runs that need a step
@@ -154,39 +156,42 @@ class Scheduler:
             return self._step(self._due_anywhere.popleft())
         if not self._ready:
             return self._step(self._due_here.popleft()) if for_master and self._due_here else None
-        run = self._ready[0][2]
-        cost = self._costs[run.state.batch.phase]
+        run, order, cost = self._first_ready()
         if for_master and not cost.seen and not self._may_simulate_blind():
             return None
         if self._is_not_worth_sharing(run, cost):
             return self._whole_steps(run, cost, LONGEST_TASK) if for_master else None
         if self._can_go_whole(run, cost, seconds if for_master else LONGEST_TASK):
             return self._whole_steps(run, cost, seconds if for_master else LONGEST_TASK)
-        return self._chunk(run, self._chunk_rows(run, cost, seconds))
+        return self._chunk(run, order, self._chunk_rows(order, cost, seconds))
+
+    def _first_ready(self) -> tuple[Run, Order, SimulationCost]:
+        run = self._ready[0][2]
+        order = run.open_order()
+        assert order is not None
+        return run, order, self._costs[order.batch.phase]
 
     def _next_to_queue(self) -> Assignment | None:
         """A second chunk hides the wait for the master, as long as the others have enough left to do."""
-        if not self._ready:
+        if not self._ready or self._due_anywhere:  # a step must not wait for a worker with a queue
             return None
-        run = self._ready[0][2]
-        batch, cost = run.state.batch, self._costs[run.state.batch.phase]
-        plenty = self._backlog * cost.each > 2 * self._processes * self._shortest_task(run, cost)
+        run, order, cost = self._first_ready()
+        plenty = self._backlog * cost.each > 2 * self._processes * self._shortest_task(order, cost)
         if cost.each > SLOW_SIMULATION or not plenty or self._can_go_whole(run, cost, LONGEST_TASK):
             return None
-        fits = QUEUED_BYTES // (batch.theta[0].nbytes + batch.keys.itemsize)
-        return self._chunk(run, min(fits, self._chunk_rows(run, cost, WORKER_CHUNK))) if fits else None
+        fits = QUEUED_BYTES // (order.batch.theta[:1].nbytes + order.batch.keys.itemsize)
+        rows = min(fits, self._chunk_rows(order, cost, WORKER_CHUNK))
+        return self._chunk(run, order, rows) if rows else None
 
-    def _shortest_task(self, run: Run, cost: SimulationCost) -> float:
+    def _shortest_task(self, order: Order, cost: SimulationCost) -> float:
         # With a single run, every process waits for the last task of each batch, so finer ones pay.
-        return cost.shortest_task(
-            len(self.active) * len(run.done) if self._runs_overlap else len(run.done) // 8
-        )
+        return cost.shortest_task(len(self.active) * order.size if self._runs_overlap else order.size // 8)
 
-    def _chunk_rows(self, run: Run, cost: SimulationCost, seconds: float) -> int:
+    def _chunk_rows(self, order: Order, cost: SimulationCost, seconds: float) -> int:
         """Chunks shrink as the backlog runs out, so that all processes end together."""
         share = self._backlog / (self._processes * (1 if self._runs_overlap else 2))
         no_end_in_sight = self.waiting or not self.pool.workers
-        return cost.chunk(seconds, math.inf if no_end_in_sight else share, self._shortest_task(run, cost))
+        return cost.chunk(seconds, math.inf if no_end_in_sight else share, self._shortest_task(order, cost))
 
     def _may_simulate_blind(self) -> bool:
         """A simulation of unknown length could leave the workers without an answer for minutes."""
@@ -196,44 +201,50 @@ class Scheduler:
 
     def _is_not_worth_sharing(self, run: Run, cost: SimulationCost) -> bool:
         alone = self.pool.master_works and not self._runs_overlap
-        return alone and run.missing == len(run.unclaimed) == len(run.done) <= cost.rows_within(SHORTEST_TASK)
+        return alone and self._fits_whole(run, cost, SHORTEST_TASK)
+
+    def _fits_whole(self, run: Run, cost: SimulationCost, seconds: float) -> bool:
+        return run.orders[0].size <= cost.rows_within(seconds) and run.is_untouched
 
     def _can_go_whole(self, run: Run, cost: SimulationCost, seconds: float) -> bool:
-        if not len(run.unclaimed) == len(run.done) <= cost.rows_within(seconds):
+        if not self._fits_whole(run, cost, seconds):
             return False
         plenty = len(self.active) + len(self.waiting) >= 2 * self._processes
         return not self.pool.workers or (plenty and array_bytes(run.state) <= LARGEST_MESSAGE)
 
     def _whole_steps(self, run: Run, cost: SimulationCost, seconds: float) -> Assignment:
         heapq.heappop(self._ready)
-        self._backlog -= len(run.claim(run.missing))
+        self._backlog -= sum(len(order.claim(order.size)) for order in run.orders)
         # Near the end tasks are shorter, since a run that is away cannot be shared out.
         budget = seconds / 2 if self.waiting or not self._sent else min(seconds, WORKER_CHUNK)
-        return Assignment(run, Step(run.name, run.state, None, cost.rows_within(seconds), budget))
+        task = Step(run.name, run.state, None, cost.rows_within(seconds), budget)
+        return Assignment(run, task, run.orders[0])
 
-    def _chunk(self, run: Run, count: int) -> Assignment:
-        left = len(run.unclaimed)
-        rows = run.claim(math.ceil(left / math.ceil(left / count)) if left else 0)  # even parts, no crumb
+    def _chunk(self, run: Run, order: Order, count: int) -> Assignment:
+        left = len(order.unclaimed)
+        rows = order.claim(math.ceil(left / math.ceil(left / count)) if left else 0)  # even parts, no crumb
         self._backlog -= len(rows)
-        if not len(run.unclaimed):
+        if not order.is_open and not run.open_order():
             heapq.heappop(self._ready)
-        return Assignment(run, Simulate(run.name, run.state.batch.rows(rows)), rows)
+        return Assignment(run, Simulate(run.name, order.batch.rows(rows)), order, rows)
 
     def _step(self, run: Run) -> Assignment:
-        return Assignment(run, Step(run.name, run.state, run.outputs))
+        return Assignment(run, Step(run.name, run.state, run.orders[0].outputs if run.orders else None))
 
     # Taking results
 
     def _accept(self, worker: int, assignment: Assignment, reply: Reply) -> None:
-        run = assignment.run
+        run, _, order, rows = assignment
         self._measure(worker, assignment, reply)
-        if assignment.rows is None:
-            run.move_to(reply.value, self._progress(reply.value), reply.steps)
-            self._enqueue(run)
+        if order is None or rows is None:
+            was_ready = run.open_order() is not None
+            self._backlog -= run.unclaimed
+            run.move_to(reply.value, self._progress(reply.value), reply.steps, keep_orders=order is None)
+            self._enqueue(run, was_ready)
         else:
-            run.fill(assignment.rows, reply.value)
-            if not run.missing:
-                self._enqueue(run)
+            run.fill(order, rows, reply.value)
+            if order is run.orders[0] and order.is_in:
+                self._await_step(run)
 
     def _progress(self, state: State | Parcel) -> float:
         if isinstance(state, Parcel):
@@ -247,9 +258,9 @@ class Scheduler:
         tally.step_seconds += reply.step_seconds
         if reply.steps and assignment.run.state is not None:
             self._step_cost.add(reply.step_seconds, reply.steps)
-        if not reply.simulations:
+        if not reply.simulations or assignment.order is None:
             return
-        batch = assignment.run.state.batch
+        batch = assignment.order.batch
         tally.simulations += reply.simulations * math.prod(batch.theta.shape[1:-1])  # a row may be a block
         if worker not in self._first_calls:  # a first call also loads or compiles the simulator
             self._first_calls[worker] = reply.simulation_seconds
@@ -266,23 +277,32 @@ class Scheduler:
         self.active[run.name] = run
         self._enqueue(run)
 
-    def _enqueue(self, run: Run) -> None:
+    def _enqueue(self, run: Run, was_ready: bool = False) -> None:
         if run.finished:
             self.finished.append(self.active.pop(run.name))
             return
-        if run.state is None or (run.outputs is not None and not run.missing):
-            (self._due_here if self._steps_here(run) else self._due_anywhere).append(run)
-        else:  # the oldest run first; at the end, the one that is furthest behind
-            heapq.heappush(self._ready, (-1 if self.waiting else run.progress, self._order[run.name], run))
-            self._backlog += len(run.unclaimed)
+        self._backlog += run.unclaimed
+        if run.open_order() and not was_ready:  # the oldest run first; at the end, the one furthest behind
+            heapq.heappush(self._ready, (-1 if self.waiting else run.progress, self._places[run.name], run))
+        if run.can_step:
+            self._await_step(run)
+
+    def _await_step(self, run: Run) -> None:
+        (self._due_here if self._steps_here(run) else self._due_anywhere).append(run)
 
     def _steps_here(self, run: Run) -> bool:
-        if len(self._order) == 1 or not self.pool.workers:
+        if not self.pool.workers:
             return True
+        if len(self._places) == 1:  # a long step here would keep the batches ahead from the workers
+            is_long = run.unclaimed > 0 and self._step_cost.each > MASTER_STEP
+            return not is_long or self._is_too_large_to_send(run)
         if self.pool.master_works and not self._first_calls:  # the workers are still importing
             return True
         cheap = self._step_cost.each < (MASTER_STEP if self.pool.master_works else CHEAP_STEP)
-        return (cheap and run.state is not None) or array_bytes((run.state, run.outputs)) > LARGEST_MESSAGE
+        return (cheap and run.state is not None) or self._is_too_large_to_send(run)
+
+    def _is_too_large_to_send(self, run: Run) -> bool:
+        return array_bytes(self._step(run).task) > LARGEST_MESSAGE
 
 
 def complete(pool: Pool, job: Job, runs: Iterable[str]) -> dict[str, State]:

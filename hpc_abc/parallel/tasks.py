@@ -16,6 +16,9 @@ State = Any  # a tree of NamedTuples with a field `batch`, which is None once th
 class Job(Protocol):
     """Independent runs, each a chain of pure steps with a batch of simulations between them.
 
+    A state may also have `ahead`: the batches that follow its `batch`, whatever that one's results. They are
+    simulated while a straggler or a step is awaited. The next state's batches must begin with them.
+
     A job may also have `warm_up()`, which the master calls before any worker sees the job.
     """
 
@@ -36,6 +39,14 @@ class Parcel(NamedTuple):
     batch: Batch
     progress: float
     pickled: bytes
+    ahead: tuple[Batch, ...] = ()
+
+
+def batches(state: State | Parcel) -> tuple[Batch, ...]:
+    """All that a state has asked for, in the order in which its steps take them."""
+    if state is None or state.batch is None:
+        return ()
+    return (state.batch, *getattr(state, "ahead", ()))
 
 
 def unpacked(state: State | Parcel) -> State:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hpc_abc.errors import HpcAbcError
 from hpc_abc.parallel import signals
-from hpc_abc.parallel.tasks import Job, Parcel, Reply, State, Task, describe, execute
+from hpc_abc.parallel.tasks import Job, Parcel, Reply, State, Task, batches, describe, execute
 
 PATIENCE = 3.0  # seconds that a failure may go unheard
 
@@ -52,7 +52,8 @@ def _packed(job: Job, reply: Reply) -> Reply:
     state = reply.value
     if getattr(state, "batch", None) is None:
         return reply
-    return reply._replace(value=Parcel(state.batch, job.progress(state), cloudpickle.dumps(state)))
+    parcel = Parcel(state.batch, job.progress(state), cloudpickle.dumps(state), batches(state)[1:])
+    return reply._replace(value=parcel)
 
 
 def _load(message: NewJob) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hpc_abc.parallel.tasks import batches
 from hpc_abc.problem.batch import Batch
 from hpc_abc.problem.result import Calls
 from hpc_abc.running.blocks import Blocks
@@ -40,6 +41,7 @@ class RunState(NamedTuple):
     sampling: Any = None  # the sampler's own state, until it has ended
     outcome: Outcome | None = None  # and then its result
     conclusion: Any = None
+    ahead: tuple[Batch, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class SamplingJob:
         if run.known:
             return self._ask_last(run, run.known, run.blocks.no_calls(run.last_batch(run.known)))
         sampling = run.sampler.start()
-        return RunState(run.blocks.wrap(sampling.batch), run.blocks.no_calls(sampling.batch), sampling)
+        return self._ask(run, sampling, run.blocks.no_calls(sampling.batch))
 
     def simulate(self, name: str, batch: Batch) -> np.ndarray:
         return self._run(name).simulate(batch)
@@ -78,7 +80,12 @@ class SamplingJob:
         sampling = run.sampler.advance(state.sampling, outputs)
         if sampling.batch is None:
             return self._ask_last(run, run.sampler.result(sampling), calls)
-        return RunState(run.blocks.wrap(sampling.batch), calls, sampling)
+        return self._ask(run, sampling, calls, state.ahead)
+
+    def _ask(self, run: Run, sampling: Any, calls: Calls, wrapped: tuple[Batch, ...] = ()) -> RunState:
+        """The sampler's batches, of which the first few are `wrapped` already."""
+        wrapped += tuple(map(run.blocks.wrap, batches(sampling)[len(wrapped) :]))
+        return RunState(wrapped[0], calls, sampling, ahead=wrapped[1:])
 
     def _ask_last(self, run: Run, outcome: Outcome, calls: Calls) -> RunState:
         if len((batch := run.last_batch(outcome)).keys):

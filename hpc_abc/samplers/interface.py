@@ -44,6 +44,10 @@ class Sampler(Protocol):
 
     A state is a tree of named tuples and arrays. Its `batch` is what to simulate next, or None at the end,
     and its `progress` is a rough fraction of the work done.
+
+    With only that, every worker waits for the slowest simulation of each batch. So a state may also have
+    `ahead`, a tuple of the batches that follow `batch`. They are a promise: each becomes `batch` in its turn,
+    unchanged. How far ahead a sampler asks may depend on its results, but never on the pool or on timing.
     """
 
     def start(self) -> Any: ...

@@ -1,6 +1,8 @@
 import os
 import signal
 import threading
+import time
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -13,8 +15,8 @@ from hpc_abc.parallel import launch
 from hpc_abc.parallel.costs import LARGEST_MESSAGE, SimulationCost
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.parallel.runs import Run
-from hpc_abc.parallel.scheduler import Scheduler, complete
-from hpc_abc.parallel.tasks import execute
+from hpc_abc.parallel.scheduler import MASTER_STEP, Scheduler, complete
+from hpc_abc.parallel.tasks import Simulate, Step, execute
 
 
 class ShufflingPool(Pool):
@@ -50,12 +52,44 @@ class ShufflingPool(Pool):
     st.booleans(),
     st.integers(0, 14),
     st.integers(0, 30),
+    st.integers(0, 5),
     st.integers(0, 3),
     st.integers(0),
 )
-def test_any_schedule_gives_the_plain_loops_result(size, master_works, runs, rows, steps, seed):
-    states = complete(ShufflingPool(size, master_works, seed), ToyJob(rows, steps), names(runs))
-    assert digest(states) == expected(runs, rows, steps)
+def test_any_schedule_gives_the_plain_loops_result(size, master_works, runs, rows, steps, lag, seed):
+    pool = ShufflingPool(size, master_works, seed)
+    assert digest(complete(pool, ToyJob(rows, steps, lag=lag), names(runs))) == expected(
+        runs, rows, steps, lag
+    )
+    assert pool.tally.simulations == runs * rows * steps
+
+
+@given(st.integers(2, 9), st.integers(1, 6), st.integers(0, 3), st.integers(1, 60), st.integers(0))
+def test_a_copy_made_at_any_turn_resumes_with_nothing_done_twice(size, runs, lag, turns, seed):
+    job = ToyJob(12, 5, lag=lag)
+    first = Scheduler(ShufflingPool(size, False, seed), job, map(Run, names(runs)))
+    for _ in islice(first.turns(), turns):
+        pass
+    saved = {run.name: run for run in (*first.finished, *first.active.values(), *first.waiting)}
+    copies = [Run(name, saved[name].state).restore(saved[name].partial()) for name in names(runs)]
+    second = Scheduler(ShufflingPool(3, True, seed), job, copies)
+    for _ in second.turns():
+        pass
+    assert digest({run.name: run.state for run in copies}) == expected(runs, 12, 5, lag)
+    assert first.pool.tally.simulations + second.pool.tally.simulations == runs * 12 * 5
+
+
+@pytest.mark.parametrize(("lag", "overlaps"), [(2, True), (0, False)])
+def test_simulations_go_on_during_a_long_step(lag, overlaps):
+    class SlowSteps(ToyJob):
+        def advance(self, run, state, outputs):
+            time.sleep(1.2 * MASTER_STEP * (state.step == 0))
+            return super().advance(run, state, outputs)
+
+    pool = ShufflingPool(4, False, 0)
+    scheduler = Scheduler(pool, SlowSteps(lag=lag), [Run("a")])
+    kinds = [{type(task) for _, _, task in pool.tasks} for _ in scheduler.turns()]
+    assert ({Step, Simulate} in kinds) == overlaps
 
 
 def test_few_runs_are_in_memory_at_once():
@@ -146,5 +180,5 @@ def test_a_wrong_number_of_workers_is_refused(workers):
 def test_progress_moves_within_a_batch():
     job, run = ToyJob(), Run("a")
     run.move_to(job.start("a"), 0.25, steps=1)
-    run.fill(run.claim(10), np.zeros((10, 2)))
+    run.fill(run.orders[0], run.orders[0].claim(10), np.zeros((10, 2)))
     assert run.fraction_done() == 0.375

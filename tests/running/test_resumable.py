@@ -35,7 +35,7 @@ def finished_runs(out, runs):
     [("local 1", "SIGINT", "mpi 3"), ("local 3", "SIGTERM", "local 1"), ("mpi 2", "SIGUSR1", "local 2")],
 )
 def test_a_signal_saves_and_any_pool_resumes(first, stop, second, out, tmp_path):
-    settings = {"runs": 2, "rows": 200, "out": out}
+    settings = {"runs": 2, "rows": 200, "lag": 1, "out": out}
     with started(toy(first, **settings, pause=0.02, log=tmp_path / "first")) as process:
         wait_for(
             lambda: (
@@ -60,7 +60,7 @@ def test_a_signal_does_not_wait_for_long_simulations(out, tmp_path):
 
 
 def test_sigkill_at_20_random_moments_loses_no_finished_run(out, tmp_path):
-    settings, finished = {"runs": 400, "rows": 4, "out": out, "save_every": 1e-4}, set()
+    settings, finished = {"runs": 400, "rows": 4, "lag": 2, "out": out, "save_every": 1e-4}, set()
     for attempt, delay in enumerate(np.random.default_rng(0).uniform(0, 0.05, 20)):
         log = tmp_path / f"log{attempt}"
         with started(toy("local 1", **settings, pause=5e-4, log=log)):

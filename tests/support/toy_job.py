@@ -23,6 +23,7 @@ class Walk(NamedTuple):
     step: int
     position: np.ndarray
     batch: Batch | None
+    ahead: tuple[Batch, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,13 @@ class ToyJob:
     width: int = 2
     fail: str = ""  # simulate, advance, worker or crash
     log: str = ""  # a file that gets a line for each call of simulate
+    lag: int = 0  # batches that are asked for ahead
 
-    def _state(self, run, step, position):
-        theta = position + generator(run, step).normal(size=(2, self.rows)).T  # not in C order
-        batch = Batch(theta, simulation_keys(self.rows, run, step)) if step < self.steps else None
-        return Walk(step, position, batch)
+    def _state(self, run, step, position, asked=()):
+        for number in range(step + len(asked), min(step + 1 + self.lag, self.steps)):
+            theta = position + generator(run, number).normal(size=(2, self.rows)).T  # not in C order
+            asked += (Batch(theta, simulation_keys(self.rows, run, number)),)
+        return Walk(step, position, asked[0] if asked else None, asked[1:])
 
     def start(self, run):
         return self._state(run, 0, np.zeros(2))
@@ -71,7 +74,7 @@ class ToyJob:
     def advance(self, run, state, outputs):
         if self.fail == "advance" and state.step == 1:
             raise InputError("the toy refuses")
-        return self._state(run, state.step + 1, np.sin(np.arange(self.rows) @ outputs[:, :2]))
+        return self._state(run, state.step + 1, np.sin(np.arange(self.rows) @ outputs[:, :2]), state.ahead)
 
     def progress(self, state):
         return state.step / self.steps
@@ -96,8 +99,8 @@ def digest(states):
     return hashlib.sha256(b"".join(state.position.tobytes() for state in states.values())).hexdigest()
 
 
-def expected(runs=3, rows=20, steps=4, **_):
-    return digest(by_hand(ToyJob(rows, steps), names(runs)))
+def expected(runs=3, rows=20, steps=4, lag=0, **_):
+    return digest(by_hand(ToyJob(rows, steps, lag=lag), names(runs)))
 
 
 def main(runs=3, workers=None, out=None, route_only=False, save_every=None, **settings):
