@@ -15,6 +15,7 @@ from hpc_abc.samplers.sabc.annealer import Annealer
 from hpc_abc.samplers.sabc.energies import Energy
 from hpc_abc.samplers.sabc.moves import Move, Proposal, Situation
 from hpc_abc.samplers.sabc.schedules import Tempering
+from hpc_abc.samplers.sabc.staggered import Staggered
 
 _PAIRS_AT_ONCE = 100_000  # of a simulation and a data point; they fit in the cache
 _KNOT_LEVELS = special.ndtr(np.linspace(-6, 6, 121))
@@ -155,14 +156,14 @@ class BetaJump(Move):
     box: Box
     blocks = 1
 
+    def begin_stage(self, memory: Arrays, position: np.ndarray, rng: np.random.Generator) -> Arrays:
+        return Jump.fit(position, self.box, rng).to_memory()
+
     def propose(self, situation: Situation, rng: np.random.Generator) -> Proposal:
-        memory = situation.memory
-        if situation.cooling.sweeps == 0:
-            memory = Jump.fit(situation.partners, self.box, rng).to_memory()
-        jump = Jump.from_memory(memory)
+        jump = Jump.from_memory(situation.memory)
         theta, inside = jump.draw(len(situation.position), rng)
         log_hastings = jump.log_density(situation.position) - jump.log_density(theta)
-        return Proposal(theta, np.where(inside, log_hastings, -np.inf), memory)
+        return Proposal(theta, np.where(inside, log_hastings, -np.inf), situation.memory)
 
 
 @dataclass(frozen=True)
@@ -195,6 +196,6 @@ def density_annealer(
     box: Box, data: np.ndarray, particles: int, budget: int, seed: int, name: str
 ) -> Annealer:
     """Tempered SMC towards a density on the box that is proportional to the data's at the model's output."""
-    return Annealer(
+    return Staggered(
         box_prior(box), DataDensity(data), Tempering(), BetaJump(box), particles, budget, seed, name
     )

@@ -288,7 +288,8 @@ class OwnModel(Model):
         budget -= self.rehearsal.reserved
         few = min(FEW_PREDICTIVE[1], most, budget - particles if settings.anneals_particles else budget)
         replicates = particles if particles <= most else few if few >= FEW_PREDICTIVE[0] else 0
-        return Method(settings.sampler, particles, budget - replicates, replicates)
+        options = {"staggered": True} if settings.sampler == "tempering" else {}
+        return Method(settings.sampler, particles, budget - replicates, replicates, options)
 
     def domain(self, case: Case) -> Domain:
         if case.observed.size > MOST_EMULATED:

@@ -4,6 +4,7 @@ The energy gives u, the schedule β and when to resample, and the move the propo
 is SABC (Albert, Künsch and Scheidegger 2015), and with a likelihood an SMC sampler (Del Moral et al. 2006).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ from hpc_abc.samplers.interface import Outcome, check_population
 from hpc_abc.samplers.metropolis import log_uniform
 from hpc_abc.samplers.resampling import systematic
 from hpc_abc.samplers.sabc.energies import Energy
-from hpc_abc.samplers.sabc.moves import Move, Situation
+from hpc_abc.samplers.sabc.moves import Move, Proposal, Situation
 from hpc_abc.samplers.sabc.schedules import Schedule
 from hpc_abc.samplers.sabc.state import Cooling, Particles, Pending, State
 
@@ -37,7 +38,7 @@ class Annealer:
     def start(self) -> State:
         dimensions = len(self.prior.names)
         check_population(self.particles, dimensions)
-        nothing = Pending(np.empty(0), np.empty((0, dimensions)), np.empty(0))
+        nothing = Pending.none(dimensions)
         return self._draw_prior(
             State(None, nothing, None, None, {}, {}, Failures.none(dimensions), History())
         )
@@ -64,11 +65,14 @@ class Annealer:
     def _rng(self, purpose: str, number: int) -> np.random.Generator:
         return generator(self.seed, self.name, purpose, number)
 
+    def _request(self, state: State, pending: Pending, most: int) -> tuple[Batch, Pending]:
+        pending = Pending(*(column[:most] for column in pending))
+        keys = simulation_keys(self.particles, self.seed, self.name, state.step)[pending.particle]
+        return Batch(self.prior.theta(pending.position), keys), pending
+
     def _ask(self, state: State, pending: Pending) -> State:
         """Request the pending simulations, as far as the budget goes."""
-        pending = Pending(*(column[: self.budget - state.simulations] for column in pending))
-        keys = simulation_keys(self.particles, self.seed, self.name, state.step)[pending.particle]
-        batch = Batch(self.prior.theta(pending.position), keys)
+        batch, pending = self._request(state, pending, self.budget - state.simulations)
         return state._replace(batch=batch, pending=pending, step=state.step + 1)
 
     def _receive(self, state: State, outputs: np.ndarray) -> tuple[State, np.ndarray, Particles | None]:
@@ -112,23 +116,33 @@ class Annealer:
             np.zeros(energy.shape[1]), float(np.log(held / state.simulations)) + self.prior.log_weight
         )
         return self._propose_next(
-            self._cool(state._replace(particles=particles, table=table, cooling=cooling))
+            self._cool(self._record(state._replace(particles=particles, table=table, cooling=cooling)))
         )
 
     def _propose(self, state: State) -> tuple[State, Pending]:
+        movers = partners = np.arange(self.particles)
+        if self.move.blocks > 1:
+            split = self._rng("split", len(state.history.beta)).permutation(self.particles) % self.move.blocks
+            movers, partners = np.flatnonzero(split == state.block), np.flatnonzero(split != state.block)
+        return self._proposals(state, movers, partners, self.move.propose)
+
+    def _proposals(
+        self,
+        state: State,
+        movers: np.ndarray,
+        partners: np.ndarray,
+        propose_fn: Callable[[Situation, np.random.Generator], Proposal],
+    ) -> tuple[State, Pending]:
         """θ' is accepted if log U < log r − β · (u' − u), with r = prior(θ') q(θ) ÷ prior(θ) q(θ').
 
         All but u' is known before the simulation, so the test is kept as β · u' < β · u + log r − log U.
         """
         assert state.particles is not None and state.cooling is not None
         position, beta = state.particles.position, state.cooling.beta
-        movers = partners = np.arange(self.particles)
-        if self.move.blocks > 1:
-            split = self._rng("split", len(state.history.beta)).permutation(self.particles) % self.move.blocks
-            movers, partners = np.flatnonzero(split == state.block), np.flatnonzero(split != state.block)
         rng = self._rng("move", state.step)
-        situation = Situation(position[movers], position[partners], state.cooling, state.memory)
-        proposal = self.move.propose(situation, rng)
+        proposal = propose_fn(
+            Situation(position[movers], position[partners], state.cooling, state.memory), rng
+        )
         log_prior_ratio = self.prior.log_density(proposal.position) - self.prior.log_density(position[movers])
         log_r = log_prior_ratio + proposal.log_hastings
         if self.energy.is_rank:
@@ -152,20 +166,25 @@ class Annealer:
         return state._replace(particles=particles, moved=state.moved + len(accepted))
 
     def _end_block(self, state: State) -> State:
-        assert state.cooling is not None
         if state.block + 1 < self.move.blocks and state.simulations < self.budget:
             return state._replace(block=state.block + 1)
-        sweeps, accepted = state.cooling.sweeps + 1, state.cooling.accepted + state.moved
-        return self._cool(state._replace(cooling=state.cooling._replace(sweeps=sweeps, accepted=accepted)))
+        return self._cool(self._end_sweep(state))
 
-    def _cool(self, state: State) -> State:
-        """Between sweeps: record the last one, then stop, or cool and perhaps resample."""
+    def _end_sweep(self, state: State) -> State:
+        assert state.cooling is not None
+        return self._record(state._replace(cooling=state.cooling.after_sweep(state.moved)))
+
+    def _record(self, state: State) -> State:
         assert state.particles is not None and state.cooling is not None
         particles, cooling = state.particles, state.cooling
         row = state.simulations, cooling.beta.mean(), particles.energy.mean(), state.moved / self.particles
-        history = state.history.with_row(*row)
         progress = max(self.schedule.progress(cooling), state.simulations / self.budget)
-        state = state._replace(history=history, block=0, moved=0, progress=progress)
+        return state._replace(history=state.history.with_row(*row), block=0, moved=0, progress=progress)
+
+    def _cool(self, state: State) -> State:
+        """Between sweeps: stop, or cool and perhaps resample."""
+        assert state.particles is not None and state.cooling is not None
+        particles, cooling = state.particles, state.cooling
         decision = self.schedule.cool(cooling, particles.energy)
         if decision.stop:
             return state._replace(stop=decision.stop)
@@ -176,6 +195,8 @@ class Annealer:
             particles = particles.rows(systematic(decision.log_weights, self.particles, rng))
             if particles.distinct() <= len(self.prior.names):
                 return state._replace(stop="collapsed")
+            memory = self.move.begin_stage(state.memory, particles.position, rng)
+            state = state._replace(memory=memory)
         return state._replace(particles=particles, cooling=decision.cooling)
 
     def _propose_next(self, state: State) -> State:
@@ -187,7 +208,10 @@ class Annealer:
             if len(pending.particle):
                 return self._ask(state, pending)
             state = self._end_block(state._replace(step=state.step + 1))
-        return state._replace(batch=None, memory={}, progress=1.0, stop=state.stop or "stuck")
+        return self._stopped(state)
+
+    def _stopped(self, state: State) -> State:
+        return state._replace(batch=None, memory={}, stagger=None, progress=1.0, stop=state.stop or "stuck")
 
 
 def vetted(sample: Sample, is_classic: bool) -> Sample:

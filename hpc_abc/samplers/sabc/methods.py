@@ -10,6 +10,7 @@ from hpc_abc.samplers.sabc.energies import NoiseEnergy, RankEnergy
 from hpc_abc.samplers.sabc.moves import DifferentialEvolution, GaussianMove, MixtureMove, Move
 from hpc_abc.samplers.sabc.schedules import Annealing, Tempering
 from hpc_abc.samplers.sabc.screening import ScreenedMove
+from hpc_abc.samplers.sabc.staggered import Staggered
 
 SCREENED = (12, 200)  # the most parameters and outputs for which an emulator pays
 REMEMBERED = 6_000  # simulations: with fewer, the emulator of a stochastic simulator learns its noise
@@ -32,6 +33,7 @@ def tempering(
     inflation: float = 0.8,
     remembered: int = REMEMBERED,
     schedule: tuple[float, ...] = (),
+    staggered: bool = False,
 ) -> Annealer:
     """To the exact posterior under the target's noise. `schedule` has the fields of `Tempering`."""
     assert target.noise is not None
@@ -43,7 +45,8 @@ def tempering(
         ScreenedMove(target.prior, energy, remembered) if move == "screened" else _plain_move(move, inflation)
     )
     unmoved = schedule or ((0.2, 0.01) if plan.budget >= AMPLE_SWEEPS * plan.particles else (0.5, 0.1))
-    return Annealer(target.prior, energy, Tempering(unmoved[0], unmoved[1]), moving, *plan)
+    kind = Staggered if staggered else Annealer
+    return kind(target.prior, energy, Tempering(unmoved[0], unmoved[1]), moving, *plan)
 
 
 def _gaps(observed: np.ndarray, outputs: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ class Situation(NamedTuple):
 
     position: np.ndarray  # (m, parameters) of the particles that move
     partners: np.ndarray  # (n, parameters) of the particles that shape the proposal
-    cooling: Cooling  # `sweeps` is 0 just after a resampling
+    cooling: Cooling
     memory: Arrays
 
 
@@ -38,9 +38,23 @@ class Move:
     def propose(self, situation: Situation, rng: np.random.Generator) -> Proposal:
         raise NotImplementedError
 
+    def propose_apart(self, situation: Situation, rng: np.random.Generator) -> Proposal:
+        """For movers that have no copy among their partners."""
+        return self.propose(situation, rng)
+
+    def begin_stage(self, memory: Arrays, position: np.ndarray, rng: np.random.Generator) -> Arrays:
+        """See all the particles, just after a resampling."""
+        return memory
+
     def observe(self, memory: Arrays, position: np.ndarray, outputs: np.ndarray) -> Arrays:
         """See every valid simulation, accepted or not."""
         return memory
+
+
+def split_by_original(position: np.ndarray, parts: int, rng: np.random.Generator) -> np.ndarray:
+    """A random part for each particle, which its copies share."""
+    originals, original_of = np.unique(position[:, 0], return_inverse=True)
+    return (rng.permutation(len(originals)) % parts)[original_of]
 
 
 def jump_distribution(partners: np.ndarray, rng: np.random.Generator) -> Mixture:

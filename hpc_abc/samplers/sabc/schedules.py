@@ -59,14 +59,14 @@ class Tempering:
     finally_unmoved: float = 0.05
     most_sweeps: int = 30
 
-    def _is_mixed(self, cooling: Cooling, particles: int) -> bool:
+    def is_mixed(self, cooling: Cooling, particles: int) -> bool:
         acceptance = cooling.accepted / (cooling.sweeps * particles)
         allowed = self.finally_unmoved if cooling.beta[0] == 1 else self.unmoved
         return (1 - acceptance) ** cooling.sweeps <= allowed or cooling.sweeps >= self.most_sweeps
 
     def cool(self, cooling: Cooling, energy: np.ndarray) -> Decision:
         beta, total = float(cooling.beta[0]), energy.sum(axis=1)
-        if beta > 0 and not self._is_mixed(cooling, len(total)):
+        if beta > 0 and not self.is_mixed(cooling, len(total)):
             return Decision(cooling)
         if beta > 0 and not cooling.accepted:
             return Decision(cooling, stop="stuck")

@@ -18,7 +18,7 @@ from hpc_abc.samplers.interface import Arrays
 from hpc_abc.samplers.metropolis import differences, log_uniform
 from hpc_abc.samplers.sabc.emulator import fit_emulator
 from hpc_abc.samplers.sabc.energies import NoiseEnergy
-from hpc_abc.samplers.sabc.moves import Move, Proposal, Situation, jump_distribution
+from hpc_abc.samplers.sabc.moves import Move, Proposal, Situation, jump_distribution, split_by_original
 
 LogDensity = Callable[[np.ndarray], np.ndarray]
 
@@ -79,19 +79,18 @@ class ScreenedMove(Move):
         than others could arrive, and the posterior would come out too narrow.
         """
         start, memory = situation.position, situation.memory
-        originals, original_of = np.unique(start[:, 0], return_inverse=True)
-        half = (rng.permutation(len(originals)) % 2 == 0)[original_of]
+        half = split_by_original(start, 2, rng) == 0
         position, log_hastings = np.empty_like(start), np.empty(len(start))
         for movers in (half, ~half):
-            unseen = ~np.isin(memory["position"][:, 0], start[movers, 0].astype(np.float32))
-            others = {name: rows[unseen] for name, rows in memory.items()}
-            held_out = Situation(start[movers], start[~movers], situation.cooling, others)
-            position[movers], log_hastings[movers] = self._chain(held_out, rng)
+            apart = Situation(start[movers], start[~movers], situation.cooling, memory)
+            position[movers], log_hastings[movers], _ = self.propose_apart(apart, rng)
         return Proposal(position, log_hastings, memory)
 
-    def _chain(self, situation: Situation, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        start, partners = situation.position, situation.partners
-        target = self._emulated_target(situation.memory, float(situation.cooling.beta[0]))
+    def propose_apart(self, situation: Situation, rng: np.random.Generator) -> Proposal:
+        start, partners, cooling, memory = situation
+        unseen = ~np.isin(memory["position"][:, 0], start[:, 0].astype(np.float32))
+        others = {name: rows[unseen] for name, rows in memory.items()}
+        target = self._emulated_target(others, float(cooling.beta[0]))
         mixture = jump_distribution(partners, rng)
         position, first = start, target(start)
         density = first
@@ -107,4 +106,5 @@ class ScreenedMove(Move):
             position = np.where(accepted[:, None], proposed, position)
             density = np.where(accepted, proposed_density, density)
         moved = (position != start).any(axis=1)
-        return position, np.where(moved, first - density, -np.inf)  # q(back) ÷ q(forth) = π̃(start) ÷ π̃(end)
+        # q(back) ÷ q(forth) = π̃(start) ÷ π̃(end)
+        return Proposal(position, np.where(moved, first - density, -np.inf), memory)

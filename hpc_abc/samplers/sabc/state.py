@@ -37,6 +37,9 @@ class Cooling(NamedTuple):
     sweeps: int = 0  # in this stage
     accepted: int = 0  # in this stage
 
+    def after_sweep(self, moved: int) -> "Cooling":
+        return self._replace(sweeps=self.sweeps + 1, accepted=self.accepted + moved)
+
 
 class Pending(NamedTuple):
     """The proposals whose simulations are under way."""
@@ -44,6 +47,20 @@ class Pending(NamedTuple):
     particle: np.ndarray  # (m,) which particle made each
     position: np.ndarray  # (m, parameters)
     threshold: np.ndarray  # (m,) a proposal is accepted if beta · energy is below it
+
+    @classmethod
+    def none(cls, parameters: int) -> "Pending":
+        return cls(np.empty(0, int), np.empty((0, parameters)), np.empty(0))
+
+
+class Stagger(NamedTuple):
+    """The parts of a population whose sweeps overlap, until they next meet."""
+
+    part: np.ndarray  # (n,) of each particle
+    queue: tuple[
+        tuple[Batch, Pending], ...
+    ] = ()  # of the parts that follow the present one; some may be empty
+    goes_on: bool = False  # whether another sweep follows this one
 
 
 class State(NamedTuple):
@@ -61,3 +78,8 @@ class State(NamedTuple):
     simulations: int = 0
     progress: float = 0.0  # a rough fraction of the work done
     stop: str = ""  # why it stopped: a key of `problem.sample.STOP_REASONS`
+    stagger: Stagger | None = None
+
+    @property
+    def ahead(self) -> tuple[Batch, ...]:
+        return tuple(batch for batch, _ in self.stagger.queue if len(batch.keys)) if self.stagger else ()
