@@ -10,6 +10,8 @@ from hpc_abc.samplers.mixture import Mixture, fit_mixture
 
 TAILS = ((0.25, 0.6), (0.03, 0.2), (0, 0.2))  # parts of the power, and their shares of the tails
 OVERLAP = 3.0  # neighbouring pieces of an even ridge lie √6 of their joint spread apart
+KERNELS = 48
+KERNEL_SHARE = 0.7  # at most
 
 
 def standard_normal(dimensions: int) -> Mixture:
@@ -20,9 +22,13 @@ def _covariances(mixture: Mixture) -> np.ndarray:
     return mixture.factors @ mixture.factors.transpose(0, 2, 1)
 
 
+def _distinct(position: np.ndarray) -> np.ndarray:
+    return position[np.unique(position[:, 0], return_index=True)[1]]
+
+
 def fit_population(position: np.ndarray, most: int, rng: np.random.Generator) -> Mixture:
     """A mixture whose components double in number, up to `most`, as long as Schwarz's criterion improves."""
-    points = position[np.unique(position[:, 0], return_index=True)[1]]  # copies would pass for modes
+    points = _distinct(position)  # copies would pass for modes
     (count, dimensions), ridge = points.shape, 1e-6 * points.var(axis=0) + 1e-24
     cost = (dimensions + 1) * (dimensions + 2) / 4 * np.log(count)
     best, record, components = None, -np.inf, 1
@@ -62,6 +68,24 @@ def with_tails(posterior: Mixture, power: float, tails: float) -> Mixture:
     for part, share in TAILS:
         layers.append(flatten(posterior, part * power)._replace(weights=tails * share * core.weights))
     return Mixture(*map(np.concatenate, zip(*layers, strict=True)))
+
+
+def with_kernels(mixture: Mixture, position: np.ndarray, rng: np.random.Generator) -> Mixture:
+    """With a narrow component at each of some particles, for the shapes that a few Gaussians cannot follow.
+
+    Each is the mixture's own there, shrunk to the distance between neighbours. In many dimensions that is no
+    narrower, so they get next to no share.
+    """
+    points = rng.permutation(_distinct(position))
+    centres = points[:KERNELS]
+    factors = mixture.factors[mixture.memberships(centres)[0].argmax(axis=0)]
+    white = np.linalg.solve(factors, points.T - centres[:, :, None])
+    to_neighbour = np.sort((white**2).sum(axis=1), axis=1)[:, :2].max(axis=1)  # squared; the first is itself
+    width = np.clip(np.sqrt(np.median(to_neighbour) / points.shape[1]), 0.05, 0.95)
+    share = KERNEL_SHARE * (1 - width)
+    kernels = Mixture(np.full(len(centres), share / len(centres)), centres, width * factors)
+    rest = mixture._replace(weights=(1 - share) * mixture.weights)
+    return Mixture(*map(np.concatenate, zip(rest, kernels, strict=True)))
 
 
 def modes(mixture: Mixture) -> tuple[np.ndarray, Mixture]:

@@ -2,6 +2,8 @@
 
 The rest of the budget goes on independent draws from that proposal, which `adjustment` corrects and weights.
 So the answer does not rest on the population being in equilibrium.
+
+Both phases ask for batches ahead, as far as `lag` allows, and take their results strictly in order.
 """
 
 from dataclasses import dataclass
@@ -14,10 +16,10 @@ from hpc_abc.problem.sample import Failures, History
 from hpc_abc.samplers.failures import HOPELESS, draws_to_fill, note_failures, succeeded
 from hpc_abc.samplers.interface import Outcome, Plan, Target
 from hpc_abc.samplers.mixture import Mixture
-from hpc_abc.samplers.smc_abc import importance, population
+from hpc_abc.samplers.smc_abc import importance, lag, population
 from hpc_abc.samplers.smc_abc.adjustment import Proposal
 from hpc_abc.samplers.smc_abc.proposals import fit_population, standard_normal
-from hpc_abc.samplers.smc_abc.state import Importance, Population, Simulated, State
+from hpc_abc.samplers.smc_abc.state import Asked, Importance, Jumps, Population, Simulated, State
 
 MIXED = 0.8  # of the particles must differ before the next stage: those in the tails are the last to move
 COSTLIEST_STAGE = 0.1  # of the budget: the first phase ends at a stage that takes more
@@ -52,41 +54,27 @@ class SmcAbc:
         none = Simulated(
             np.empty((0, dimensions)), np.empty((0, len(self.target.observed))), np.empty(0, np.uint64)
         )
-        state = State(
-            None,
-            none.position,
-            np.empty(0, int),
-            Population(none, none),
-            None,
-            Failures.none(dimensions),
-            History(),
-        )
-        if self._first_budget >= 3 * self._size:
-            return self._draw_prior(state)
-        return self._begin_importance(state._replace(step=1), standard_normal(dimensions), cut_short=True)
+        state = State((), Population(none, none), None, Failures.none(dimensions), History())
+        if self._first_budget < 3 * self._size:
+            prior = standard_normal(dimensions)
+            state = self._begin_importance(state._replace(step=1), prior, cut_short=True)
+        return self._ask_enough(state)
 
     def advance(self, state: State, outputs: np.ndarray) -> State:
-        assert state.batch is not None
-        valid, (_, budget, _, name) = succeeded(outputs), self.plan
-        new = Simulated(state.position, outputs, state.batch.keys).rows(valid)
-        failures = note_failures(state.failures, state.batch, valid, self.target.prior, budget, name)
-        state = state._replace(simulations=state.simulations + len(outputs), failures=failures)
-        state = state._replace(progress=state.simulations / budget)
-        if state.importance:
-            return self._add_importance(state, state.importance, new)
-
-        remembered = max(2_000, 4 * self._size)
-        particles = state.population._replace(
-            recent=state.population.recent.joined(new).rows(slice(-remembered, None))
+        asked, valid, (_, budget, _, name) = state.asked[0], succeeded(outputs), self.plan
+        new = Simulated(asked.position, outputs, asked.batch.keys).rows(valid)
+        simulations = state.simulations + len(outputs)
+        state = state._replace(
+            asked=state.asked[1:],
+            failures=note_failures(state.failures, asked.batch, valid, self.target.prior, budget, name),
+            simulations=simulations,
+            progress=simulations / budget,
         )
-        if len(state.history.simulations):
-            return self._sweep(state, *population.accept(particles, state.movers[valid], new, self.target))
-        gathered = particles.particles.joined(new)
-        if len(gathered.key) < self._size and state.simulations < budget:
-            return self._draw_prior(state._replace(population=particles._replace(particles=gathered)))
-        return self._sweep(
-            state, particles._replace(particles=gathered.rows(np.arange(self._size) % len(gathered.key))), 0.0
-        )
+        if asked.stage is None:
+            state = self._add_importance(state, new)
+        elif state.importance is None:  # or else the first phase ended while this batch was under way
+            state = self._add_to_population(state, asked, valid, new)
+        return self._ask_enough(state)
 
     def result(self, state: State) -> Outcome:
         assert state.importance is not None
@@ -100,48 +88,104 @@ class SmcAbc:
     def _rng(self, purpose: str, number: int) -> np.random.Generator:
         return generator(self.plan.seed, self.plan.name, purpose, number)
 
-    def _ask(self, state: State, movers: np.ndarray, position: np.ndarray) -> State:
-        """Request these simulations, as far as the budget goes."""
-        left = self.plan.budget - state.simulations
-        movers, position = movers[:left], position[:left]
-        keys = simulation_keys(movers[-1] + 1, self.plan.seed, self.plan.name, state.step)[movers]
-        batch = Batch(self.target.prior.theta(position), keys)
-        return state._replace(batch=batch, position=position, movers=movers, step=state.step + 1)
+    # Asking
 
-    def _draw_prior(self, state: State) -> State:
-        count = draws_to_fill(self._size, len(state.population.particles.key), state.simulations)
-        return self._ask(
-            state, np.arange(count), self.target.prior.draw(count, self._rng("prior", state.step))
+    def _lag(self, state: State) -> float:
+        longest = min(lag.LONGEST * self.plan.budget, self._held)
+        if state.importance:
+            return longest
+        return min(
+            longest, lag.first_phase_lag(state.population, self._size, state.committed, self._first_budget)
         )
 
-    def _sweep(self, state: State, current: Population, moved: float) -> State:
-        """End the first phase, or tighten and resample once the particles have mixed. Then move them."""
-        for _ in range(HOPELESS):
-            cost = state.simulations - state.history.simulations[-current.sweeps] if current.sweeps else 0
-            too_costly = cost > COSTLIEST_STAGE * self.plan.budget + 2 * self._size
-            if too_costly or state.simulations >= self._first_budget:
-                return self._end_first_phase(state, current, cut_short=not too_costly)
-            if current.particles.distinct() >= MIXED * self._size:
-                if (tighter := population.tighten(current, self.target)) is None:
-                    return self._end_first_phase(state, current, cut_short=False)
-                current = population.resample(tighter, self.target, self._rng("resample", state.step))
-                if current.particles.distinct() <= len(self.target.prior.names):
-                    return self._end_first_phase(state, tighter, cut_short=True)
-            state = state._replace(
-                history=state.history.with_row(state.simulations, np.nan, current.tolerance, moved)
-            )
+    def _has_enough(self, state: State) -> bool:
+        if state.committed >= self.plan.budget:
+            return True
+        return bool(state.asked) and sum(len(batch.keys) for batch in state.ahead) >= self._lag(state)
 
-            current, movers, position = population.propose(
-                current, self.target, self._rng("move", state.step)
-            )
+    def _ask_enough(self, state: State) -> State:
+        while not self._has_enough(state):
+            if state.importance:
+                state = self._ask_importance(state, state.importance.proposal)
+            elif len(state.history.simulations):
+                state = self._ask_moves(state)
+            else:
+                state = self._ask_prior(state)
+        return state
+
+    def _ask(
+        self, state: State, movers: np.ndarray, position: np.ndarray, jumps: Jumps | None = None
+    ) -> State:
+        """Request these simulations, as far as the budget goes."""
+        left = self.plan.budget - state.committed
+        movers, position = movers[:left], position[:left]
+        keys = simulation_keys(movers[-1] + 1, self.plan.seed, self.plan.name, state.step)[movers]
+        stage = None if state.importance else state.population.stage
+        asked = Asked(Batch(self.target.prior.theta(position), keys), position, movers, stage, jumps)
+        return state._replace(asked=(*state.asked, asked), step=state.step + 1)
+
+    def _ask_prior(self, state: State) -> State:
+        """Draws that come in after the population is full serve as jumps."""
+        held = len(state.population.particles.key)
+        count = self._size if state.asked else draws_to_fill(self._size, held, state.simulations)
+        position = self.target.prior.draw(count, self._rng("prior", state.step))
+        return self._ask(
+            state, np.arange(count), position, Jumps(standard_normal(position.shape[1]), -np.inf)
+        )
+
+    def _ask_moves(self, state: State) -> State:
+        for _ in range(HOPELESS):
+            rng, jumps = self._rng("move", state.step), None
+            if state.asked:
+                current, movers, position, jumps = population.propose_ahead(
+                    state.population, self.target, rng
+                )
+            else:
+                current, movers, position = population.propose(state.population, self.target, rng)
+            state = state._replace(population=current)
             if len(movers):
-                return self._ask(state._replace(population=current), movers, position)
-            state, current, moved = (
-                state._replace(step=state.step + 1),
-                current._replace(sweeps=current.sweeps + 1),
-                0.0,
-            )
-        return self._end_first_phase(state, current, cut_short=True)
+                return self._ask(state, movers, position, jumps)
+            state = state._replace(step=state.step + 1)
+        return self._end_first_phase(state, state.population, cut_short=True)
+
+    def _ask_importance(self, state: State, proposal: Proposal) -> State:
+        count = min(self.plan.budget - state.committed, self._held)
+        # Leaving out what the constraint forbids changes every weight by one factor.
+        draw_fn, rng = proposal.mixture().draw, self._rng("sow", state.step)
+        return self._ask(
+            state, np.arange(count), rejection_sample(draw_fn, self.target.prior.allows, count, rng)
+        )
+
+    # Taking results
+
+    def _add_to_population(self, state: State, asked: Asked, valid: np.ndarray, new: Simulated) -> State:
+        remembered = max(2_000, 4 * self._size)
+        recent = state.population.recent.joined(new).rows(slice(-remembered, None))
+        current = state.population._replace(recent=recent)
+        if len(state.history.simulations):
+            rng = self._rng("accept", state.simulations)
+            return self._after_sweep(state, *population.accept(current, asked, valid, new, self.target, rng))
+        gathered = current.particles.joined(new)
+        if len(gathered.key) < self._size and state.simulations < self.plan.budget:
+            return state._replace(population=current._replace(particles=gathered))
+        particles = gathered.rows(np.arange(self._size) % len(gathered.key))
+        return self._after_sweep(state, current._replace(particles=particles), 0.0)
+
+    def _after_sweep(self, state: State, current: Population, moved: float) -> State:
+        """End the first phase, or tighten and resample once the particles have mixed."""
+        # What is under way counts already, since it is spent even if the phase ends here.
+        under_way = sum(len(asked.movers) for asked in state.asked if asked.stage == current.stage)
+        too_costly = current.cost + under_way > COSTLIEST_STAGE * self.plan.budget + 2 * self._size
+        if too_costly or state.committed >= self._first_budget:
+            return self._end_first_phase(state, current, cut_short=not too_costly)
+        if current.particles.distinct() >= MIXED * self._size:
+            if (tighter := population.tighten(current, self.target)) is None:
+                return self._end_first_phase(state, current, cut_short=False)
+            current = population.resample(tighter, self.target, self._rng("resample", state.simulations))
+            if current.particles.distinct() <= len(self.target.prior.names):
+                return self._end_first_phase(state, tighter, cut_short=True)
+        history = state.history.with_row(state.simulations, np.nan, current.tolerance, moved)
+        return state._replace(population=current, history=history)
 
     def _end_first_phase(self, state: State, last: Population, cut_short: bool) -> State:
         # The last stage is unfinished, and the one before adds the tails that it may lack.
@@ -153,19 +197,14 @@ class SmcAbc:
         )
 
     def _begin_importance(self, state: State, posterior: Mixture, cut_short: bool) -> State:
-        proposal = Proposal(posterior, (self.plan.budget - state.simulations) / self.plan.particles)
-        none = state.population.recent
-        return self._add_importance(state, Importance(proposal, none, cut_short), none)
+        proposal = Proposal(posterior, (self.plan.budget - state.committed) / self.plan.particles)
+        return state._replace(importance=Importance(proposal, state.population.recent, cut_short))
 
-    def _add_importance(self, state: State, so_far: Importance, new: Simulated) -> State:
-        """Keep the nearest simulations, and ask for more as long as there is budget."""
+    def _add_importance(self, state: State, new: Simulated) -> State:
+        """Keep the nearest simulations."""
+        assert state.importance is not None
         most = max(self._held, 10 * self.plan.particles)
-        kept = importance.nearest(so_far.kept.joined(new), state.population.metric, self.target, most)
-        state = state._replace(importance=so_far._replace(kept=kept))
-        if not (count := min(self.plan.budget - state.simulations, self._held)):
-            return state._replace(batch=None)
-        # Leaving out what the constraint forbids changes every weight by one factor.
-        draw_fn, rng = so_far.proposal.mixture().draw, self._rng("sow", state.step)
-        return self._ask(
-            state, np.arange(count), rejection_sample(draw_fn, self.target.prior.allows, count, rng)
+        kept = importance.nearest(
+            state.importance.kept.joined(new), state.population.metric, self.target, most
         )
+        return state._replace(importance=state.importance._replace(kept=kept))

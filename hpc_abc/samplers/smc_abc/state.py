@@ -28,6 +28,13 @@ class Simulated(NamedTuple):
         return len(np.unique(self.key))
 
 
+class Jumps(NamedTuple):
+    """A proposal that does not depend on the particle: q(θ) ∝ min(mixture(θ), prior(θ) ÷ c)."""
+
+    mixture: Mixture
+    log_c: float
+
+
 class Population(NamedTuple):
     """Particles from π_ε(θ, x) ∝ prior(θ) p(x | θ) 1[d(x) ≤ ε]. A stage has one distance d and one ε."""
 
@@ -37,7 +44,20 @@ class Population(NamedTuple):
     tolerance: float = np.inf
     earlier: np.ndarray | None = None  # the positions at the end of the last stage
     jump: Mixture | None = None  # fitted once a stage
-    sweeps: int = 0  # in this stage
+    jumps_ahead: Jumps | None = None  # likewise
+    stage: int = 0
+    cost: float = 0.0  # of this stage so far, in simulations; see `population.accept`
+    narrowing: float | None = None  # see `lag.narrowing`
+
+
+class Asked(NamedTuple):
+    """A batch that is under way, with what is needed to judge its results."""
+
+    batch: Batch
+    position: np.ndarray  # of its rows
+    movers: np.ndarray  # the particle that each row is offered to
+    stage: int | None  # in which it was proposed; None in the second phase
+    jumps: Jumps | None  # if it was proposed before the particles' places were known
 
 
 class Importance(NamedTuple):
@@ -49,9 +69,7 @@ class Importance(NamedTuple):
 
 
 class State(NamedTuple):
-    batch: Batch | None  # what to simulate next; None at the end
-    position: np.ndarray  # of the batch's rows
-    movers: np.ndarray  # the particle that proposed each of them
+    asked: tuple[Asked, ...]  # oldest first; none at the end
     population: Population
     importance: Importance | None  # None in the first phase
     failures: Failures
@@ -59,3 +77,16 @@ class State(NamedTuple):
     step: int = 0  # batches so far; it names the random streams
     simulations: int = 0
     progress: float = 0.0
+
+    @property
+    def batch(self) -> Batch | None:
+        return self.asked[0].batch if self.asked else None
+
+    @property
+    def ahead(self) -> tuple[Batch, ...]:
+        return tuple(asked.batch for asked in self.asked[1:])
+
+    @property
+    def committed(self) -> int:
+        """Simulations that are done or under way."""
+        return self.simulations + sum(len(asked.movers) for asked in self.asked)
