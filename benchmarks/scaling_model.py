@@ -2,68 +2,37 @@
 
 The model runs the real scheduler against a virtual clock. Tasks take their measured mean time, with 30%
 scatter. The master pays the measured CPU time for each message, and checkpoints queue for the disk.
-It knows nothing of a network's contention, or of a slow shared file system.
 """
 
 import argparse
-import heapq
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.scaling_clock import VirtualPool
 from benchmarks.scaling_point import SleepingJob, measure
 from hpc_abc.files.tables.export import to_text
-from hpc_abc.parallel.pool import Pool
 from hpc_abc.parallel.runs import Run
 from hpc_abc.parallel.scheduler import Scheduler
 from hpc_abc.parallel.tasks import Reply, Simulate, Task
 
-LATENCY = 5e-4  # seconds from a send until a napping worker has the task
 
-
-class VirtualPool(Pool):
-    def __init__(self, size: int, costs: SimpleNamespace) -> None:
-        super().__init__(size)
-        self.master_works, self.workers = False, size - 1
-        self.costs, self.now = costs, 0.0
-        self._free_at = [0.0] * self.workers
-        self._replies: list[tuple[float, int, Reply]] = []
-        self._rng = np.random.default_rng(0)
-
-    def begin(self, job: SleepingJob) -> None:
-        self._states = job._state
-
-    def _reply(self, task: Task) -> Reply:
-        scatter = self._rng.lognormal(-0.045, 0.3)
-        if isinstance(task, Simulate):
-            rows = len(task.batch.keys)
-            return Reply(np.zeros((rows, 16)), rows, scatter * rows * self.costs.simulation, 128 * rows)
-        rows = len(task.state.batch.keys) if task.rows else 0
-        state = self._states(task.run, task.state.step + 1 if task.state else 0)
-        return Reply(
-            state, rows, scatter * rows * self.costs.simulation, 128 * rows, 1, scatter * self.costs.step
-        )
-
-    def send(self, worker: int, ticket: int, task: Task) -> None:
-        self.now += self.costs.message
-        reply = self._reply(task)
-        began = max(self.now + LATENCY, self._free_at[worker])
-        self._free_at[worker] = began + reply.simulation_seconds + reply.step_seconds
-        heapq.heappush(self._replies, (self._free_at[worker], ticket, reply))
-
-    def receive(self, timeout: float) -> tuple[int, Reply] | None:
-        if not timeout and self._replies[0][0] > self.now:
-            return None
-        ready, ticket, reply = heapq.heappop(self._replies)
-        self.now = max(self.now, ready) + self.costs.message
-        return ticket, reply
+def pretended_reply(job: SleepingJob, costs: SimpleNamespace, rng: np.random.Generator, task: Task) -> Reply:
+    scatter = rng.lognormal(-0.045, 0.3)
+    if isinstance(task, Simulate):
+        rows = len(task.batch.keys)
+        return Reply(np.zeros((rows, 16)), rows, scatter * rows * costs.simulation, 128 * rows)
+    rows = len(task.state.batch.keys) if task.rows else 0
+    state = job._state(task.run, task.state.step + 1 if task.state else 0)
+    return Reply(state, rows, scatter * rows * costs.simulation, 128 * rows, 1, scatter * costs.step)
 
 
 def predict(costs: SimpleNamespace, ranks: int, donors: int) -> tuple[float, float]:
     """The efficiency while sampling, and the seconds that it takes."""
-    pool = VirtualPool(ranks, costs)
     job = SleepingJob(0, costs.rows, costs.batches, state_bytes=0)
+    pool = VirtualPool(ranks, costs.message, partial(pretended_reply, job, costs, np.random.default_rng(0)))
     scheduler = Scheduler(pool, job, (Run(str(number)) for number in range(donors)))
     written = 0.0  # when the thread that writes checkpoints is free
     for _ in scheduler.turns():
