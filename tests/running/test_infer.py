@@ -197,6 +197,7 @@ def test_learned_summaries_count_their_pilot_and_its_failures(tmp_path):
         "batched": True,
         "simulations": 12_000,
         "pilot": 6_000,
+        "seed": 1,
         "out": tmp_path / "x.h5",
     }
     infer(simulator, observed=[0.3, 1, *np.linspace(-1.5, 1.5, 6)], **options)
