@@ -4,7 +4,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Collection, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent import futures  # its pool loads late, which a rank that serves as it exits needs
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,8 +23,8 @@ class Saver:
 
     def __init__(self, pool: Pool, checkpoint: Checkpoint | None) -> None:
         self._pool, self._checkpoint = pool, checkpoint
-        self._thread = ThreadPoolExecutor(1)
-        self._writes: deque[Future[None]] = deque()
+        self._thread = futures.ThreadPoolExecutor(1)
+        self._writes: deque[futures.Future[None]] = deque()
         self._last_write_seconds = 0.0
         self._last_round = time.monotonic()
         self._flag = os.environ.get(PROGRESS_FLAG)

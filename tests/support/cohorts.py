@@ -10,7 +10,6 @@ from hpc_abc.problem.result import Calls, Posterior, Result
 from hpc_abc.problem.sample import Failures, History, Sample
 from hpc_abc.running.cautions import checked
 from hpc_abc.running.users.model import Functions, OwnModel
-from hpc_abc.running.users.settings import InferenceSettings
 
 SIMULATOR = """
 import numpy as np
@@ -69,7 +68,7 @@ def made_up_result(cases, prior=None, draws=60, **settings):
         Functions(lambda theta, rng, **conditions: 0),
         prior,
         Cohort(tuple(cases)),
-        InferenceSettings(**settings),
+        settings,
     )
     each, history = np.arange(draws), History(np.array([draws]), *np.ones((3, 1)))
     posteriors, failures = [], Failures.none(len(prior))
