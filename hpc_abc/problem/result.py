@@ -81,7 +81,12 @@ class Posterior:
         return self.record.failures
 
     def __getitem__(self, parameter: str) -> np.ndarray:
-        return dict(zip(self.parameters, self.samples.T, strict=True))[parameter]
+        if parameter not in self:
+            raise KeyError(f"{parameter!r} was not inferred. The parameters are {listed(self.parameters)}")
+        return self.samples[:, self.parameters.index(parameter)]
+
+    def __contains__(self, parameter: object) -> bool:
+        return parameter in self.parameters
 
     def summary(self) -> pd.DataFrame:
         """A row for each parameter: mean, sd and quantiles."""

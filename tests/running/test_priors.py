@@ -76,7 +76,7 @@ def test_a_constant_is_not_inferred_and_a_failure_replays_with_it():
 
     with pytest.warns(hpc_abc.InferenceWarning, match="NaN"):
         posterior = hpc_abc.infer(simulate, {"k": 4.0, "a": stats.norm(0, 2)}, 2.0, simulations=8_000)
-    assert posterior.parameters == ("a",)
+    assert posterior.parameters == ("a",) and "k" not in posterior
     assert posterior["a"].mean() == pytest.approx(0.5, abs=0.01)
     assert np.isnan(simulate(posterior.failures.theta[0], hpc_abc.stream(posterior.failures.key[0])))
 

@@ -135,7 +135,7 @@ def _unconstrained(given: Any, scales: Mapping[str, Any]) -> JointPrior:
                 raise InputError(
                     f"{name!r} has two priors. Mind that an inferred noise scale takes its name too"
                 )
-        if isinstance(value, Real) and len(names) == 1 and abs(value) < 1e308:
+        if isinstance(value, Real) and len(names) == 1 and -1e308 < value < 1e308:  # type: ignore[operator]
             constants[names[0]] = float(value)
         else:
             if isinstance(key, tuple):
