@@ -13,12 +13,14 @@ _DIGEST = hashlib.sha256().digest_size
 
 @functools.cache
 def _source() -> bytes:
+    """Of the reader and the solver. The drug trial and the population only call those."""
     here = Path(__file__).parent
-    return b"".join(file.read_bytes() for file in [*sorted(here.glob("*.py")), here.parent / "lanes.py"])
+    files = [file for file in sorted(here.glob("*.py")) if not file.name.startswith(("drug_", "population"))]
+    return b"".join(file.read_bytes() for file in [*files, here.parent / "lanes.py"])
 
 
 def checksum(key: object) -> str:
-    """Of the key's repr, and of this package's source."""
+    """Of the key's repr, and of the source that results depend on."""
     return hashlib.sha256(_source() + repr(key).encode()).hexdigest()[:32]
 
 
