@@ -3,7 +3,6 @@
 numba itself would take minutes to infer the types of a large model's ten thousand operations.
 """
 
-import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,6 +11,7 @@ import llvmlite.binding as llvm
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 
 from hpc_abc.models.cardiac.graph import Node, needed
 from hpc_abc.models.cardiac.rosenbrock import Routine
@@ -144,7 +144,7 @@ def _sequence(module: Any, name: str, routines: Sequence[Routine], kind: Any) ->
             _Writer(parts[id(routine)], kind).write(routine)
     function = _function(module, name)
     builder = ir.IRBuilder(function.append_basic_block())
-    flushes = kind != SCALAR and llvm.get_process_triple().startswith("x86_64")
+    flushes = kind != SCALAR and host()[0].startswith("x86_64")
     if flushes:
         callers, ours = builder.alloca(cgutils.int32_t), builder.alloca(cgutils.int32_t)
         _control_register(builder, "st", callers)
@@ -157,12 +157,9 @@ def _sequence(module: Any, name: str, routines: Sequence[Routine], kind: Any) ->
     builder.ret_void()
 
 
-@functools.cache
 def host() -> tuple[str, str, str]:
-    """All that machine code depends on: the platform, the processor and its features."""
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    """The platform, the processor and its features, as numba has them: NUMBA_CPU_NAME holds here too."""
+    return cpu_target.target_context.codegen().magic_tuple()
 
 
 def _target() -> Any:
