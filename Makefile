@@ -32,7 +32,7 @@ test-peers: .venv-peers/.peers  ## against the real ABCpy, and in a real noteboo
 test-install:  ## outside the checkout, with pip and uv; PYTHONS lists the interpreters
 	tests/install.sh $(or $(PYTHONS),$(PYTHON))
 
-peers: .venv-peers/.peers  ## ABCpy, pyABC and Myokit, for the benchmarks
+peers: .venv-peers/.peers  ## ABCpy and pyABC, for the benchmarks
 
 clean:
 	rm -rf .venv .venv-peers build *.egg-info
@@ -52,6 +52,6 @@ clean:
 .venv-peers/.peers: setup.cfg
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet -e '.[mpich,test]' \
-		tqdm pot python-glmnet pyabc==0.13.1 myokit ipykernel jupyter_client
+		tqdm pot python-glmnet pyabc==0.13.1 ipykernel jupyter_client
 	.venv-peers/bin/python -m pip install --quiet --no-deps abcpy==0.6.3
 	touch $@

@@ -23,12 +23,10 @@ from hpc_abc.problem.batch import generator
 COHORTS = {"first": None, "same": None, "halved": PLANTED}
 
 
-def compare(seed: int, particles: int) -> pd.DataFrame:
+def compare(seed: int, particles: int, recordings: int) -> pd.DataFrame:
     """The shifts from the first cohort to each other, as two jobs of two cohorts would give them."""
-    data = {
-        name: Biomarkers(atrial.BIOMARKERS, known_cells(generator(seed, name, "shifts"), scales), True)
-        for name, scales in COHORTS.items()
-    }
+    samples = {name: known_cells(generator(seed, name, "shifts"), scales) for name, scales in COHORTS.items()}
+    data = {name: Biomarkers(atrial.BIOMARKERS, rows[:recordings], True) for name, rows in samples.items()}
     settings = PopulationSettings(seed=seed, particles=particles, check=False, range_samples=0)
     inputs = make_inputs(settings, data, {})
     found = launch(lambda pool: run_populations(pool, inputs, None, quiet=True), workers=1)
@@ -42,9 +40,14 @@ def compare(seed: int, particles: int) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=40)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--recordings", type=int, default=254, help="in each sample; at most the default")
     parser.add_argument("--particles", type=int, default=2000)
     options = parser.parse_args()
-    rows = pd.concat([compare(seed, options.particles) for seed in range(options.seeds)], ignore_index=True)
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
+    rows = pd.concat(
+        [compare(seed, options.particles, options.recordings) for seed in seeds], ignore_index=True
+    )
     truth = (rows["parameter"].map(PLANTED) - 1).where(rows["cohort"] == "halved").fillna(0)
     rows["covered"] = (rows["shift_low"] <= truth) & (truth <= rows["shift_high"])
     changed, unchanged = rows[truth != 0], rows[truth == 0]
