@@ -49,7 +49,7 @@ def peer_cells(peer: myokit.Simulation, factors: np.ndarray) -> tuple[np.ndarray
         log = run_peer(peer, row, log=["cell.V", "dot(cell.V)"], log_times=LAST_BEAT + GRID)
         if log is not None:
             v, slope = np.array(log["cell.V"]), np.array(log["dot(cell.V)"])
-            flaws[i] = measure_samples(GRID, v, slope, biomarkers[i])
+            flaws[i] = measure_samples(GRID, v, slope, v[0], biomarkers[i])
     return judge(biomarkers, flaws, np.empty(0), VERDICTS)[:2]
 
 

@@ -1,5 +1,6 @@
 import os
 import pickle
+import platform
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,7 @@ from scipy.integrate import solve_ivp
 import hpc_abc
 from hpc_abc.errors import InputError
 from hpc_abc.models import atrial, cardiac
-from hpc_abc.models.cardiac import cache, checking, graph, reading
+from hpc_abc.models.cardiac import cache, checking, graph, machine, reading, solving
 from hpc_abc.models.cardiac.definitions import VERDICTS, judge
 from hpc_abc.models.cardiac.measure import measure_samples
 
@@ -198,6 +199,9 @@ def test_columns_of_a_table_are_matched_by_name(cell):
         ("not excited", [(2, -50), (20, -80)]),
         ("failed to repolarise", [(2, 30), (1000, -20)]),
         ("failed to repolarise", [(2, 30), (300, -95), (1000, -95)]),  # it began on the tail of a beat
+        ("failed to repolarise", [(0, -60), (2, 30), (1000, -60)]),  # each beat ends on its own tail
+        ("normal", [(0, -60), (2, 30), (300, -60)]),  # it merely rests higher
+        ("failed to repolarise", [(0, -35), (2, 30), (300, -35)]),
         ("early afterdepolarisation", [(2, 30), (300, -20), (350, -15), (500, -80)]),
         ("early afterdepolarisation", [(2, 30), (300, -50), (350, -40), (500, -80)]),
         ("spontaneous", [(2, 30), (300, -80), (600, -80), (602, 30), (900, -80)]),
@@ -205,9 +209,28 @@ def test_columns_of_a_table_are_matched_by_name(cell):
 )
 def test_statuses_of_drawn_beats(status, corners):
     t, biomarkers = np.arange(0, 1000, 0.25), np.empty((1, 7))
-    v = np.interp(t, *zip((0, -80), *corners, strict=True))
-    flaws = np.array([measure_samples(t, v, np.gradient(v, t), biomarkers[0])])
+    v = np.interp(t, *zip(*({0: -80} | dict(corners)).items(), strict=True))
+    flaws = np.array([measure_samples(t, v, np.gradient(v, t), -80.0, biomarkers[0])])
     assert cardiac.STATUS[judge(biomarkers, flaws, v, VERDICTS).status[0]] == status
+
+
+@pytest.mark.parametrize("beats", [19, 20])
+def test_a_cell_that_alternates_is_not_normal_on_either_beat(beats):
+    cell = cardiac.load(atrial.FILE, ["cell.s_Kr"])
+    fast, stimulus = cell.simulate([1], beats, period=300), cell.stimulus._replace(period=300.0)
+    assert fast.status == cardiac.Status.IRREGULAR and np.isnan(fast.biomarkers).all()
+    task = cell.equations, cell.solver, stimulus, np.ones((1, 1))
+    alone = (solving.solve(*task, count, np.empty(0)) for count in (19, 20))
+    short, long = sorted(judge(*beat, VERDICTS).biomarkers[0, 2] for beat in alone)
+    assert long > 1.05 * short  # though each passes for normal
+    assert cell.simulate([1], beats, period=500).status == cardiac.Status.NORMAL
+
+
+def test_more_block_never_shortens_a_beat_that_has_run_into_the_next(reference):
+    cell = cardiac.load(reference / "cardiac/ohara-2011.mmt", ["ikr.gKr"])
+    beats = cell.simulate([[1], [0.5], [0.3], [0.05], [0.02]], 20, period=400)
+    assert (np.diff(beats.biomarkers[:3, 2]) > 0).all()
+    assert (beats.status[3:] == cardiac.Status.FAILED_TO_REPOLARISE).all()
 
 
 def test_a_cell_that_diverges_has_failed_and_has_no_trace(write):
@@ -262,7 +285,9 @@ def test_a_chaotic_model_is_refused(write):
     [
         ([], ["c.gin"], r"unknown constant 'c\.gin'.*c\.g_in"),
         ([], ["g_out"], r"unknown constant 'g_out'.*c\.g_out"),
-        ([], ["c.ramp"], "not a constant"),
+        ([], ["c.ramp"], r"not a constant.*beside it are c\.g_in, c\.g_out"),
+        ([], ["Ramp"], r"unknown constant 'Ramp'.*beside it are c\.g_in, c\.g_out"),
+        ([], ["hERG"], "The components are c"),
         ([], ["c.g_in", "c.g_in"], "twice"),
         ([("    in [mV]\n    label membrane_potential\n", ""), ("V", "U")], [], "no membrane potential"),
         ([("    in [mV]\n", ""), ("c.V = -80", "c.V = -0.08")], [], "has no unit and starts at -0.08"),
@@ -309,6 +334,16 @@ def test_a_pickled_cell_runs_without_myokit(cell):
     )
     assert float(done.stdout) == cell.simulate([1, 1]).biomarkers[0, 2]
     assert len(pickle.dumps(cell)) < 5000
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="other processors have one vector width")
+def test_a_processor_without_wide_vectors_gives_the_same_beat(cell, monkeypatch):
+    expected = cell.simulate([1, 1], 2, TIMES).traces
+    oldest = machine.host()[0], "x86-64", ""
+    monkeypatch.setattr(machine, "host", lambda: oldest)
+    monkeypatch.setattr(solving, "_compiled", solving._compiled.__wrapped__)
+    traces = cell.simulate([1, 1], 2, TIMES).traces
+    np.testing.assert_allclose(traces, expected, atol=0.05)
 
 
 def test_myokit_is_imported_without_a_usable_home(tmp_path):

@@ -14,6 +14,7 @@ from hpc_abc.models.cardiac.definitions import (
     MAX_BEATS,
     MAX_FACTOR,
     MAX_PERIOD,
+    SETTLING_BEATS,
     VERDICTS,
     Beats,
     Equations,
@@ -63,7 +64,7 @@ class Cell:
         """Pace each cell from the file's initial state, and measure its last beat. Uses one thread.
 
         factors: (n, len(scale)), each from 0 to 100. A row's result does not depend on the other rows.
-        beats: how many stimuli each cell gets.
+        beats: how many stimuli each cell gets. From 5 on, the status is that of the last two beats.
         times: when to sample the voltage, in ms from the start of the last period. The stimulus comes at
             `stimulus.start` within it.
         period: in ms, in place of the file's.
@@ -104,7 +105,9 @@ class Cell:
         if not np.all((times >= 0) & (times <= stimulus.period)):
             raise InputError(f"times must lie between 0 and {stimulus.period:g} ms.")
         solver = self.solver._replace(tolerance=self.solver.tolerance * ACCURACIES[accuracy])
-        return judge(*solve(self.equations, solver, stimulus, rows, int(beats), times - onset), verdicts)
+        both = Flaw.ALTERNATES in verdicts and int(beats) >= SETTLING_BEATS
+        found = solve(self.equations, solver, stimulus, rows, int(beats), times - onset, both)
+        return judge(*found, verdicts)
 
     def _stimulus(self, period: float | None) -> Stimulus:
         if period is None:

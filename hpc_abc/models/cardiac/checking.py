@@ -13,6 +13,7 @@ from scipy.integrate import ODEintWarning, odeint
 from hpc_abc.errors import InputError
 from hpc_abc.models.cardiac import machine
 from hpc_abc.models.cardiac.definitions import (
+    APD90,
     BIOMARKERS,
     VERDICTS,
     Beats,
@@ -35,7 +36,6 @@ SETTINGS = ((1e-3, True), (2e-4, True), (1e-3, False), (1e-4, False), (1e-6, Fal
 APD90_ERROR, TRACE_ERROR = 0.004, 0.5  # allowed: relative, and in mV on average over the beat
 TIGHT = 1e-8  # LSODA's relative tolerance
 SMALLEST_SIZE = 2.0**-40
-_APD90 = BIOMARKERS.index("APD90")
 
 
 class _Model:
@@ -111,12 +111,12 @@ def tight(
             continue
         if np.isfinite(states).all():
             traces[cell], sizes = states[:, 0], np.maximum(sizes, abs(states).max(axis=0))
-            flaws[cell] = measure_samples(times, traces[cell], slopes, biomarkers[cell])
+            flaws[cell] = measure_samples(times, traces[cell], slopes, model.start(row)[0], biomarkers[cell])
     return judge(biomarkers, flaws, traces, VERDICTS), times, sizes
 
 
 def _agrees(ours: Beats, exact: Beats, times: np.ndarray) -> np.ndarray:
-    duration = abs(ours.biomarkers[:, _APD90] / exact.biomarkers[:, _APD90] - 1)
+    duration = abs(ours.biomarkers[:, APD90] / exact.biomarkers[:, APD90] - 1)
     voltage = np.trapezoid(abs(ours.traces - exact.traces), times) / times[-1]
     return (ours.status == exact.status) & ~(duration > APD90_ERROR) & (voltage < TRACE_ERROR)
 

@@ -9,8 +9,10 @@ UNITS = {
     "APD20": "ms", "APD50": "ms", "APD90": "ms", "APA": "mV", "RMP": "mV", "V20": "mV", "dVdt_max": "mV/ms",
 }  # fmt: skip
 BIOMARKERS = tuple(UNITS)
+APD90 = BIOMARKERS.index("APD90")
 
 MAX_BEATS = 100_000
+SETTLING_BEATS = 5  # before this, one beat is unlike the next as the cell leaves its initial state
 MAX_FACTOR = 100.0
 MAX_PERIOD = 100_000.0  # ms
 MAX_VOLTAGE = 200.0  # mV: a cell that leaves this range has failed
@@ -26,8 +28,9 @@ class Flaw(IntFlag):
     NO_REPOLARISATION = 8
     DEPOLARISES_AGAIN = 16  # after repolarising
     AFTERDEPOLARISATION = 32  # before repolarising
-    STILL_REPOLARISING = 64  # the stimulus falls on the tail of the beat before
+    STILL_REPOLARISING = 64  # a stimulus falls on the tail of a beat, or on its plateau
     SOLVER_FAILED = 128
+    ALTERNATES = 256  # its APD90 is unlike that of the beat before
 
 
 class Status(IntEnum):
@@ -39,6 +42,7 @@ class Status(IntEnum):
     EARLY_AFTERDEPOLARISATION = 3
     SPONTANEOUS = 4
     NUMERICALLY_FAILED = 5
+    IRREGULAR = 6
 
 
 STATUS = tuple(status.name.lower().replace("_", " ") for status in Status)
@@ -52,6 +56,7 @@ VERDICTS: dict[Flaw, int] = {
     Flaw.AFTERDEPOLARISATION: Status.EARLY_AFTERDEPOLARISATION,
     Flaw.DEPOLARISES_AGAIN: Status.SPONTANEOUS,
     Flaw.STILL_REPOLARISING: Status.FAILED_TO_REPOLARISE,
+    Flaw.ALTERNATES: Status.IRREGULAR,
 }
 
 

@@ -9,7 +9,9 @@ EXCITED = -30.0  # mV: a cell rests below this, and peaks above it
 PROMINENCE = 0.1  # mV, of a peak
 AFTERDEPOLARISATION = 1.0  # mV: the least rise that is one
 LATEST_NOTCH = 100.0  # ms after the upstroke: a rise that starts later is no dome
-UNFINISHED = 10.0  # mV: a beat that ends this far below its start began before the last one was over
+UNFINISHED = 10.0  # mV: a cell with this far still to fall has not repolarised
+FALLING = -0.02  # mV/ms: any slower, and the cell is at rest
+STRANDED = 30.0  # mV above the initial potential: a cell that rests there is caught on its plateau
 
 
 @bare
@@ -47,6 +49,14 @@ def _repolarisation_flaws(t: np.ndarray, v: np.ndarray, peak: int, level: float,
 
 
 @bare
+def _is_unfinished(v: np.ndarray, slope: np.ndarray, first: float) -> bool:
+    """Whether a stimulus comes before the cell is back at rest. APD90 would then stop short of the period."""
+    began_on_a_tail = v[0] > v[-1] + UNFINISHED
+    ends_on_a_tail = v[-1] > first + UNFINISHED and slope[-1] < FALLING
+    return began_on_a_tail or ends_on_a_tail or v[-1] > first + STRANDED
+
+
+@bare
 def _steepest(slope: np.ndarray) -> int:
     best = 0
     for i in range(len(slope)):
@@ -74,15 +84,18 @@ def interval(t: np.ndarray, time: float, near: int) -> int:
 
 
 @bare
-def measure(t: np.ndarray, v: np.ndarray, slope: np.ndarray, out: np.ndarray) -> int:
-    """Return the flaws of a finely sampled beat, and fill `out` with its biomarkers if it has a peak."""
+def measure(t: np.ndarray, v: np.ndarray, slope: np.ndarray, first: float, out: np.ndarray) -> int:
+    """Return the flaws of a finely sampled beat, and fill `out` with its biomarkers if it has a peak.
+
+    `first` is the model's initial potential.
+    """
     peaks, peak = _peaks(v)
     flaws = Flaw.NOT_AT_REST.value if v[0] >= EXCITED else 0
     if peaks == 0:
         return flaws | Flaw.NO_PEAK.value
     if peaks > 2:
         flaws |= Flaw.MANY_PEAKS.value
-    if v[-1] < v[0] - UNFINISHED:
+    if _is_unfinished(v, slope, first):
         flaws |= Flaw.STILL_REPOLARISING.value
     rest, amplitude, upstroke = v[0], v[peak] - v[0], _steepest(slope)
     for column, remaining in enumerate((0.8, 0.5, 0.1)):

@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from hpc_abc.models.cardiac.definitions import MAX_VOLTAGE, Stimulus
+from hpc_abc.models.cardiac.definitions import APD90, MAX_VOLTAGE, Flaw, Stimulus
 from hpc_abc.models.cardiac.measure import interval, measure
 from hpc_abc.models.cardiac.rosenbrock import NEXT_STEP, PACE, SLOPE, STEP, TAKEN, TOLERANCE, V
 from hpc_abc.models.jit import bare, bare_inline, bare_kernel
@@ -21,11 +21,13 @@ from hpc_abc.models.lanes import WIDTH
 FIRST_STEP, SHORTEST_STEP, LONGEST_STEP = 0.02, 1e-10, 100.0  # ms
 MAX_ATTEMPTS = 20_000  # in one beat, which takes a few hundred
 SAMPLES = 6  # of each step, for the biomarkers
+ALTERNANS = 0.05  # of APD90: two beats that differ by more are not alike
 IDLE = -1
 
 LANE = np.dtype(
-    [("time", float), ("end", float), ("cell", int), ("phase", int), ("attempts", int), ("nodes", int)]
-)  # times are ms from the last stimulus
+    [(name, float) for name in ("time", "end", "first")]
+    + [(name, int) for name in ("cell", "phase", "attempts", "nodes")]
+)  # times are ms from the last stimulus, and `first` is the initial potential
 
 
 class Task(NamedTuple):
@@ -36,6 +38,7 @@ class Task(NamedTuple):
     stimulus: Stimulus
     tolerance: float
     times: np.ndarray  # ms from the last stimulus, and at most a period before it
+    both: bool  # whether the last two beats are judged, and not the last alone
 
 
 class Group(NamedTuple):
@@ -45,7 +48,7 @@ class Group(NamedTuple):
     lanes: np.ndarray  # of LANE
     newcomer: np.ndarray  # a cell's first rows, then its factors
     record: np.ndarray  # (lanes, nodes, 3): time, V and dV/dt, along the last two beats
-    samples: np.ndarray  # (3, samples): the same, finely, along one last beat
+    samples: np.ndarray  # (3, samples): the same, finely, along one beat
 
 
 def new_group(rows: int, starts: int, factors: int, dtype: type) -> Group:
@@ -97,7 +100,8 @@ def _admit(task: Task, group: Group, lane: int, cell: int) -> None:
         group.table[V + i, lane] = group.newcomer[i]
     group.table[TOLERANCE, lane] = task.tolerance
     _enter_phase(task, group, lane, 0)
-    group.record[lane, 0, 0], group.record[lane, 0, 1] = state.time, group.table[V, lane]
+    state.first = group.table[V, lane]
+    group.record[lane, 0, 0], group.record[lane, 0, 1] = state.time, state.first
 
 
 @bare_inline
@@ -111,13 +115,9 @@ def _cubic(nodes: np.ndarray, i: int, share: float) -> tuple[float, float]:
 
 
 @bare
-def _report(task: Task, group: Group, lane: int, biomarkers: np.ndarray, trace: np.ndarray) -> int:
-    nodes, samples, count = group.record[lane, : group.lanes[lane].nodes], group.samples, 0
-    t, i = nodes[:, 0], 0
-    for column, time in enumerate(task.times):
-        i = interval(t, time, i)
-        trace[column] = _cubic(nodes, i, (time - t[i]) / (t[i + 1] - t[i]))[0]
-    for i in range(interval(t, 0.0, 0), len(t)):
+def _measure_beat(nodes: np.ndarray, samples: np.ndarray, first: float, biomarkers: np.ndarray) -> int:
+    t, count = nodes[:, 0], 0
+    for i in range(len(t)):
         is_edge = i + 1 == len(t) or t[i + 1] == t[i]  # of a phase, where the slope jumps
         for part in range(1 if is_edge else SAMPLES):
             time, value, slope = nodes[i, 0], nodes[i, 1], nodes[i, 2]
@@ -126,7 +126,26 @@ def _report(task: Task, group: Group, lane: int, biomarkers: np.ndarray, trace: 
                 value, slope = _cubic(nodes, i, part / SAMPLES)
             samples[0, count], samples[1, count], samples[2, count] = time, value, slope
             count += 1
-    return measure(samples[0, :count], samples[1, :count], samples[2, :count], biomarkers)
+    return measure(samples[0, :count], samples[1, :count], samples[2, :count], first, biomarkers)
+
+
+@bare
+def _report(task: Task, group: Group, lane: int, biomarkers: np.ndarray, trace: np.ndarray) -> int:
+    nodes, first = group.record[lane, : group.lanes[lane].nodes], group.lanes[lane].first
+    t, i = nodes[:, 0], 0
+    for column, time in enumerate(task.times):
+        i = interval(t, time, i)
+        trace[column] = _cubic(nodes, i, (time - t[i]) / (t[i + 1] - t[i]))[0]
+    last = interval(t, 0.0, 0)
+    if not task.both:
+        return _measure_beat(nodes[last:], group.samples, first, biomarkers)
+    # Block and afterdepolarisations often come on every other beat.
+    flaws = _measure_beat(nodes[:last], group.samples, first, biomarkers)
+    before = biomarkers[APD90]
+    flaws |= _measure_beat(nodes[last:], group.samples, first, biomarkers)
+    if abs(biomarkers[APD90] - before) > ALTERNANS * max(biomarkers[APD90], before):
+        flaws |= Flaw.ALTERNATES.value
+    return flaws
 
 
 @bare_inline

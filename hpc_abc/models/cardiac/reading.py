@@ -12,10 +12,11 @@ import myokit.formats.cellml
 from myokit.lib import guess
 
 from hpc_abc.errors import InputError
+from hpc_abc.files.tables.headers import letters
 from hpc_abc.models.cardiac import pulses, singularities
 from hpc_abc.models.cardiac.definitions import MAX_PERIOD, Equations, Stimulus
 from hpc_abc.models.cardiac.graph import Graph, Node, exp, freeze, needed
-from hpc_abc.wording import unknown
+from hpc_abc.wording import listed, suggestion
 
 MAX_STATES = 300
 # Without a unit, numbers are taken as ms and mV only if they make sense as such.
@@ -116,14 +117,27 @@ def _parse(content: bytes) -> tuple[Any, Any]:
     return model, protocol
 
 
+def _hint(model: Any, name: str) -> str:
+    """For a current, all the constants beside it: the one that is spelt most like it may be a wrong one."""
+    word = letters(name.split(".")[-1])
+    constants = [variable.qname() for variable in model.variables(const=True, deep=True)]
+    alike = [variable for variable in model.variables(deep=True) if letters(variable.name()) == word]
+    if same := [variable.qname() for variable in alike if variable.is_constant()]:
+        return f"Did you mean {' or '.join(map(repr, same))}?"
+    alike += [component for component in model.components() if letters(component.name()) == word]
+    homes = tuple(part.qname().split(".")[0] + "." for part in alike)
+    if beside := [other for other in constants if other.startswith(homes)]:
+        return f"To scale a current, name its conductance. The constants beside it are {listed(beside, 30)}."
+    parts = listed((component.name() for component in model.components()), 60)
+    return suggestion(name, constants) or f"Write it as component.name. The components are {parts}."
+
+
 def _constant(model: Any, name: str) -> Any:
     variables = {variable.qname(): variable for variable in model.variables(deep=True)}
     if name not in variables:
-        constants = [other for other, variable in variables.items() if variable.is_constant()]
-        alike = [other for other in constants if other.lower().endswith("." + name.split(".")[-1].lower())]
-        raise InputError(unknown("constant", name, alike or constants))
+        raise InputError(f"unknown constant {name!r}. {_hint(model, name)}")
     if not variables[name].is_constant():
-        raise InputError(f"{name} is not a constant: it changes during a beat.")
+        raise InputError(f"{name} is not a constant: it changes during a beat. {_hint(model, name)}")
     return variables[name]
 
 

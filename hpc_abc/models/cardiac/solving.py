@@ -37,8 +37,12 @@ def solve(
     factors: np.ndarray,
     beats: int,
     times: np.ndarray,
+    both: bool = False,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The biomarkers, flaws and traces of each cell's last beat. Times are ms from its stimulus."""
+    """The biomarkers, flaws and traces of each cell's last beat. Times are ms from its stimulus.
+
+    With `both`, the flaws of the beat before count too.
+    """
     library, rows, starts = _compiled(equations, solver._replace(tolerance=0.0))  # that is not in the code
     dtype = np.float32 if solver.single else np.float64
     biomarkers = np.full((len(factors), len(BIOMARKERS)), np.nan)
@@ -46,7 +50,7 @@ def solve(
     traces = np.full((len(factors), len(times)), np.nan)
     addresses = library.address("prepare"), library.address("attempt")
     task = pacing.Task(
-        *addresses, np.array(factors, float, order="C"), beats, stimulus, solver.tolerance, times
+        *addresses, np.array(factors, float, order="C"), beats, stimulus, solver.tolerance, times, both
     )
     pacing.pace(task, pacing.new_group(rows, starts, factors.shape[1], dtype), biomarkers, flaws, traces)
     return biomarkers, flaws, traces
