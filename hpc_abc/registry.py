@@ -37,6 +37,9 @@ COMMANDS = {
     "drug": ("hpc_abc.models.cardiac.drug_command:command", "Try drugs on a population of heart cells."),
 }
 
+# For such a command with a job file, what checks that file before it is queued, and returns its output.
+JOB_CHECKS = {"drug": "hpc_abc.models.cardiac.drug_job:check"}
+
 # For each kind of store, what makes its page.
 PAGES = {
     "study": "hpc_abc.running.reading:page",

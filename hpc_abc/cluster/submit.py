@@ -51,6 +51,8 @@ def _check_job(path: Path, command: str, shards: int) -> Path:
         raise InputError(f'{path}: slurm.shards needs command = "run"')
     if command == "populate":
         out = _check_population(path).absolute()
+    elif command in registry.JOB_CHECKS:
+        out = registry.resolve(registry.JOB_CHECKS[command])(path).absolute()
     else:
         from hpc_abc.running.request import read_request
 

@@ -61,6 +61,7 @@ def test_the_option_gives_every_drug_its_concentrations(read):
         ("drug,current,IC50,unit,Hill,conc\nA,k,1,nM,1,1\nB,k,1,uM,1,1\n", "mixed units: .*row 2.*row 3"),
         (CLEAN.replace("concentration (uM)", "concentration"), "has no unit.* may be mixed"),
         (CLEAN.replace("IC50 (uM)", "pIC50"), "no column 'IC50'"),
+        (CLEAN.replace("(uM)", "(log nM)"), "not their logarithms"),
         (CLEAN.replace("Hill", "slope"), "no column 'Hill'"),
         (CLEAN.replace("0.5 1.5", '"1,5"'), "row 2: .* comma is ambiguous"),
         (CLEAN.replace("0.5 1.5", "1 000"), "row 2: concentration is '1 000'"),

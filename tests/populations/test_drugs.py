@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from support import processes
 
+from hpc_abc.cluster.submit import make_scripts
 from hpc_abc.errors import InputError
 from hpc_abc.models import atrial, cardiac
 from hpc_abc.models.cardiac import drug_effects, drug_page
@@ -110,6 +111,20 @@ def test_three_ranks_give_the_same_bits(folder, tmp_path):
     printed = pd.read_csv(io.StringIO(processes.output_of([*processes.mpirun(3), *command])))
     assert len(printed) == 2 * 2 * 7 and set(printed["synthetic"]) == {"yes"}
     np.testing.assert_equal(read_trial(tmp_path / "trial.h5"), read_trial(folder / "trial.h5"))
+
+
+def test_a_job_file_is_checked_before_it_is_queued_and_gives_the_same_trial(folder, tmp_path):
+    job, out = folder / "trial.toml", tmp_path / "trial.h5"
+    text = (
+        f'command = "drug"\npopulation = "p.h5"\ndrugs = "drugs.csv"\nconcentrations = [1, 9]\nout = "{out}"'
+    )
+    job.write_text(text)
+    assert make_scripts(job)[0].endswith(f" drug {job}\n")
+    processes.output_of([*processes.PROGRAM, "drug", job, "--workers", "1"])
+    np.testing.assert_equal(read_trial(out), read_trial(folder / "trial.h5"))
+    job.write_text(text.replace("p.h5", str(OLD / "atrial.h5")))
+    with pytest.raises(InputError, match=r"unknown factor 'cell\.s_Kr'"):
+        make_scripts(job)
 
 
 def test_a_trial_is_reused_but_never_replaced(folder):

@@ -10,7 +10,7 @@ from hpc_abc.files.jobs.slurm import SlurmSettings
 
 
 class JobFile(Section):
-    command: Literal["run", "validate", "populate"] = "run"
+    command: Literal["run", "validate", "populate", "drug"] = "run"
     out: FilePath | None = None
     slurm: SlurmSettings = Field(default_factory=SlurmSettings)
 

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,8 +18,11 @@ Table = StrEnum("Table", ["changes", "outcomes", "members"])
 
 
 def command(
-    store: Annotated[
-        Path, typer.Argument(metavar="POPULATION.h5", help="From `populate`; or, alone, a finished trial.")
+    source: Annotated[
+        Path,
+        typer.Argument(
+            metavar="POPULATION.h5", help="From `populate`; or, alone, a job file or a finished trial."
+        ),
     ],
     drugs: Annotated[
         Path | None,
@@ -44,26 +47,27 @@ def command(
     """
     from hpc_abc.parallel import launch
 
-    def drive(pool: "Pool") -> None:
-        from hpc_abc.files.stores.hdf5 import kind_of
-        from hpc_abc.models.cardiac.drug_store import KIND, read_trial
-        from hpc_abc.models.cardiac.drug_table import read_doses
-        from hpc_abc.models.cardiac.drug_trial import run_trial
-        from hpc_abc.populations.store import read_populations
+    options = {"concentrations": concentrations, "beats": beats, "out": out}
+    launch(lambda pool: _show(_trial(pool, source, drugs, options), table, format), workers)
 
-        if drugs is not None:
-            path = out or Path(f"{store.stem}-{drugs.stem}.h5")
-            trial = run_trial(pool, read_populations(store), read_doses(drugs, concentrations), path, beats)
-            note(f"{path} holds the result. `hpc-abc report` makes its page.")
-        elif kind_of(store) == KIND and (concentrations, beats, out) == (None, None, None):
-            trial = read_trial(store)
-        else:
-            raise InputError(
-                "a new trial needs a population and a table: hpc-abc drug POPULATION.h5 DRUGS.csv"
-            )
-        _show(trial, table, format)
 
-    launch(drive, workers)
+def _trial(pool: "Pool", source: Path, drugs: Path | None, options: dict[str, Any]) -> "Trial":
+    from hpc_abc.files.stores.hdf5 import kind_of
+    from hpc_abc.models.cardiac.drug_job import read_job
+    from hpc_abc.models.cardiac.drug_store import KIND, read_trial
+    from hpc_abc.models.cardiac.drug_trial import run_trial
+
+    if drugs is not None:
+        job = read_job(None, population=source, drugs=drugs, **options)
+    elif source.suffix.lower() == ".toml":
+        job = read_job(source, **options)
+    elif kind_of(source) == KIND and all(value is None for value in options.values()):
+        return read_trial(source)
+    else:
+        raise InputError("a new trial needs a population and a table: hpc-abc drug POPULATION.h5 DRUGS.csv")
+    trial = run_trial(pool, *job.inputs(), job.store, job.beats)
+    note(f"{job.store} holds the result. `hpc-abc report` makes its page.")
+    return trial
 
 
 def _show(trial: "Trial", table: str, format: Format) -> None:

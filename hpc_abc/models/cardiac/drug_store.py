@@ -20,9 +20,7 @@ class Trial(NamedTuple):
     doses: Doses
     cohorts: np.ndarray  # (members,) the name of each one's cohort
     rates: np.ndarray  # (rates,) Hz
-    biomarkers: (
-        np.ndarray
-    )  # (1 + doses, members, rates, cardiac.BIOMARKERS); NaN where the beat is not normal
+    biomarkers: np.ndarray  # (1 + doses, members, rates, 7); NaN where the beat is not normal
     status: np.ndarray  # (1 + doses, members, rates) places in cardiac.STATUS
 
     @property

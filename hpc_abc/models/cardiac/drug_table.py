@@ -120,6 +120,8 @@ def _one_unit(table: Table, amounts: list[_Amount]) -> str:
             "Give every IC50 and concentration in one unit"
         )
     for unit, place in places.items():
+        if "log" in unit:
+            raise InputError(f"{table.source}: {place} is in {unit}. Give the numbers, not their logarithms")
         if bare := [amount for amount in amounts if not amount.units]:
             raise table.error(
                 bare[0].row,

@@ -11,7 +11,6 @@ import numpy as np
 from hpc_abc.errors import InputError
 from hpc_abc.files.fingerprint import fingerprint
 from hpc_abc.files.jobs.jobfile import flat
-from hpc_abc.models.cardiac.definitions import MAX_BEATS
 from hpc_abc.models.cardiac.drug_store import Trial, read_trial, write_trial
 from hpc_abc.models.cardiac.drug_table import Doses
 from hpc_abc.models.cardiac.population import HeartCell, Paced
@@ -43,6 +42,16 @@ class _Dosed:
         return np.stack([np.column_stack([beat.biomarkers, beat.status]) for beat in beats], axis=1)
 
 
+def _heart_cell(populations: Populations) -> HeartCell:
+    model = populations.settings.built_in
+    if not isinstance(model, HeartCell):
+        raise InputError(
+            f"drugs need a population of heart cells, but this one is of {populations.settings.model!r}. "
+            "To scale that model's parameters, give its job a [block]"
+        )
+    return model
+
+
 def _paced(model: HeartCell, populations: Populations, constants: tuple[str, ...]) -> Paced:
     """From the store's own copy of the model file. Its warning of idle constants would name that copy."""
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
@@ -57,8 +66,9 @@ def _paced(model: HeartCell, populations: Populations, constants: tuple[str, ...
             ) from None
 
 
-def _dosed(model: HeartCell, populations: Populations, doses: Doses, beats: int) -> _Dosed:
+def dosed_cells(populations: Populations, doses: Doses, beats: int | None) -> _Dosed:
     """A current that the population does not vary has the factor 1."""
+    model = _heart_cell(populations)
     constants = tuple(dict.fromkeys((*populations.parameters, *doses.currents)))
     theta = np.vstack([cohort.member_theta for cohort in populations.cohorts])
     if len(theta) * len(doses.drugs) > MAX_CELLS:
@@ -76,25 +86,20 @@ def _dosed(model: HeartCell, populations: Populations, doses: Doses, beats: int)
     for name in doses.currents:
         if ("factor", constants.index(name)) not in paced.cell.equations.nodes:
             raise InputError(f"{name} is zero or unused in the model, so any block of it would look harmless")
-    return _Dosed(replace(paced, beats=beats), factors, remaining)
+    return _Dosed(replace(paced, beats=beats or model.beats), factors, remaining)
 
 
 def run_trial(
     pool: Pool, populations: Populations, doses: Doses, out: Path | None, beats: int | None = None
 ) -> Trial:
     """Simulate and write `out`, or resume, or read `out` if it is already finished."""
-    model = populations.settings.built_in
-    if not isinstance(model, HeartCell):
-        raise InputError(
-            f"drugs need a population of heart cells, but this one is of {populations.settings.model!r}. "
-            "To scale that model's parameters, give its job a [block]"
-        )
-    beats = model.beats if beats is None else beats
-    if not 1 <= beats <= MAX_BEATS:
-        raise InputError(f"--beats must be from 1 to {MAX_BEATS:,}, not {beats}")
-    dosed = _dosed(model, populations, doses, beats)
+    model, dosed = _heart_cell(populations), dosed_cells(populations, doses, beats)
     cohorts = np.array([cohort.name for cohort in populations.cohorts for _ in cohort.member_theta])
-    settings = {"title": model.title, "beats": beats, "synthetic population": populations.synthetic}
+    settings = {
+        "title": model.title,
+        "beats": dosed.paced.beats,
+        "synthetic population": populations.synthetic,
+    }
     identity = settings | flat(model.model_dump(mode="json"), "model's ")
     identity["checksum of the population"] = fingerprint((populations.source, dosed.factors, cohorts))
     identity["checksum of the drugs"] = fingerprint((tuple(doses), populations.parameters))

@@ -16,7 +16,7 @@ from hpc_abc.populations.built_in import Box, BuiltIn, Dotted
 MAX_RATES = 4  # of seven biomarkers each
 LOWEST_RATE, HIGHEST_RATE = 0.01, 20.0  # Hz
 TRACE_TIMES = np.r_[0:10:0.25, 10:40:2, 40:600:5, 600:1001:20]  # ms after the stimulus
-Beats = Annotated[Integer, Field(ge=1, le=MAX_BEATS)]
+BeatCount = Annotated[Integer, Field(ge=1, le=MAX_BEATS)]
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class HeartCell(BuiltIn):
     times = TRACE_TIMES
     accuracy_of_outputs = 0.02
 
-    beats: Beats = 5
+    beats: BeatCount = 5
     accuracy: Literal["production", "fine"] = "production"
 
     @property
@@ -92,7 +92,7 @@ Rates = Annotated[
 class Cardiac(HeartCell):
     trace_caption = "Beat {beats} of every model at the first rate"
 
-    beats: Beats = 20
+    beats: BeatCount = 20
     file: FilePath | None = None
     rates: Rates = ()  # none is the file's own
     constants: Dotted[dict[str, float]] = Field(default_factory=dict)
