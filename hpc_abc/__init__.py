@@ -17,6 +17,7 @@ _EXPORTS = {
     "Posterior": "hpc_abc.problem.result:Posterior",
     "Result": "hpc_abc.problem.result:Result",
     "load": "hpc_abc.running.loading:load",
+    "Program": "hpc_abc.running.users.programs.program:Program",
     "stream": "hpc_abc.running.users.streams:stream",
     "infer_abcpy": "hpc_abc.running.users.abcpy_api:infer_abcpy",
     "populate": "hpc_abc.populations.api:populate",

@@ -58,8 +58,10 @@ def resolve(reference: str) -> Any:
 
 
 def model_class(table: Mapping[str, Any]) -> Any:
-    """Of a job file or a store. Either key means a user's own, so that a slip in the other is named."""
-    name = table.get("model", DEFAULT_MODEL if {"simulator", "observed"}.isdisjoint(table) else "own")
+    """Of a job file or a store. Each key means a user's own, so that a slip in another is named."""
+    name = table.get(
+        "model", DEFAULT_MODEL if {"simulator", "program", "observed"}.isdisjoint(table) else "own"
+    )
     if str(name) not in MODELS:
         raise InputError(unknown("model", str(name), MODELS))
     return resolve(MODELS[name])

@@ -24,6 +24,7 @@ COMMANDS = {
     "validate": "Test the posteriors' claims on simulated data.",
     "score": "Compare the predictions of studies with their data.",
     "populate": "Calibrate a population of models to biomarkers.",
+    "replay": "Make a program's failed call again.",
     "journal": "Convert between ABCpy's journals and stores.",
     "doctor": "Check the MPI library, the hosts and the folders.",
     "submit": "Queue a job with Slurm.",

@@ -150,7 +150,7 @@ class Model:
         """As a store would give it back."""
         return self.from_record(self.record(), dict(zip(self.names, self.prior_quantiles.T, strict=True)))
 
-    def with_cases(self, store: Path, table: Path) -> tuple[Model, Cohort]:
+    def with_cases(self, store: Path, table: Path, job: Path | None = None) -> tuple[Model, Cohort]:
         """For a model read from this store: the same able to simulate, and the new cases of a table."""
         return self, self.read_cohort(table)
 

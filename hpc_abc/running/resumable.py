@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from hpc_abc.errors import HpcAbcError
-from hpc_abc.files.checkpoints.checkpoint import Checkpoint
+from hpc_abc.files.checkpoints.checkpoint import SAVED, Checkpoint
 from hpc_abc.files.checkpoints.status import Status, write_status
 from hpc_abc.parallel import signals
 from hpc_abc.parallel.pool import Pool
@@ -51,6 +51,15 @@ class Session:
             if str(error) == "SIGINT":
                 raise KeyboardInterrupt from None
             raise HpcAbcError(f"Stopped by {error}. There is no output file, so nothing was saved.") from None
+
+    @property
+    def out(self) -> Path | str | None:
+        return self._out
+
+    @property
+    def is_new(self) -> bool:
+        """Whether no work is saved yet."""
+        return not (self._checkpoint and any(self._checkpoint.folder.glob(SAVED)))
 
     def finish(self) -> None:
         """Remove the checkpoint. Call it once the output is written."""

@@ -16,6 +16,9 @@ def command(
     source: EstimatesArgument,
     new: Annotated[Path | None, typer.Argument(metavar="[NEW]", help="A cohort table of new cases.")] = None,
     reference: ReferenceOption = None,
+    job: Annotated[
+        Path | None, typer.Option(metavar="JOB.toml", help="The store's job file, if it names a program.")
+    ] = None,
     workers: WorkersOption = None,
     format: FormatOption = Format.table,
 ) -> None:
@@ -25,7 +28,7 @@ def command(
     else:
         from hpc_abc.parallel import launch
 
-        launch(lambda pool: _give_verdicts(pool, source, new, reference, format), workers)
+        launch(lambda pool: _give_verdicts(pool, source, new, job, reference, format), workers)
 
 
 def _score(source: Path, reference: str | None, format: Format) -> None:
@@ -37,7 +40,9 @@ def _score(source: Path, reference: str | None, format: Format) -> None:
     note(*diagnosis_notes(posteriors))
 
 
-def _give_verdicts(pool: "Pool", source: Path, new: Path, reference: str | None, format: Format) -> None:
+def _give_verdicts(
+    pool: "Pool", source: Path, new: Path, job: Path | None, reference: str | None, format: Format
+) -> None:
     from hpc_abc.analysis.diagnosis import diagnosis_notes, scored_groups
     from hpc_abc.analysis.verdicts import verdict_table
     from hpc_abc.files.tables.export import printable
@@ -50,7 +55,7 @@ def _give_verdicts(pool: "Pool", source: Path, new: Path, reference: str | None,
             "a verdict needs a study's store: a table of estimates lacks the settings to infer with"
         )
     scored_groups(known)  # refuses a study with nothing to learn from, before any simulation
-    model, cohort = known.result.model.with_cases(source, new)
+    model, cohort = known.result.model.with_cases(source, new, job)
     note(*cohort.notes)
     table = verdict_table(known, infer_more(pool, known.result, model, cohort))
     print_table(table, format)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import copy
 from functools import lru_cache, partial
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.files.jobs.inference import MAX_CASES, InferenceFile
-from hpc_abc.files.jobs.jobfile import overlay, parse, split
+from hpc_abc.files.jobs.jobfile import overlay, parse, read_toml, split
 from hpc_abc.problem.batch import Batch, generator
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.joint import JointPrior
@@ -21,6 +21,8 @@ from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import Prior
 from hpc_abc.running.users.data import Labels, as_compared, check_conditions
 from hpc_abc.running.users.noise import split_noise
+from hpc_abc.running.users.programs.program import Program
+from hpc_abc.running.users.script_values import ScriptValues
 from hpc_abc.running.users.settings import InferenceSettings, Replicates, SimulatorKeys, TableLayout
 from hpc_abc.running.users.shipping import Code
 from hpc_abc.running.users.simulator import CaseFields, Simulator, load_function, own_traceback, watched
@@ -89,6 +91,7 @@ class OwnModel(Model):
     defaults: ClassVar[dict[str, Any]] = {}  # keys of a job file, which is all that a subclass needs
 
     _code: Code
+    _script_values: ScriptValues
     _distance_fn: Callable[..., Any] | None
     _prior: JointPrior
 
@@ -134,6 +137,11 @@ class OwnModel(Model):
             role: f and getattr(f, "__qualname__", type(f).__name__)
             for role, f in functions._asdict().items()
         }
+        if isinstance(program := functions.simulator, Program):
+            if settings.batched:
+                raise InputError("a program makes one simulation in each call, so it cannot be `batched`")
+            program = program.checked(prior.order, [case.conditions for case in cohort.cases])
+            functions, record["simulator"] = functions._replace(simulator=program), program.name
         record |= settings.model_dump(mode="json")
         record["prior"] = dict(prior.marginals) | dict(prior.constants)
         is_one_row = bool(outputs) and all(case.observed.size == len(outputs) for case in cohort.cases)
@@ -146,6 +154,7 @@ class OwnModel(Model):
         } | facts
         model = cls(record, dict(zip(prior.names, prior_quantiles(prior).T, strict=True)))
         model._code, model._distance_fn, model._prior = Code(*functions[:2]), functions.distance, prior
+        model._script_values = ScriptValues(functions, prior)
         return model, cohort
 
     @classmethod
@@ -163,6 +172,8 @@ class OwnModel(Model):
     ) -> tuple[Self, Cohort]:
         references = (getattr(keys, role) for role in Functions._fields)
         functions = Functions(*(reference and load_function(reference, folder) for reference in references))
+        if keys.program:
+            functions = functions._replace(simulator=Program.of(keys.program, folder))
         if (
             keys.table and not functions.summary
         ):  # a simulator may then name its outputs by the table's headings
@@ -194,13 +205,19 @@ class OwnModel(Model):
         parts |= {f"{role}'s code and constants": f for role, f in functions._asdict().items() if f}
         layout = ("named", "outputs", "axis", "one_row", "columns", "labels", "arguments")
         unused = ("model", "diagnosis", "job", *layout)
+        program = {}
+        if isinstance(functions.simulator, Program):
+            program = parts.pop("simulator's code and constants").identity()
         settings = {key: value for key, value in self._record.items() if key not in unused}
         orders = {
             "order of parameters": self._record["arguments"],
             "order of outputs": self._record["labels"] or None,
         }
         return (
-            settings | orders | {f"checksum of the {name}": fingerprint(part) for name, part in parts.items()}
+            settings
+            | orders
+            | program
+            | {f"checksum of the {name}": fingerprint(part) for name, part in parts.items()}
         )
 
     def _keys(self) -> tuple[SimulatorKeys, dict[str, Any], TableLayout]:
@@ -213,13 +230,23 @@ class OwnModel(Model):
         assert keys.table is not None
         return keys, settings, keys.table
 
-    def with_cases(self, store: Path, table: Path) -> tuple[Model, Cohort]:
+    def with_cases(self, store: Path, table: Path, job: Path | None = None) -> tuple[Model, Cohort]:
         keys, settings, layout = self._keys()
+        folder = store.parent / self._record["job"]["folder"]
+        if job:
+            keys, folder = split(overlay(self.defaults, read_toml(job)), SimulatorKeys, job)[0], job.parent
+            layout = keys.table or layout
+        elif keys.program:
+            raise InputError(
+                f"{store} was made with a program. A store may come from anyone, so no command in it is run. "
+                "Name the job file again, with --job JOB.toml"
+            )
         given = layout.model_copy(update={"group": None}).read(table)  # a new case need not have one
-        return self._from_keys(keys, settings, store.parent / self._record["job"]["folder"], given)
+        return self._from_keys(keys, settings, folder, given)
 
     def simulating(self, store: Path, cohort: Cohort) -> Model:
-        if not self._record.get("job") or self._record.get("summary"):
+        job = self._record.get("job")
+        if not job or self._record.get("summary") or job["keys"].get("program"):  # a store runs no command
             raise InputError(
                 f"the simulator cannot be run from {store}. Give its job file instead, or from Python call "
                 "hpc_abc.plan with the simulator and this store as `study`"
@@ -257,19 +284,30 @@ class OwnModel(Model):
     def simulate(self, batch: Batch, case: Case) -> np.ndarray:
         return self._simulator(case)(batch.theta, batch.keys)
 
-    @contextmanager
-    def running(self, session: Any, case: Case) -> Iterator[Model]:
+    def _rehearsal(self, session: Any, case: Case) -> Rehearsal:
+        from hpc_abc.running.users.programs.trial import Trial, try_program
         from hpc_abc.running.users.randomness import NO_RANDOMNESS, Randomness, check_randomness, most_calls
 
-        settings = self.settings
-        arguments = session.pool, self._simulator(case), self._prior, settings.seed, settings.simulations
-        check = partial(check_randomness, *arguments, batched=bool(self.block), has_noise=self.has_noise)
-        with watched():
+        simulator, plan = self._simulator(case), (self._prior, self.settings.seed, self.settings.simulations)
+        if simulator.program:
+            trial = partial(try_program, session, self, simulator, case, *plan)
+            calls, failed, warnings = session.remember("trial", Trial, trial)
+        else:
+            check = partial(check_randomness, session.pool, simulator, *plan)
+            check = partial(check, batched=bool(self.block), has_noise=self.has_noise)
             calls, failed, is_absent = session.remember("randomness", Randomness, check)
-            # As much is set aside whichever case was tried, so that no posterior depends on that.
-            reserved = most_calls(settings.simulations) if calls else 0
+            warnings = (NO_RANDOMNESS,) if is_absent else ()
+        # As much is set aside whichever case was tried, so that no posterior depends on that.
+        return Rehearsal(
+            calls, most_calls(self.settings.simulations) if calls else 0, failed, tuple(warnings)
+        )
+
+    @contextmanager
+    def running(self, session: Any, case: Case) -> Iterator[Model]:
+        program = self._simulator(case).program
+        with watched(), program.running(session) if program else nullcontext():
             model = copy(self)
-            model.rehearsal = Rehearsal(calls, reserved, failed, (NO_RANDOMNESS,) if is_absent else ())
+            model.rehearsal = self._rehearsal(session, case)
             try:
                 yield model
             finally:

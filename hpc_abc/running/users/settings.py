@@ -22,6 +22,7 @@ from hpc_abc.files.jobs.jobfile import Integer, Positive, Section, Seed, file_pa
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.running.users.data import given_cohort
 from hpc_abc.running.users.noise import NoiseModel
+from hpc_abc.running.users.programs.settings import ProgramKeys
 from hpc_abc.wording import unknown
 
 BLOCK = 64  # rows in a call of a batched simulator, unless `batched` is a number
@@ -126,7 +127,8 @@ class TableLayout(Section):
 class SimulatorKeys(Section):
     """A job file's keys for a user's simulator, besides its settings. Functions are "module:function"."""
 
-    simulator: str
+    simulator: str | None = None
+    program: ProgramKeys | None = None  # in its place
     summary: str | None = None
     distance: str | None = None
     constraint: str | None = None
@@ -136,6 +138,12 @@ class SimulatorKeys(Section):
         None  # in its place: numbers, or the name of a table; or a table of either, for each data set
     )
     columns: list[str] | None = None  # of such a table
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.simulator is None) == (self.program is None):
+            raise ValueError('give either simulator = "module:function" or a table [program]')
+        return self
 
     @property
     def is_named(self) -> bool:

@@ -1,5 +1,6 @@
 """Sends a user's code to another process, so that it behaves there as it does here."""
 
+import functools
 import importlib
 import io
 import pickle
@@ -8,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from enum import Enum
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -15,7 +17,7 @@ import cloudpickle
 import numpy as np
 
 from hpc_abc.files.fingerprint import reachable
-from hpc_abc.files.user_code import Global, globals_of
+from hpc_abc.files.user_code import Global, globals_of, is_users
 
 
 def global_generator(module: str) -> Any:
@@ -67,15 +69,42 @@ class Code:
 
     def module_values(self) -> list[bytes]:
         """What the code reads from the user's modules. A fresh import would undo `model.DOSE = 5`."""
-        functions = [x for x in reachable((self.function, self.reduce)) if type(x) is FunctionType]
-        found = {each[:2]: each for function in functions for each in globals_of(function)}
-        pickled = []
-        for each in found.values():
-            if each.module != "__main__" and each.module in sys.modules and not _is_definition(each):
-                with suppress(Exception):  # such as a library's handle, which the import makes anew
-                    _Pickler(file := io.BytesIO()).dump(each)
-                    pickled.append(file.getvalue())
-        return pickled
+        return list(filter(None, map(pickled, module_globals((self.function, self.reduce)))))
+
+
+def pickled(value: Any) -> bytes | None:
+    with suppress(Exception):  # such as a library's handle, which the import makes anew
+        _Pickler(file := io.BytesIO()).dump(value)
+        return file.getvalue()
+    return None
+
+
+def _class_values(kind: type) -> list[Global]:
+    """As `model.Cell.CAPACITY = 5` sets them."""
+    if not is_users(kind) or "<locals>" in kind.__qualname__ or issubclass(kind, Enum):
+        return []
+    return [
+        Global(kind.__module__, f"{kind.__qualname__}.{name}", value)
+        for name, value in vars(kind).items()
+        if not (name.startswith("_") or callable(value) or hasattr(value, "__get__"))
+    ]
+
+
+def module_globals(code: Any) -> list[Global]:
+    """The values that the code reads from the user's modules, other than the script."""
+    parts = list(reachable(code))
+    found = [each for part in parts if type(part) is FunctionType for each in globals_of(part)]
+    found += [each for part in parts if issubclass(type(part), type) for each in _class_values(part)]
+    return [
+        each
+        for each in {each[:2]: each for each in found}.values()
+        if each.module != "__main__" and each.module in sys.modules and not _is_definition(each)
+    ]
+
+
+def set_global(module: str, name: str, value: Any) -> None:
+    *path, last = name.split(".")
+    setattr(functools.reduce(getattr, path, importlib.import_module(module)), last, value)
 
 
 _latest: list[Code] = []
@@ -108,5 +137,4 @@ def set_module_values(pickled: list[bytes]) -> None:
     """Those of `Code.module_values`."""
     for each in pickled:
         with suppress(Exception):  # a module that only the sender can import is not used here
-            module, name, value = Global(*pickle.loads(each))
-            setattr(importlib.import_module(module), name, value)
+            set_global(*pickle.loads(each))

@@ -19,6 +19,8 @@ import numpy as np
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.files.fingerprint import reachable
 from hpc_abc.running.users.gaps import ShapeCheck, has_failed, with_gaps
+from hpc_abc.running.users.programs.failures import Request
+from hpc_abc.running.users.programs.program import Program
 from hpc_abc.running.users.shipping import GLOBAL_GENERATORS, Code, code_of, forget_code
 from hpc_abc.running.users.streams import Seeder, Streams, borrowed_generators, global_generators
 from hpc_abc.running.users.watchdog import WATCHDOG, Late
@@ -131,7 +133,9 @@ class Simulator:
     parameters: Sequence[str]
     shape: tuple[int, ...]  # of one result, after `reduce`
     reduce: Callable[[Any], Any] | None = None  # applied to each result, such as a summary
-    time_limit: float | None = None  # seconds for one call, which then runs in a child process
+    time_limit: float | None = (
+        None  # seconds for one call, which then runs in a child, unless it is a program
+    )
     labels: tuple[str, ...] = ()  # of the last axis of a result; one that has labels is matched to them
     conditions: Mapping[str, Any] = field(default_factory=dict)  # each call gets copies
     gaps: Any = None  # `gaps_of` the data before `reduce`; each result is given them
@@ -140,7 +144,7 @@ class Simulator:
     def __call__(self, theta: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """(n, *shape) from theta (n, parameters); from blocks (n, block, parameters), (n, block, *shape)."""
         outputs = np.full((*theta.shape[:-1], *self.shape), np.nan)
-        call = self._call_in_child if self.time_limit else self._call
+        call = self._call_in_child if self._is_watched else self._call
 
         def fill(row: int, key: int) -> None:
             try:
@@ -149,7 +153,7 @@ class Simulator:
                 raise self._located(error, theta[row], key) from None
 
         with self._code.at_home():
-            if keys.any() and not self.time_limit:
+            if keys.any() and not self._is_watched:
                 self._seeder.run(fill, keys.tolist())
             else:  # the child seeds its own generators, and a deterministic model has no keys
                 for row, key in enumerate(keys.tolist()):
@@ -164,6 +168,31 @@ class Simulator:
             return Trace(np.array(np.nan))
         except SimulationError as error:
             raise self._located(error, theta, key) from None
+
+    @property
+    def program(self) -> Program | None:
+        return self.function if isinstance(self.function, Program) else None
+
+    def program_log(self, theta: np.ndarray, key: int) -> str:
+        """Of a call that failed, by making it again."""
+        assert self.program
+        try:
+            self.program.insist(self._request(theta, key))
+        except SimulationError as error:
+            return f"One was {self._where(theta, key)}. {error}"
+        return (
+            "Yet the program works here. So its summary is NaN, or it fails on other nodes or beside itself."
+        )
+
+    def _request(self, theta: np.ndarray, key: int) -> Request:
+        values = dict(zip(self.parameters, theta.tolist(), strict=True)) | dict(self.conditions)
+        return Program.request(
+            values, self._streams.of(key), None if self.reduce else self.shape, self.time_limit
+        )
+
+    @property
+    def _is_watched(self) -> bool:
+        return bool(self.time_limit) and not self.program
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CaseFields.with_code, (self._case, self._code)
@@ -227,6 +256,9 @@ class Simulator:
             raise SimulationError(f"it raised an exception.\n{own_traceback(error)}") from None
 
     def _simulate(self, theta: np.ndarray, key: int) -> Any:
+        if isinstance(self.function, Program):
+            result = self.function.simulate(self._request(theta, key))
+            return result if self.reduce else self.function.by_name(result, self.labels)
         if not self.conditions:
             return self.function(theta, self._streams.of(key))
         conditions = {name: _copied(value) for name, value in self.conditions.items()}

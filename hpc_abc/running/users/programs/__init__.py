@@ -1,0 +1,1 @@
+"""A separate program as the simulator."""
