@@ -35,7 +35,8 @@ def _refuse_population(path: Path, command: str) -> None:
     from hpc_abc.populations.settings import PopulationSettings
 
     table = read_toml(path)
-    telling = {*PopulationSettings.model_fields, "data", "held_out"} - {"seed", "particles", "simulations"}
+    shared = {"seed", "particles", "simulations", "time_limit", "program"}
+    telling = {*PopulationSettings.model_fields, "data", "held_out"} - shared
     if table.get("model") in registry.MODELS:
         telling.remove("model")
     if key := next((key for key in table if key in telling), None):

@@ -14,6 +14,7 @@ from hpc_abc.populations.biomarkers import Biomarkers, read_biomarkers
 from hpc_abc.populations.built_in import BatchFunction
 from hpc_abc.populations.job import Model, UserFunction
 from hpc_abc.populations.settings import PopulationJob, PopulationSettings
+from hpc_abc.running.users.programs.program import Program
 from hpc_abc.running.users.simulator import load_function
 from hpc_abc.samplers.interface import check_population
 
@@ -62,6 +63,16 @@ def _check_tables(inputs: Inputs) -> None:
         raise InputError('minimise = "rho_hat" leaves out every biomarker of the data')
 
 
+def _own_function(settings: PopulationSettings, function: Any, folder: Path | None) -> Callable[..., Any]:
+    if settings.program:
+        function = Program.of(settings.program, folder or Path())
+    if not isinstance(function, Program):
+        return function or load_function(settings.model, folder)
+    if settings.vectorised:
+        raise InputError("a program makes one simulation in each call, so it cannot be `vectorised`")
+    return function.checked(tuple(settings.box))
+
+
 def make_inputs(
     settings: PopulationSettings,
     cohorts: Tables,
@@ -78,12 +89,10 @@ def make_inputs(
     if settings.built_in:
         model = settings.built_in.function(tuple(settings.box), source)
     else:
-        function = function or load_function(settings.model, folder)
-        count, labels = len(settings.outputs), settings.outputs if named else ()
-        model = UserFunction(function, tuple(settings.box), count, labels, settings.vectorised)
-    inputs = Inputs(
-        settings, model, fingerprint(function), source.read_bytes() if source else b"", cohorts, held_out
-    )
+        function = _own_function(settings, function, folder)
+        model = UserFunction.of(function, settings, settings.outputs if named else ())
+    checksum = fingerprint(function.identity() if isinstance(function, Program) else function)
+    inputs = Inputs(settings, model, checksum, source.read_bytes() if source else b"", cohorts, held_out)
     _check_tables(inputs)
     return inputs
 

@@ -2,38 +2,53 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from hpc_abc.errors import SimulationError
 from hpc_abc.populations.built_in import BatchFunction
+from hpc_abc.populations.settings import PopulationSettings
 from hpc_abc.problem.batch import Batch, generator
 from hpc_abc.problem.result import Calls
 from hpc_abc.problem.sample import Sample
 from hpc_abc.running.job import Run, RunState, SamplingJob, conclusion
 from hpc_abc.running.resumable import Session
+from hpc_abc.running.users.programs.program import Program
+from hpc_abc.running.users.script_values import ScriptValues
 from hpc_abc.running.users.simulator import Simulator
 from hpc_abc.samplers.interface import Outcome
 from hpc_abc.samplers.sabc.annealer import Annealer
 
+ACCEPTED = "accepted"  # the phase in which particles are simulated once more
+PATIENCE = 10  # times the time limit in that phase: a particle that was just in time must not be lost
+
+
+def _without_rng(function: Callable[[np.ndarray], Any], theta: np.ndarray, _rng: Any) -> Any:
+    return function(theta)
+
 
 @dataclass(frozen=True)
 class UserFunction:
-    """A user's `function(theta)`, which takes one row or, if vectorised, many."""
+    """A user's `function(theta)`, which takes one row or, if vectorised, many; or a program."""
 
-    function: Callable[[np.ndarray], Any]
-    parameters: tuple[str, ...]
-    outputs: int
-    labels: tuple[str, ...]  # of the outputs, unless the user gave them no names
+    simulator: Simulator
     vectorised: bool
+    script_values: ScriptValues
 
-    def __call__(self, theta: np.ndarray) -> np.ndarray:
-        shape = (self.outputs,)
-        simulator = Simulator(
-            lambda rows, _rng: self.function(rows), self.parameters, shape, labels=self.labels
-        )
-        keys = fixed_batch(theta).keys
+    @classmethod
+    def of(cls, function: Any, settings: PopulationSettings, labels: tuple[str, ...]) -> Self:
+        """`labels` are those of the outputs, unless the user gave them no names."""
+        simulate_fn = function if isinstance(function, Program) else partial(_without_rng, function)
+        shape, limit = (len(settings.outputs),), settings.time_limit
+        simulator = Simulator(simulate_fn, tuple(settings.box), shape, time_limit=limit, labels=labels)
+        return cls(simulator, settings.vectorised, ScriptValues(function))
+
+    def __call__(self, theta: np.ndarray, patient: bool = False) -> np.ndarray:
+        simulator, keys = self.simulator, fixed_batch(theta).keys
+        if patient and simulator.time_limit:
+            simulator = simulator.with_time_limit(PATIENCE * simulator.time_limit)
         return simulator(theta[None], keys[:1])[0] if self.vectorised else simulator(theta, keys)
 
 
@@ -45,7 +60,13 @@ class Model:
     columns: tuple[int, ...]
 
     def __call__(self, batch: Batch) -> np.ndarray:
+        if isinstance(self.function, UserFunction):
+            return self.function(batch.theta, patient=batch.phase == ACCEPTED)[:, self.columns]
         return self.function(batch.theta)[:, self.columns]
+
+    @property
+    def program(self) -> Program | None:
+        return self.function.simulator.program if isinstance(self.function, UserFunction) else None
 
     def warm_up(self) -> None:
         getattr(self.function, "warm_up", lambda: None)()
@@ -77,7 +98,7 @@ class CalibrationRun(Run):
         return self.model(batch)
 
     def last_batch(self, outcome: Outcome) -> Batch:
-        return Batch(outcome.sample.theta, outcome.sample.key)
+        return Batch(outcome.sample.theta, outcome.sample.key, ACCEPTED)
 
     def conclude(self, outcome: Outcome, results: np.ndarray, calls: Calls) -> Calibrated:
         if not np.isfinite(results).all():

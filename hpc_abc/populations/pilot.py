@@ -8,12 +8,13 @@ import numpy as np
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.populations.biomarkers import Biomarkers
 from hpc_abc.populations.density import DataDensity, density_annealer, latin_hypercube
-from hpc_abc.populations.job import CalibrationRun, Model, calibrate, fixed_batch
+from hpc_abc.populations.job import CalibrationRun, Model, UserFunction, calibrate, fixed_batch
 from hpc_abc.populations.settings import PopulationSettings
 from hpc_abc.populations.spread import FEW
 from hpc_abc.problem.batch import generator
 from hpc_abc.running.resumable import Session
 from hpc_abc.running.table import simulate_all
+from hpc_abc.running.users.programs.trial import all_failed
 from hpc_abc.samplers.sabc.schedules import Tempering
 
 PILOT, REPEATED = 200, 8  # simulations
@@ -61,12 +62,16 @@ def _obstacle(
 ) -> str:
     theta = latin_hypercube(settings.box, PILOT, generator(settings.seed, "pilot"))
     outputs = simulate_all(session, model, fixed_batch(np.vstack([theta, theta[:REPEATED]])), "pilot")
-    if not np.allclose(outputs[:REPEATED], outputs[PILOT:], rtol=1e-6, atol=0, equal_nan=True):
+    first, again = outputs[:REPEATED], outputs[PILOT:]
+    may_be_late = bool(settings.time_limit) & (np.isnan(first) | np.isnan(again))
+    if not (np.isclose(first, again, rtol=1e-6, atol=0, equal_nan=True) | may_be_late).all():
         return (
             "the model gave different outputs for the same parameters. A population needs a deterministic "
             "model: fix its seed, or use hpc_abc.infer"
         )
     accepted = outputs[np.isfinite(outputs).all(axis=1)]
+    if not len(accepted) and isinstance(model.function, UserFunction) and model.program:
+        raise all_failed(model.function.simulator, fixed_batch(theta))
     if not len(accepted):
         return ""  # the annealer tries for longer, and has its own message
     for cohort, table in cohorts.items():

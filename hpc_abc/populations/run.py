@@ -1,5 +1,6 @@
 """Populations of models: from tables of biomarkers to a store."""
 
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -28,6 +29,7 @@ from hpc_abc.problem.batch import generator
 from hpc_abc.running.resumable import Session
 from hpc_abc.running.stored import compute_once
 from hpc_abc.running.table import simulate_all
+from hpc_abc.running.users.simulator import watched
 
 
 class _Plan(NamedTuple):
@@ -134,10 +136,16 @@ def _populations(session: Session, inputs: Inputs) -> Populations:
     return Populations(settings, inputs.biomarkers, cohorts, inputs.source)
 
 
+def _compute(session: Session, inputs: Inputs) -> Populations:
+    program = inputs.model.program
+    with watched(), program.running(session) if program else nullcontext():
+        return _populations(session, inputs)
+
+
 def run_populations(pool: Pool, inputs: Inputs, out: Path | None, *, quiet: bool = False) -> Populations:
     """Calibrate every cohort and write `out`, or resume, or read `out` if it is already finished."""
     if out and format1.is_format1(out):
         return format1.finished(out, inputs)
     identity = identity_of(inputs)
-    compute, write = partial(_populations, inputs=inputs), partial(write_populations, identity=identity)
+    compute, write = partial(_compute, inputs=inputs), partial(write_populations, identity=identity)
     return compute_once(pool, out, identity, compute, read_populations, write, quiet=quiet)

@@ -10,8 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, create_model, model
 from hpc_abc import registry
 from hpc_abc.errors import InputError
 from hpc_abc.files.jobs.common import JobFile
-from hpc_abc.files.jobs.jobfile import FilePath, Integer, Section, Seed, overlay, parse, read_toml
+from hpc_abc.files.jobs.jobfile import FilePath, Integer, Positive, Section, Seed, overlay, parse, read_toml
 from hpc_abc.populations.built_in import BuiltIn, Dotted
+from hpc_abc.running.users.programs.settings import ProgramKeys
 from hpc_abc.wording import unknown
 
 MAX_PARAMETERS, MAX_OUTPUTS, MAX_COHORTS = 100, 30, 8
@@ -43,6 +44,8 @@ class PopulationSettings(_ModelTables):
     model: str = DEFAULT_MODEL
     outputs: Annotated[tuple[Name, ...], Field(max_length=MAX_OUTPUTS)] = ()
     vectorised: bool = False
+    program: ProgramKeys | None = None  # in place of `model`
+    time_limit: Annotated[Positive, Field(le=1e6)] | None = None
     box: Dotted[Annotated[dict[Name, Range], Field(max_length=MAX_PARAMETERS)]] = Field(default_factory=dict)
     particles: Annotated[Integer, Field(ge=8, le=100_000)] = 2000
     simulations: Annotated[Integer, Field(ge=8)] | None = None
@@ -81,11 +84,14 @@ class PopulationSettings(_ModelTables):
     def recorded(self) -> dict[str, Any]:
         """As a store keeps them: without what belongs to other models."""
         unused = {*BUILT_IN, *(("outputs", "vectorised") if self.built_in else ())} - {self.model}
+        unused |= {key for key in ("program", "time_limit") if getattr(self, key) is None}
         return self.model_dump(mode="json", exclude=unused)
 
     @model_validator(mode="before")
     @classmethod
     def _model_defaults(cls, table: Any) -> Any:
+        if isinstance(table, dict) and table.get("program"):
+            table = {"model": "program"} | table
         kind = isinstance(table, dict) and BUILT_IN.get(str(table.get("model", DEFAULT_MODEL)))
         return overlay(kind.defaults, table) if kind else table
 
@@ -94,11 +100,15 @@ class PopulationSettings(_ModelTables):
         for name, kind in BUILT_IN.items():
             if name != self.model and getattr(self, name) != kind():
                 raise ValueError(f'the table [{name}] needs model = "{name}"')
+        if self.program and self.model != "program":
+            raise ValueError("give either `model` or a table [program]")
+        if self.time_limit and (self.built_in or self.vectorised):
+            raise ValueError("time_limit is for one simulation of your own model, which is not vectorised")
         if self.built_in:
             if self.vectorised or self.outputs not in ((), tuple(self.units)):
                 raise ValueError("vectorised and outputs are for your own model. To fit less, delete columns")
             self.built_in.check(self.box, self.block)
-        elif ":" not in self.model:
+        elif ":" not in self.model and not self.program:
             raise ValueError(f"model: {unknown('model', self.model, [*BUILT_IN, 'module:function'])}")
         elif not self.outputs or not self.box:
             raise ValueError("your own model needs `box` and `outputs`, the names of what it returns")

@@ -169,6 +169,9 @@ class Simulator:
         except SimulationError as error:
             raise self._located(error, theta, key) from None
 
+    def with_time_limit(self, seconds: float) -> "Simulator":
+        return CaseFields(self._case.fields | {"time_limit": seconds}).with_code(self._code)
+
     @property
     def program(self) -> Program | None:
         return self.function if isinstance(self.function, Program) else None
