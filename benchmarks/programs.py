@@ -45,6 +45,8 @@ def main(folder: Path) -> int:
         print(f"{name:15} median {wall:.2f} ms of wall time, {cpu:.2f} ms of this process's CPU time")
     wall, cpu = medians[1] - medians[0]
     print(f"Overhead: {wall:.2f} ms of wall time, {cpu:.2f} ms of CPU time. Target: at most {TARGET:g} ms.")
+    quickest = 1000 * np.quantile(seconds[:, :, 0], 0.1, axis=0)  # these seldom waited for a core
+    print(f"At the tenth percentile of each: {quickest[1] - quickest[0]:.2f} ms of wall time.")
     print("Met." if wall <= TARGET else "MISSED.")
     return int(wall > TARGET)
 

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from hpc_abc.parallel import signals
 from hpc_abc.parallel.launcher import child_environment
 from hpc_abc.running.users.programs.outputs import STDERR, STDOUT
 
+TICK = 0.05  # seconds between looks at a call's deadline
 # Once our end of its input closes, it ends the process group $1 and removes the folders that begin with $2.
 # The second try is for a file that was being written as its program died.
 GUARD = """trap '' INT TERM USR1 HUP; read _; kill -s KILL -- "-$1"
@@ -70,6 +72,9 @@ class Runner:
             stderr=quiet,
             start_new_session=True,  # out of reach of whoever kills our own group
         )
+        self._timed: tuple[subprocess.Popen[bytes], float] | None = None  # a call, and its deadline
+        self._ending, self._closed = threading.Lock(), threading.Event()
+        threading.Thread(target=self._end_late_calls, daemon=True).start()
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -81,32 +86,29 @@ class Runner:
 
     def run(self, words: list[str], folder: Path, stdin: str | None, time_limit: float | None) -> int | None:
         """The exit status, or None if it ran past the limit."""
-        late = threading.Event()
-        started: list[subprocess.Popen[bytes]] = []
-
-        def end_late() -> None:
-            late.set()
-            self._end(started[0])
-
-        # A timer, as Popen.wait with a timeout polls, and would add up to 50 ms to each call.
-        timer = threading.Timer(time_limit, end_late) if time_limit else None
+        process = None
         try:
             with signals.deferred():
-                started.append(self._start(words, folder, stdin))
-                if timer:
-                    timer.start()
+                process = self._start(words, folder, stdin)
+                self._timed = (process, time.monotonic() + time_limit) if time_limit else None
             signals.check()
-            status = started[0].wait()
+            status = process.wait()
         finally:
-            with signals.deferred():
-                if timer and timer.is_alive():
-                    timer.cancel()
-                    timer.join()
-                for process in started:
+            with signals.deferred(), self._ending:
+                is_late, self._timed = bool(time_limit) and self._timed is None, None
+                if process:
                     self._end(process)
                     process.wait()
         signals.check()
-        return None if late.is_set() else status
+        return None if is_late else status
+
+    def _end_late_calls(self) -> None:
+        """One thread for all calls. A timer for each, or Popen.wait's polling, would add milliseconds."""
+        while not self._closed.wait(TICK):
+            with self._ending:
+                if self._timed and time.monotonic() > self._timed[1]:
+                    self._end(self._timed[0])
+                    self._timed = None
 
     def _start(self, words: list[str], folder: Path, stdin: str | None) -> subprocess.Popen[bytes]:
         with (
@@ -137,6 +139,7 @@ class Runner:
             os.killpg(self._leader.pid, signal.SIGKILL)
 
     def close(self) -> None:
+        self._closed.set()
         self._guard.communicate()
         self._leader.wait()
 

@@ -34,7 +34,8 @@ def as_plain(name: str, value: Any) -> Any:
 
 def _number(value: float, form: str | None) -> str:
     if form is None:  # the shortest digits that give the same double; YAML needs the point in 1.0e-05
-        return re.sub(r"^(-?\d)e", r"\1.0e", repr(value + 0))
+        text = repr(value + 0)
+        return text if "." in text else text.replace("e", ".0e")
     text = format(int(value) if form.endswith("d") else value, form)
     if float(text) != value:
         raise ValueError(f"{text.strip()} would lose some of its digits")
