@@ -150,11 +150,15 @@ def shifts(
 
     low, shift, high = np.quantile(draws, [0.025, 0.5, 0.975], axis=0)
     # A parameter that needs no change may still hide one, as large as the recordings could not have shown.
-    hidden = np.maximum(error, 1 / (np.linalg.norm(whiten @ inverse.effects, axis=0) + 1e-12))
-    margin = np.minimum(stats.t.ppf(0.975, rows - 1) * hidden, 1)
+    # Its interval takes in the fit of that parameter alone to what the shifts leave unexplained.
+    effects = whiten @ inverse.effects
+    precision = (effects**2).sum(axis=0) + 1e-24
+    alone = shift + effects.T @ whiten @ (difference - inverse.resolution @ shift) / precision
+    margin = stats.t.ppf(0.975, rows - 1) * np.maximum(error, precision**-0.5)
+    low = np.min([low, shift - margin, alone - margin], axis=0).clip(min=np.minimum(low, -1))
+    high = np.max([high, shift + margin, alone + margin], axis=0).clip(max=np.maximum(high, 1))
     chance = (draws != 0).mean(axis=0)
     enough = np.where(inverse.confounded(TWINS).any(axis=1), CERTAIN_OF_A_TWIN, CERTAIN)
     differs = p < level / count
     significant = differs & (chance > enough) & (shift != 0)
-    low, high = np.minimum(low, shift - margin), np.maximum(high, shift + margin)
     return Shifts(shift, low, high, p, chance, significant, bool(differs.any()))

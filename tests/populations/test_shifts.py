@@ -62,6 +62,13 @@ def test_a_change_that_no_biomarker_shows_is_not_ruled_out(inverse):
     assert found.high[4] > 0.3 and found.high[0] < 0.06 and not found.significant.any()
 
 
+def test_a_change_that_few_recordings_cannot_prove_is_still_in_the_interval(inverse):
+    found = [compare(inverse, seed, [0.13, 0, 0, 0, 0], rows=10) for seed in range(20)]
+    assert sum(each.significant[0] for each in found) < 15
+    assert sum(each.low[0] < 0.13 < each.high[0] for each in found) >= 18
+    assert sum(each.high[0] < 0.4 for each in found) >= 18
+
+
 def test_parameters_with_one_effect_are_marked(inverse):
     assert np.argwhere(inverse.confounded()).tolist() == [[2, 3], [3, 2]]
     a, b, strong, weak, idle = np.diag(inverse.resolution)
