@@ -9,7 +9,7 @@ The measurements, the blocks and the published predictions are those of Barral e
    those, and the prediction is their weighted median.
 
 Every choice below was fixed before the held-out score was first computed. Changing one for a better score
-would make that score a fitted one. It takes about one CPU minute.
+would make that score a fitted one. It takes about two CPU minutes.
 """
 
 import sys
