@@ -62,14 +62,17 @@ def kill_and_resume(folder, pool, target, stop, delay):
         return list(scratch.glob("hpc-abc-*"))
 
     with processes.started(command, env=environment) as launcher:
-        processes.wait_for(lambda: len(folders()) == 2, pause=0.003)
+        processes.wait_for(lambda: sum((one / "litter").exists() for one in folders()) == 2, pause=0.003)
         time.sleep(delay)
         victims = _victims(launcher, pool, target)
         if (target, stop) == ("job", signal.SIGKILL):  # all at one instant, so that no guard acts
             for process in victims:
                 with suppress(ProcessLookupError):
                     os.kill(process.pid, signal.SIGSTOP)
-            victims = [*victims, *survivors(scratch)]
+            while victims := survivors(scratch):  # as for a cgroup, until none has forked in between
+                for process in victims:
+                    with suppress(psutil.Error):
+                        process.kill()
         for process in reversed(victims):
             with suppress(ProcessLookupError):
                 os.kill(process.pid, stop)

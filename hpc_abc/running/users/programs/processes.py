@@ -19,6 +19,7 @@ from hpc_abc.parallel.launcher import child_environment
 from hpc_abc.running.users.programs.outputs import STDERR, STDOUT
 
 TICK = 0.05  # seconds between looks at a call's deadline
+MOST_EMPTIED = 32  # folders that wait to be removed
 # Once our end of its input closes, it ends the process group $1 and removes the folders that begin with $2.
 # The second try is for a file that was being written as its program died.
 GUARD = """trap '' INT TERM USR1 HUP; read _; kill -s KILL -- "-$1"
@@ -44,6 +45,11 @@ class Owner(NamedTuple):
     def prefix(self) -> str:
         return f"hpc-abc-{self.run}-{self.attempt}-"
 
+    def clear(self) -> None:
+        """After the last call: the empty folders that workers on this node have yet to remove."""
+        for folder in _scratch_root().glob(f"{self.prefix}*"):
+            shutil.rmtree(folder, ignore_errors=True)
+
     def clear_stale(self) -> None:
         """What earlier attempts left on this node, when their guards were killed too."""
         for folder in _scratch_root().glob(f"hpc-abc-{self.run}-*"):
@@ -53,6 +59,15 @@ class Owner(NamedTuple):
 
 def _scratch_root() -> Path:
     return Path(tempfile.gettempdir())
+
+
+def _unlink_all(folder: Path) -> bool:
+    """False if more is left, such as a folder."""
+    with suppress(OSError):
+        for path in folder.iterdir():
+            path.unlink()
+        return True
+    return False
 
 
 class Runner:
@@ -73,8 +88,9 @@ class Runner:
             start_new_session=True,  # out of reach of whoever kills our own group
         )
         self._timed: tuple[subprocess.Popen[bytes], float] | None = None  # a call, and its deadline
+        self._emptied: list[str] = []
         self._ending, self._closed = threading.Lock(), threading.Event()
-        threading.Thread(target=self._end_late_calls, daemon=True).start()
+        threading.Thread(target=self._watch, daemon=True).start()
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -82,7 +98,11 @@ class Runner:
         try:
             yield Path(folder)
         finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            # Removing a folder can wait milliseconds for the disk, so an empty one is left to the thread.
+            if len(self._emptied) < MOST_EMPTIED and _unlink_all(Path(folder)):
+                self._emptied.append(folder)
+            else:
+                shutil.rmtree(folder, ignore_errors=True)
 
     def run(self, words: list[str], folder: Path, stdin: str | None, time_limit: float | None) -> int | None:
         """The exit status, or None if it ran past the limit."""
@@ -102,13 +122,15 @@ class Runner:
         signals.check()
         return None if is_late else status
 
-    def _end_late_calls(self) -> None:
+    def _watch(self) -> None:
         """One thread for all calls. A timer for each, or Popen.wait's polling, would add milliseconds."""
         while not self._closed.wait(TICK):
             with self._ending:
                 if self._timed and time.monotonic() > self._timed[1]:
                     self._end(self._timed[0])
                     self._timed = None
+            for _ in range(len(self._emptied)):
+                shutil.rmtree(self._emptied.pop(), ignore_errors=True)
 
     def _start(self, words: list[str], folder: Path, stdin: str | None) -> subprocess.Popen[bytes]:
         with (

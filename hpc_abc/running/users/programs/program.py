@@ -143,6 +143,7 @@ class Program:
             failures.clear(failures.failures_folder(out))
         try:
             yield
+            self._owner.clear()
         finally:
             RUNNERS.close()
             if out and (kept := failures.kept_in(failures.failures_folder(out))):
