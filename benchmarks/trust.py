@@ -49,11 +49,12 @@ def _failures(study: Result, narrow: float = 1.0) -> int:
 
 
 def calibration(runs: Runs) -> Figures:
-    study = runs.validation("validate", Validation(donors=runs.size(300, 20)))
+    # Few particles make the test no easier, and a thousand donors affordable.
+    study = runs.validation("validate", Validation(donors=runs.size(1000, 20)), sampler={"particles": 200})
     table = calibrate(study).table
     print(to_text(table))
-    yield "lowest coverage of the 90% intervals", table["coverage_90"][:-1].min(), 0.85, 0.95
-    yield "highest coverage of the 90% intervals", table["coverage_90"][:-1].max(), 0.85, 0.95
+    yield "lowest coverage of the 90% intervals", table["coverage_90"][:-1].min(), 0.87, 0.93
+    yield "highest coverage of the 90% intervals", table["coverage_90"][:-1].max(), 0.87, 0.93
     yield "flagged, of the model's own donors", _flagged(study), 0, 0.07
     yield "systematic residuals, in the model's own donors", _systematic(study), 0, 0
     yield "rank tests failed of 8, posteriors narrowed by half", _failures(study, 0.5), 1, 8

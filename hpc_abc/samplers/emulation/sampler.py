@@ -16,7 +16,7 @@ from scipy import special
 from hpc_abc.problem.batch import Batch, generator, simulation_keys
 from hpc_abc.problem.sample import Failures, History, Sample
 from hpc_abc.samplers.emulation.likelihood import CaseEmulator, EmulatedEnergy
-from hpc_abc.samplers.emulation.tempering import FINALLY_UNMOVED, Population, rejuvenate, temper
+from hpc_abc.samplers.emulation.tempering import FINALLY_UNMOVED, Population, levels, rejuvenate, temper
 from hpc_abc.samplers.failures import note_failures, succeeded
 from hpc_abc.samplers.interface import Outcome, Plan, Target
 from hpc_abc.samplers.resampling import effective_size, systematic
@@ -27,6 +27,7 @@ from hpc_abc.samplers.sabc.methods import tempering
 EFFECTIVE = 0.7  # the effective sample size that is wanted, over the draws to return
 LEAST_SHARE = 0.1  # of the simulations that is effective: with less, tempering is as cheap and safer
 POPULATION = (1.5, 512)  # on the emulator: particles for each draw to return, and the fewest
+CALIBRATED = 20  # draws for each parameter, at least, to calibrate their mean
 PROBES = 32  # simulations from the prior and from the stages on the way
 GROSS = 3.0  # a root-mean-square error of one simulation, in what the emulator and `FORGIVEN` allow for
 FORGIVEN = 0.5  # noise scales: the weights deal with errors as small as this
@@ -52,6 +53,7 @@ class Weighted(NamedTuple):
 class State(NamedTuple):
     batch: Batch | None
     population: Population  # on the emulator
+    centre: np.ndarray  # of its `levels`
     used: int  # its first rows have been asked for
     probes: np.ndarray  # the positions of the rows that end the batch
     log_evidence: float  # on the emulator
@@ -64,6 +66,17 @@ class State(NamedTuple):
     @property
     def simulations(self) -> int:
         return int(self.history.simulations.max(initial=0))
+
+
+def calibration(values: np.ndarray, known_mean: np.ndarray) -> np.ndarray:
+    """Log weights λ · value that move the mean of values (n, d) to a better estimate: control variates.
+
+    One step of Newton's method gives λ = Cov⁻¹ (known − mean), which vanishes as n grows.
+    """
+    centred = values - values.mean(axis=0)
+    if len(values) < CALIBRATED * values.shape[1]:
+        return np.zeros(len(values))
+    return centred @ np.linalg.lstsq(centred.T @ centred / len(values), known_mean - values.mean(axis=0))[0]
 
 
 @dataclass(frozen=True)
@@ -83,7 +96,13 @@ class EmulatedSampler:
         probes = np.array([tempered.stages[int(stage)][row] for row, stage in enumerate(stages)])
         failures = Failures.none(len(self.target.prior.names))
         state = State(
-            None, tempered.population, 0, probes[: self.plan.budget // 4], tempered.log_evidence, failures
+            None,
+            tempered.population,
+            tempered.centre,
+            0,
+            probes[: self.plan.budget // 4],
+            tempered.log_evidence,
+            failures,
         )
         return self._ask(state, self.plan.particles) if tempered.is_mixed else self._hand_over(state)
 
@@ -109,7 +128,10 @@ class EmulatedSampler:
         assert state.weighted is not None
         theta, key, outputs, energy, log_weight = state.weighted
         rng = self._rng("resample")
-        rows = rng.permutation(systematic(log_weight, self.plan.particles, rng))
+        tilt = np.zeros(len(key))
+        if len(key) == state.used:  # more draws than one population are as good as its centre
+            tilt = calibration(levels(state.population.position[: state.used]), state.centre)
+        rows = rng.permutation(systematic(log_weight + tilt, self.plan.particles, rng))
         log_evidence = state.log_evidence + float(special.logsumexp(log_weight) - np.log(len(key)))
         ending = (log_evidence, "converged") if state.progress == 1 else (np.nan, "unfinished")
         record = state.history, state.failures._replace(in_a_row=0)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from hpc_abc.problem.priors import Prior
+from hpc_abc.samplers.emulation.network import features
 from hpc_abc.samplers.metropolis import differences, log_uniform
 from hpc_abc.samplers.mixture import Mixture, fit_mixture, supported_components
 from hpc_abc.samplers.resampling import systematic
@@ -14,12 +15,13 @@ from hpc_abc.samplers.sabc.schedules import KEPT, next_beta
 
 EnergyFn = Callable[[np.ndarray], np.ndarray]
 
-UNMOVED, FINALLY_UNMOVED = 0.3, 0.1  # the share of the particles that a stage may leave where they were
-MOST_STEPS, MOST_STAGES = 60, 100
-JUMPS = 3  # for each step of differential evolution
-STRIDE = 0.5  # of those steps, which are there for where the mixture is thin
+UNMOVED, FINALLY_UNMOVED = 0.2, 0.05  # the share of the particles that a stage may leave where they were
+MIXED = 0.5  # the largest such share at the end of a run that is trusted
+MOST_STEPS, MOST_STAGES = 36, 100
+JUMPS = 2  # for each step of differential evolution
+STRIDE = 0.4  # of those steps, which are there for where the mixture is thin
 RIDGE = 1e-3  # of each variance
-INFLATION = 1.1  # of the mixture's spreads, so that particles in the tails can leave
+DEFENSIVE = (0.15, 1.7)  # the weight of one more component, and its spread over the particles'
 ITERATIONS = 6  # of its fit
 
 
@@ -31,11 +33,23 @@ class Population(NamedTuple):
         return Population(self.position[index], self.energy[index])
 
 
+class Moved(NamedTuple):
+    population: Population
+    is_mixed: bool  # whether most particles have jumped
+    centre: np.ndarray  # the mean of `levels` over the later steps, which is more exact than that of the last
+
+
 class Tempered(NamedTuple):
     population: Population  # in a random order
+    centre: np.ndarray
     log_evidence: float
     stages: list[np.ndarray]  # the positions at each temperature, from the prior on
     is_mixed: bool  # whether it reached temperature 1, and moved there
+
+
+def levels(position: np.ndarray) -> np.ndarray:
+    """Where each coordinate lies in its prior, from −1 to 1."""
+    return features(True, position)
 
 
 class _Halves:
@@ -58,7 +72,14 @@ class _Halves:
         mixture = fit_mixture(
             partners, supported_components(partners), rng, ridge=ridge, iterations=ITERATIONS
         )
-        return mixture._replace(factors=INFLATION * mixture.factors)
+        # Particles in a tail that the fit has missed could never jump out, and their copies would pile up.
+        share, width = DEFENSIVE
+        covariance = np.atleast_2d(np.cov(partners, rowvar=False, bias=True)) + np.diag(ridge)
+        return Mixture(
+            np.append((1 - share) * mixture.weights, share),
+            np.vstack([mixture.means, partners.mean(axis=0)]),
+            np.vstack([mixture.factors, width * np.linalg.cholesky(covariance)[None]]),
+        )
 
     def propose(self, position: np.ndarray, jumps: bool, rng: np.random.Generator) -> np.ndarray:
         proposed = position.copy()
@@ -84,10 +105,10 @@ def rejuvenate(
     beta: float,
     unmoved: float,
     rng: np.random.Generator,
-) -> tuple[Population, bool]:
-    """Metropolis-Hastings steps on prior · exp(−β u), until all but a share have jumped; and if most did."""
+) -> Moved:
+    """Metropolis-Hastings steps on prior · exp(−β u), until all but a share have jumped."""
     (position, energy), count = population, len(population.energy)
-    halves, waiting = _Halves(position, rng), np.ones(count, bool)
+    halves, waiting, means = _Halves(position, rng), np.ones(count, bool), []
     density, log_q = prior.log_density(position) - beta * energy, halves.log_density(position)
     for step in range(MOST_STEPS):
         jumps = step % (JUMPS + 1) < JUMPS
@@ -100,24 +121,26 @@ def rejuvenate(
         energy, density, log_q = np.where(
             accepted, (new_energy, new_density, new_log_q), (energy, density, log_q)
         )
+        means.append(levels(position).mean(axis=0))
         if jumps:
             waiting &= ~accepted
         if waiting.mean() <= unmoved:
             break
-    return Population(position, energy), bool(waiting.mean() <= UNMOVED)
+    centre = np.mean(means[len(means) // 4 :], axis=0)
+    return Moved(Population(position, energy), bool(waiting.mean() <= MIXED), centre)
 
 
 def temper(prior: Prior, energy_fn: EnergyFn, count: int, rng: np.random.Generator) -> Tempered:
     """Each stage cools as far as keeps half of the effective sample size, resamples and moves."""
     position = prior.draw(count, rng)
     population, stages = Population(position, energy_fn(position)), [position]
-    beta, log_evidence, is_mixed = 0.0, prior.log_weight, False
+    beta, log_evidence = 0.0, prior.log_weight
     while beta < 1 and len(stages) <= MOST_STAGES:
         colder = next_beta(beta, population.energy, KEPT)
         log_weights, beta = -(colder - beta) * population.energy, colder
         log_evidence += float(special.logsumexp(log_weights) - np.log(count))
         population = population.rows(rng.permutation(systematic(log_weights, count, rng)))
         unmoved = FINALLY_UNMOVED if beta == 1 else UNMOVED
-        population, is_mixed = rejuvenate(population, prior, energy_fn, beta, unmoved, rng)
+        population, is_mixed, centre = rejuvenate(population, prior, energy_fn, beta, unmoved, rng)
         stages.append(population.position)
-    return Tempered(population, log_evidence, stages, is_mixed and beta == 1)
+    return Tempered(population, centre, log_evidence, stages, is_mixed and beta == 1)
