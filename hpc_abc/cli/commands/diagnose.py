@@ -1,3 +1,5 @@
+import atexit
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -56,6 +58,8 @@ def _give_verdicts(
         )
     scored_groups(known)  # refuses a study with nothing to learn from, before any simulation
     model, cohort = known.result.model.with_cases(source, new, job)
+    if model.kind == "study":  # a user's code may leave files for the last collection to close
+        atexit.register(gc.freeze)  # collecting the libraries' objects would take a fifth of the whole time
     note(*cohort.notes)
     table = verdict_table(known, infer_more(pool, known.result, model, cohort))
     print_table(table, format)
