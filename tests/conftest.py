@@ -2,9 +2,11 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+# No test is timed. On a fresh clone, the first text that Hypothesis draws waits for its table of Unicode.
+UNTIMED = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
+settings.register_profile("seeded", derandomize=True, max_examples=50, database=None, **UNTIMED)
 settings.load_profile("seeded")
 
 
