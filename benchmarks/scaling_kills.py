@@ -78,7 +78,7 @@ def trial(sampler: str, kills: int, folder: Path) -> bool:
     rng, out = np.random.default_rng(0), folder / "out.h5"
     (folder / "slow").mkdir()
     left = sum(kill_once(sampler, folder, rng) for _ in range(kills))
-    saved = len(list(folder.glob("out.h5.checkpoint/saved-*")))
+    saved = len(list(folder.glob("out.h5.checkpoint/saved-*"))) - 1  # one is the check of the randomness
     (folder / "slow").rename(folder / "quick")
     is_same = np.array_equal(infer(sampler, folder, out=out), infer(sampler, folder))
     is_tidy = sorted(path.name for path in folder.iterdir()) == ["out.h5", "quick"]

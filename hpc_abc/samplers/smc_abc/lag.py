@@ -11,10 +11,11 @@ from hpc_abc.samplers.mixture import Mixture
 from hpc_abc.samplers.smc_abc.state import Population, Simulated
 
 LONGEST = 0.07  # of the budget
-SHORTEST = 4  # populations: a shorter lag would cost simulations, and keep few more workers busy
+SHORTEST = 5  # populations: a shorter lag would cost simulations, and keep few more workers busy
 LAGGED = 0.9  # of the first phase's budget: the lag dwindles towards here, however wrong the forecast
 PER_LAG = 1.4  # nats by which the particles narrow within one lag
 PER_PARAMETER = 1.5  # nats to go, where nothing is known
+LEFT_UNDONE = 0.5  # nats for each parameter beyond two: the stages become too costly before those are gained
 LAST_LAGS = 1.0  # for the stages that hardly narrow the particles
 POINTS_PER_SLOPE = 5
 
@@ -42,8 +43,8 @@ def narrowing(particles: Simulated, differences: np.ndarray, jump: Mixture | Non
 
 def first_phase_lag(population: Population, size: int, committed: int, first_budget: float) -> float:
     """The budget that is left, over the number of lags that the narrowing will take."""
-    nats = population.narrowing
-    if nats is None:
-        nats = PER_PARAMETER * population.particles.position.shape[1]
+    dimensions = population.particles.position.shape[1]
+    nats = PER_PARAMETER * dimensions if population.narrowing is None else population.narrowing
+    nats = max(0.0, nats - LEFT_UNDONE * max(0, dimensions - 2))
     lag = (LAGGED * first_budget - committed) / (nats / PER_LAG + LAST_LAGS)
     return lag if lag >= SHORTEST * size else 0.0
