@@ -104,7 +104,7 @@ def test_no_simulation_and_no_draw_breaks_a_constraint(options):
 )
 def test_posteriors_agree_with_exact_mcmc(name, seed):
     problem = real_priors.PROBLEMS[name](rng := np.random.default_rng(seed))
-    posterior, exact = hpc_abc.infer(**problem.arguments), real_priors.metropolis(problem, rng)
+    posterior, exact = hpc_abc.infer(**problem.arguments, seed=seed), real_priors.metropolis(problem, rng)
     assert max(real_priors.errors(posterior.samples, exact)) < 0.15
     assert max(real_priors.errors(posterior.samples, 1.3 * exact - 0.3 * exact.mean(axis=0))) > 0.15
 

@@ -5,25 +5,32 @@ lagged products. B is learned by telling each simulation's own θ from those of 
 """
 
 import numpy as np
-from scipy import optimize
+from scipy import linalg, optimize, special
 
 from hpc_abc.samplers.sabc.emulator import monomials
-from hpc_abc.samplers.smc_abc.metric import whitening
 from hpc_abc.samplers.smc_abc.moments import pooled_moments
 
-DEGREES = {1: 4, 2: 3, 3: 3, 4: 2}  # of φ, by the number of parameters; with more, B is too large to learn
+DEGREES = {1: 4, 2: 4, 3: 3, 4: 2}  # of φ, by the number of parameters; with more, B is too large to learn
 FEWEST, MOST = 8_000, 30_000  # simulations that it learns from
-NEAREST = 0.8  # of the simulations: the far ones would only bend the polynomial
+NEAREST = 0.95  # of the simulations: the far ones would only bend the polynomial
 LAGS, ENDS = 20, 6  # for one series; several share them. The first and last values matter more than others.
 KNEE = 10.0  # spreads, beyond which a value counts logarithmically
 RIVALS = 32  # the θ that a simulation's own is told from, itself included
-TRIAL, FINAL = 25, 100  # iterations of L-BFGS
+BY_CHANCE = 2.0  # the squared standard errors that each coefficient is shrunk by
+TRIAL, FINAL = 40, 80  # iterations of L-BFGS
 HELD_OUT = 0.2  # of the simulations, in the trial
 
 
 def _white(rows: np.ndarray) -> np.ndarray:
-    centred = rows - rows.mean(axis=0)
-    return (centred @ whitening(centred)).astype(np.float32)
+    """Each column less what those before it explain, with unit variance: far lags then count little."""
+    centred = rows - rows.mean(axis=0, dtype=float)
+    centred /= centred.std(axis=0) + np.finfo(float).tiny
+    root = np.linalg.cholesky(centred.T @ centred / len(rows) + 1e-7 * np.eye(rows.shape[1]))
+    return linalg.solve_triangular(root, centred.T, lower=True).T.astype(np.float32)
+
+
+def _with_constant(rows: np.ndarray) -> np.ndarray:
+    return np.hstack([np.ones((len(rows), 1), np.float32), _white(rows)])
 
 
 def _statistics(outputs: np.ndarray, layout: np.ndarray) -> np.ndarray:
@@ -64,6 +71,23 @@ def _fit(statistics: np.ndarray, phi: np.ndarray, start: np.ndarray, iterations:
     return found.x.reshape(start.shape)
 
 
+def _shrunk(weights: np.ndarray, statistics: np.ndarray, phi: np.ndarray) -> np.ndarray:
+    """Each coefficient, in standard errors z, times max(0, 1 − BY_CHANCE ÷ z²).
+
+    T is white, so the errors follow from the covariance of φ given x, which some of the groups show.
+    """
+    rivals = phi[: 100 * RIVALS].reshape(-1, RIVALS, phi.shape[1])
+    natural = (statistics[: 100 * RIVALS] @ weights).reshape(rivals.shape)
+    chances = special.softmax(rivals @ natural.mT, axis=1)
+    means = chances.mT @ rivals
+    covariance = np.einsum("gj,gja,gjb->ab", chances.sum(axis=2), rivals, rivals) - np.einsum(
+        "gia,gib->ab", means, means
+    )
+    root = np.linalg.cholesky(covariance / (100 * RIVALS) + 1e-9 * np.eye(phi.shape[1])) * np.sqrt(len(phi))
+    z = weights @ root
+    return z * (1 - BY_CHANCE / np.maximum(z**2, BY_CHANCE)) @ np.linalg.inv(root)
+
+
 def log_likelihoods(
     position: np.ndarray,
     outputs: np.ndarray,
@@ -82,20 +106,22 @@ def log_likelihoods(
     rows = rng.permutation(count)
     bounded = 3 * np.tanh(_white(position[rows]).astype(float) / 3)
     phi = _white(monomials(bounded, DEGREES[position.shape[1]])[1:].T)
-    # The data are the last row. The linear summaries come first, and then what those leave of T.
-    linear = _white(np.vstack([differences[rows], np.zeros(differences.shape[1])]))
-    linear = np.hstack([np.ones((count + 1, 1), np.float32), linear])
-    others = _statistics(np.vstack([outputs[rows], observed]), layout).astype(float)
-    statistics = np.hstack([linear, _white(others - linear @ (linear.T @ others) / len(linear))])
+    # The data are the last row.
+    summaries = np.vstack([differences[rows], np.zeros(differences.shape[1])])
+    linear = _with_constant(summaries)
+    statistics = _with_constant(
+        np.hstack([_statistics(np.vstack([outputs[rows], observed]), layout), summaries])
+    )
 
     train = int((1 - HELD_OUT) * count) // RIVALS * RIVALS
-    plain = _fit(linear[:train], phi[:train], np.zeros((linear.shape[1], phi.shape[1])), TRIAL)
-    plain = np.pad(plain, [(0, statistics.shape[1] - len(plain)), (0, 0)])
-    rich = _fit(statistics[:train], phi[:train], plain, TRIAL)
-    gains = (
-        _losses(plain, statistics[train:-1], phi[train:])[0]
-        - _losses(rich, statistics[train:-1], phi[train:])[0]
-    )
+
+    def trial(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        weights = _fit(features[:train], phi[:train], np.zeros((features.shape[1], phi.shape[1])), TRIAL)
+        return weights, _losses(_shrunk(weights, features, phi[:train]), features[train:-1], phi[train:])[0]
+
+    (_, plain_losses), (rich, rich_losses) = trial(linear), trial(statistics)
+    gains = plain_losses - rich_losses
     if not gains.mean() > 2 * gains.std() / np.sqrt(len(gains)):  # standard errors
         return None
-    return (phi @ (statistics[-1] @ _fit(statistics[:-1], phi, rich, FINAL)))[np.argsort(rows)]
+    weights = _shrunk(_fit(statistics[:-1], phi, rich, FINAL), statistics, phi)
+    return (phi @ (statistics[-1] @ weights))[np.argsort(rows)]
