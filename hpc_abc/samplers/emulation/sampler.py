@@ -16,7 +16,14 @@ from scipy import special
 from hpc_abc.problem.batch import Batch, generator, simulation_keys
 from hpc_abc.problem.sample import Failures, History, Sample
 from hpc_abc.samplers.emulation.likelihood import CaseEmulator, EmulatedEnergy
-from hpc_abc.samplers.emulation.tempering import FINALLY_UNMOVED, Population, levels, rejuvenate, temper
+from hpc_abc.samplers.emulation.tempering import (
+    FINALLY_UNMOVED,
+    Tempered,
+    cool,
+    from_prior,
+    levels,
+    rejuvenate,
+)
 from hpc_abc.samplers.failures import note_failures, succeeded
 from hpc_abc.samplers.interface import Outcome, Plan, Target
 from hpc_abc.samplers.resampling import effective_size, systematic
@@ -25,10 +32,11 @@ from hpc_abc.samplers.sabc.energies import NoiseEnergy
 from hpc_abc.samplers.sabc.methods import tempering
 
 EFFECTIVE = 0.7  # the effective sample size that is wanted, over the draws to return
-LEAST_SHARE = 0.1  # of the simulations that is effective: with less, tempering is as cheap and safer
+EVEN_SHARE = 0.5  # of the simulations that is effective, where only their scatter makes the weights uneven
+LEAST_SHARE = 0.15  # of the simulations that is effective: with less, tempering is as cheap and safer
 POPULATION = (1.5, 512)  # on the emulator: particles for each draw to return, and the fewest
 CALIBRATED = 20  # draws for each parameter, at least, to calibrate their mean
-PROBES = 32  # simulations from the prior and from the stages on the way
+PROBES = (16, 3, 32)  # simulations that test the emulator: from the prior, at a later stage, and in all
 GROSS = 3.0  # a root-mean-square error of one simulation, in what the emulator and `FORGIVEN` allow for
 FORGIVEN = 0.5  # noise scales: the weights deal with errors as small as this
 MOST_GROSS = (0.125, 0.05)  # the share of the probes, and of the draws
@@ -52,20 +60,15 @@ class Weighted(NamedTuple):
 
 class State(NamedTuple):
     batch: Batch | None
-    population: Population  # on the emulator
-    centre: np.ndarray  # of its `levels`
-    used: int  # its first rows have been asked for
-    probes: np.ndarray  # the positions of the rows that end the batch
-    log_evidence: float  # on the emulator
+    tempered: Tempered  # on the emulator
     failures: Failures
+    asked: tuple[int, int] = (0, 0)  # the start and the end of the batch, among the population's rows
+    simulations: int = 0  # before any annealing
+    gross: int = 0  # errors among the probes
     weighted: Weighted | None = None
-    history: History = History()  # a row for each batch, with the effective share as its acceptance
+    history: History = History()  # a row for each batch of draws, with the effective share as its acceptance
     annealing: Any = None  # the annealer's state, once it has taken over
     progress: float = 0.0
-
-    @property
-    def simulations(self) -> int:
-        return int(self.history.simulations.max(initial=0))
 
 
 def calibration(values: np.ndarray, known_mean: np.ndarray) -> np.ndarray:
@@ -89,36 +92,36 @@ class EmulatedSampler:
     columns: np.ndarray | slice  # of a simulation's row: the numbers that are compared
 
     def start(self) -> State:
-        count = max(ceil(POPULATION[0] * self.plan.particles), POPULATION[1])
-        tempered = temper(self.target.prior, self.emulated, count, self._rng("tempering"))
-        # The first stage counts twice, as the prior is where a missing mode is likeliest to be met.
-        stages = np.linspace(-1, 1, PROBES, endpoint=False).clip(0) * (len(tempered.stages) - 1)
-        probes = np.array([tempered.stages[int(stage)][row] for row, stage in enumerate(stages)])
-        failures = Failures.none(len(self.target.prior.names))
-        state = State(
-            None,
-            tempered.population,
-            tempered.centre,
-            0,
-            probes[: self.plan.budget // 4],
-            tempered.log_evidence,
-            failures,
-        )
-        return self._ask(state, self.plan.particles) if tempered.is_mixed else self._hand_over(state)
+        prior, count = self.target.prior, max(ceil(POPULATION[0] * self.plan.particles), POPULATION[1])
+        tempered = from_prior(prior, self.emulated, count, self._rng("stage"))
+        return self._probe(State(None, tempered, Failures.none(len(prior.names))), PROBES[0])
 
     def advance(self, state: State, outputs: np.ndarray) -> State:
+        numbers = outputs[:, self.columns]
         if state.annealing is not None:
-            return self._annealing(
-                state, self._annealer(state).advance(state.annealing, outputs[:, self.columns])
-            )
-        is_trusted = self._is_trusted(state, outputs[:, self.columns])
+            return self._annealing(state, self._annealer(state).advance(state.annealing, numbers))
+        assert state.batch is not None
+        failures = note_failures(
+            state.failures,
+            state.batch,
+            succeeded(numbers),
+            self.target.prior,
+            self.plan.budget,
+            self.plan.name,
+        )
+        state = state._replace(failures=failures, simulations=state.simulations + len(outputs))
+        gross = self._gross_errors(state, numbers)
+        if not state.tempered.has_ended:
+            return self._cool(state._replace(gross=state.gross + gross))
         state = self._weigh(state, outputs)
         assert state.weighted is not None
-        share, left = state.weighted.share(), self.plan.budget - state.simulations
-        if not is_trusted or share < LEAST_SHARE:
+        share = state.weighted.share()
+        if gross > ceil(MOST_GROSS[1] * len(outputs)) or share < LEAST_SHARE:
             return self._hand_over(state)
-        lacking = EFFECTIVE * self.plan.particles / share - len(state.weighted.key)
-        if lacking <= 0 or not left:
+        # Weights that lean one way, with log variance σ² = −log share, give a mean 1 + σ² times the variance.
+        wanted = EFFECTIVE * self.plan.particles * (1 + max(0.0, np.log(EVEN_SHARE / share)))
+        lacking = wanted / share - len(state.weighted.key)
+        if lacking <= 0 or state.simulations == self.plan.budget:
             return state._replace(batch=None, progress=1.0 if lacking <= 0 else state.progress)
         return self._ask(state, ceil(max(1.05 * lacking, self.plan.particles / 16)))
 
@@ -129,10 +132,10 @@ class EmulatedSampler:
         theta, key, outputs, energy, log_weight = state.weighted
         rng = self._rng("resample")
         tilt = np.zeros(len(key))
-        if len(key) == state.used:  # more draws than one population are as good as its centre
-            tilt = calibration(levels(state.population.position[: state.used]), state.centre)
+        if len(key) == state.asked[1]:  # more draws than one population are as good as its centre
+            tilt = calibration(levels(state.tempered.population.position[: len(key)]), state.tempered.centre)
         rows = rng.permutation(systematic(log_weight + tilt, self.plan.particles, rng))
-        log_evidence = state.log_evidence + float(special.logsumexp(log_weight) - np.log(len(key)))
+        log_evidence = state.tempered.log_evidence + float(special.logsumexp(log_weight) - np.log(len(key)))
         ending = (log_evidence, "converged") if state.progress == 1 else (np.nan, "unfinished")
         record = state.history, state.failures._replace(in_a_row=0)
         sample = Sample(theta[rows], energy[rows], energy[rows], key[rows], rows, *ending, *record)
@@ -141,69 +144,58 @@ class EmulatedSampler:
     def _rng(self, purpose: str, number: int = 0) -> np.random.Generator:
         return generator(self.plan.seed, self.plan.name, "emulated", purpose, number)
 
+    def _cool(self, state: State) -> State:
+        """One stage is one step, so that a master which takes it is never deaf for long."""
+        rng = self._rng("stage", state.tempered.stage + 1)
+        tempered = cool(state.tempered, self.target.prior, self.emulated, rng)
+        state = state._replace(tempered=tempered, asked=(0, 0), progress=0.4 * tempered.beta)
+        if not tempered.has_ended:
+            return self._probe(state, PROBES[1])
+        if tempered.beta == 1 and tempered.is_mixed and state.gross <= MOST_GROSS[0] * state.simulations:
+            return self._ask(state, self.plan.particles)
+        return self._hand_over(
+            state._replace(history=History().with_row(state.simulations, 1.0, np.nan, 0.0))
+        )
+
+    def _probe(self, state: State, count: int) -> State:
+        count = min(count, min(PROBES[2], self.plan.budget // 4) - state.simulations)
+        return self._ask(state, count) if count else self._cool(state)
+
     def _ask(self, state: State, count: int) -> State:
-        """The population's next rows, and any probes. Once all rows are used, it is moved on."""
-        population, used, prior, step = (
-            state.population,
-            state.used,
-            self.target.prior,
-            len(state.history.beta),
-        )
-        if used == len(population.energy):
-            rng = self._rng("move", step)
-            population, used = rejuvenate(population, prior, self.emulated, 1, FINALLY_UNMOVED, rng)[0], 0
-        count = min(count, self.plan.budget - state.simulations - len(state.probes))
-        drawn = population.position[used : used + count]
-        position = np.vstack([drawn, state.probes])
-        keys = simulation_keys(len(position), self.plan.seed, self.plan.name, "emulated", step)
-        return state._replace(
-            batch=Batch(prior.theta(position), keys), population=population, used=used + len(drawn)
-        )
+        """The population's next rows. Once all are used, it is moved on."""
+        tempered, start, prior = state.tempered, state.asked[1], self.target.prior
+        if start == len(tempered.population.energy):
+            rng = self._rng("move", state.simulations)
+            moved = rejuvenate(tempered.population, prior, self.emulated, 1, FINALLY_UNMOVED, rng)
+            tempered, start = tempered._replace(population=moved.population), 0
+        position = tempered.population.position[start:][: min(count, self.plan.budget - state.simulations)]
+        keys = simulation_keys(len(position), self.plan.seed, self.plan.name, "emulated", state.simulations)
+        batch = Batch(prior.theta(position), keys)
+        return state._replace(batch=batch, tempered=tempered, asked=(start, start + len(keys)))
 
-    def _drawn(self, state: State) -> Population:
-        """The draws of the batch, which come before its probes."""
-        assert state.batch is not None
-        return state.population.rows(
-            slice(state.used - len(state.batch.keys) + len(state.probes), state.used)
-        )
-
-    def _is_trusted(self, state: State, numbers: np.ndarray) -> bool:
-        """Whether the simulations are as close to the emulator as it claims. Failures say nothing."""
-        drawn = self._drawn(state).position
-        position = np.vstack([drawn, state.probes])
+    def _gross_errors(self, state: State, numbers: np.ndarray) -> int:
+        """How many simulations are much further from the emulator than it claims. Failures say nothing."""
+        position = state.tempered.population.position[slice(*state.asked)]
         mean, spread = self.emulated.residuals(position)
         with np.errstate(all="ignore"):
             allowed = np.hypot(spread, FORGIVEN * self.emulated.factors(position))
             errors = (-self.energy.residuals(numbers) - mean) / allowed
-            gross = succeeded(numbers) & ~(np.mean(errors**2, axis=1) < GROSS**2)
-        among_draws, among_probes = gross[: len(drawn)].sum(), gross[len(drawn) :].sum()
-        return among_probes <= MOST_GROSS[0] * len(state.probes) and among_draws <= ceil(
-            MOST_GROSS[1] * len(drawn)
-        )
+            return int(np.sum(succeeded(numbers) & ~(np.mean(errors**2, axis=1) < GROSS**2)))
 
     def _weigh(self, state: State, outputs: np.ndarray) -> State:
         assert state.batch is not None
-        (theta, keys, _), numbers, emulated = state.batch, outputs[:, self.columns], self._drawn(state).energy
+        (theta, keys, _), numbers = state.batch, outputs[:, self.columns]
         valid, energy = succeeded(numbers), np.full(len(keys), np.inf)
         energy[valid] = self.energy.distance(numbers[valid], theta[valid])[:, 0]
         energy[np.isnan(energy)] = np.inf
-        failures = note_failures(
-            state.failures, state.batch, valid, self.target.prior, self.plan.budget, self.plan.name
-        )
-        rows = slice(len(emulated))
-        weighted = Weighted(theta[rows], keys[rows], outputs[rows], energy[rows], emulated - energy[rows])
+        emulated = state.tempered.population.energy[slice(*state.asked)]
+        weighted = Weighted(theta, keys, outputs, energy, emulated - energy)
         if state.weighted is not None:
             weighted = Weighted(*map(np.concatenate, zip(state.weighted, weighted, strict=True)))
         finite, share = weighted.energy[np.isfinite(weighted.energy)], weighted.share()
-        row = state.simulations + len(keys), 1.0, finite.mean() if len(finite) else np.nan, share
-        progress = min(0.99, share * len(weighted.key) / (EFFECTIVE * self.plan.particles))
-        return state._replace(
-            weighted=weighted,
-            probes=state.probes[:0],
-            failures=failures,
-            history=state.history.with_row(*row),
-            progress=progress,
-        )
+        row = state.simulations, 1.0, finite.mean() if len(finite) else np.nan, share
+        progress = min(0.99, 0.4 + 0.6 * share * len(weighted.key) / (EFFECTIVE * self.plan.particles))
+        return state._replace(weighted=weighted, history=state.history.with_row(*row), progress=progress)
 
     # Tempering on the simulator itself
 
@@ -215,7 +207,7 @@ class EmulatedSampler:
         left = self.plan.budget - state.simulations
         if left < self.plan.particles and state.weighted is not None and state.weighted.share() > 0:
             return state._replace(batch=None)
-        state = state._replace(weighted=None, population=state.population.rows(slice(0)))
+        state = state._replace(weighted=None)
         return self._annealing(state, self._annealer(state).start())
 
     def _annealing(self, state: State, annealing: Any) -> State:

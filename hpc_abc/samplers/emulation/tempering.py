@@ -1,4 +1,4 @@
-"""Tempered SMC (Del Moral et al. 2006) for an energy that is cheap, so that it needs no scheduler."""
+"""Tempered SMC (Del Moral et al. 2006) for an energy that is cheap, and needs no simulation."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -41,10 +41,15 @@ class Moved(NamedTuple):
 
 class Tempered(NamedTuple):
     population: Population  # in a random order
+    is_mixed: bool
     centre: np.ndarray
     log_evidence: float
-    stages: list[np.ndarray]  # the positions at each temperature, from the prior on
-    is_mixed: bool  # whether it reached temperature 1, and moved there
+    beta: float = 0.0
+    stage: int = 0
+
+    @property
+    def has_ended(self) -> bool:
+        return self.beta == 1 or self.stage == MOST_STAGES
 
 
 def levels(position: np.ndarray) -> np.ndarray:
@@ -130,17 +135,26 @@ def rejuvenate(
     return Moved(Population(position, energy), bool(waiting.mean() <= MIXED), centre)
 
 
-def temper(prior: Prior, energy_fn: EnergyFn, count: int, rng: np.random.Generator) -> Tempered:
-    """Each stage cools as far as keeps half of the effective sample size, resamples and moves."""
+def from_prior(prior: Prior, energy_fn: EnergyFn, count: int, rng: np.random.Generator) -> Tempered:
     position = prior.draw(count, rng)
-    population, stages = Population(position, energy_fn(position)), [position]
-    beta, log_evidence = 0.0, prior.log_weight
-    while beta < 1 and len(stages) <= MOST_STAGES:
-        colder = next_beta(beta, population.energy, KEPT)
-        log_weights, beta = -(colder - beta) * population.energy, colder
-        log_evidence += float(special.logsumexp(log_weights) - np.log(count))
-        population = population.rows(rng.permutation(systematic(log_weights, count, rng)))
-        unmoved = FINALLY_UNMOVED if beta == 1 else UNMOVED
-        population, is_mixed, centre = rejuvenate(population, prior, energy_fn, beta, unmoved, rng)
-        stages.append(population.position)
-    return Tempered(population, centre, log_evidence, stages, is_mixed and beta == 1)
+    return Tempered(
+        Population(position, energy_fn(position)), True, levels(position).mean(axis=0), prior.log_weight
+    )
+
+
+def cool(tempered: Tempered, prior: Prior, energy_fn: EnergyFn, rng: np.random.Generator) -> Tempered:
+    """One stage: cool as far as keeps half of the effective sample size, resample and move."""
+    population, count = tempered.population, len(tempered.population.energy)
+    beta = next_beta(tempered.beta, population.energy, KEPT)
+    log_weights = -(beta - tempered.beta) * population.energy
+    log_evidence = tempered.log_evidence + float(special.logsumexp(log_weights) - np.log(count))
+    population = population.rows(rng.permutation(systematic(log_weights, count, rng)))
+    moved = rejuvenate(population, prior, energy_fn, beta, FINALLY_UNMOVED if beta == 1 else UNMOVED, rng)
+    return Tempered(*moved, log_evidence, beta, tempered.stage + 1)
+
+
+def temper(prior: Prior, energy_fn: EnergyFn, count: int, rng: np.random.Generator) -> Tempered:
+    tempered = from_prior(prior, energy_fn, count, rng)
+    while not tempered.has_ended:
+        tempered = cool(tempered, prior, energy_fn, rng)
+    return tempered
