@@ -95,7 +95,8 @@ def measure(folder: Path, earlier: Path, tempered: Path | None) -> None:
     print(f"peak memory: {whole.megabytes:.0f} MB (target: at most 500)")
     print(f"median RMS log residual: {np.median(fit(study)):.3f} (target: at most 0.10)")
     old = least("run tempering.toml --cohort one.csv --out old{run}.h5", folder, earlier)
-    print(f"one donor with no emulator yet: {one}, against {old} (target: at most twice the wall time)")
+    print(f"one donor with no emulator yet: {one.wall:.1f} s, against {old.wall:.1f} (target: at most twice)")
+    print(f"  in CPU time: {one.cpu:.1f} s, against {old.cpu:.1f}")
     if not tempered:
         cost("run tempering.toml --cohort all.csv --out tempered.h5", folder, earlier)
     new = least("diagnose all.h5 one.csv", folder)

@@ -109,12 +109,12 @@ def test_a_good_emulator_needs_about_one_simulation_a_draw(emulator):
 
 
 def test_a_biased_emulator_is_corrected_at_a_higher_cost(emulator):
-    biased = emulator.network.rescaled(np.array([0.0, 0.3]), np.ones(2))
+    biased = emulator.network.rescaled(np.array([0.0, 0.2]), np.ones(2))
     found = sample(biased)
     assert found.route == "emulator"
     assert found.simulations > 1_000 and error(found) < 0.15
     # The control: a simulator that shares the bias corrects nothing.
-    assert error(sample(biased, lambda theta, rng: simulate(theta, rng) + np.array([0, 0.3]))) > 0.5
+    assert error(sample(biased, lambda theta, rng: simulate(theta, rng) + np.array([0, 0.2]))) > 0.5
 
 
 def test_an_emulator_that_hides_a_mode_is_found_out(monkeypatch):
