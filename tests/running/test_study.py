@@ -115,9 +115,10 @@ def test_unmeasured_starting_counts_and_an_empty_plate_are_inferred():
 
 
 def test_a_mistyped_starting_count_is_overruled_by_the_later_ones(monkeypatch):
-    def infer(factor, agreeing):
+    def infer(factor, agreeing, move="emulated"):
         monkeypatch.setattr(starting_counts, "AGREEING", agreeing)
-        cohort, settings = changed("H01", nap0=factor * measured), make_settings(sampler={"particles": 150})
+        cohort = changed("H01", nap0=factor * measured)
+        settings = make_settings(sampler={"particles": 150, "move": move})
         sample = run(settings=settings, cohort=cohort, donors=["H01"])["H01"].record
         return np.median(sample.theta[:, -2]), sample.log_evidence
 
@@ -126,7 +127,9 @@ def test_a_mistyped_starting_count_is_overruled_by_the_later_ones(monkeypatch):
     assert flat_count == pytest.approx(count, rel=0.03)
     assert flat_log_evidence == pytest.approx(log_evidence, abs=1)
     assert infer(10, usual)[0] == pytest.approx(measured, rel=0.15)
-    assert infer(10, never)[0] > 2 * measured
+    # The emulator's many cheap steps may reach that far without help, but tempering does not.
+    assert infer(10, usual, "screened")[0] == pytest.approx(measured, rel=0.15)
+    assert infer(10, never, "screened")[0] > 2 * measured
 
 
 def test_a_finished_study_is_left_alone(store, no_simulations):

@@ -112,7 +112,7 @@ def test_a_biased_emulator_is_corrected_at_a_higher_cost(emulator):
     biased = emulator.network.rescaled(np.array([0.0, 0.2]), np.ones(2))
     found = sample(biased)
     assert found.route == "emulator"
-    assert found.simulations > 1_000 and error(found) < 0.15
+    assert found.simulations > 1.1 * sample(emulator.network).simulations and error(found) < 0.15
     # The control: a simulator that shares the bias corrects nothing.
     assert error(sample(biased, lambda theta, rng: simulate(theta, rng) + np.array([0, 0.2]))) > 0.5
 
