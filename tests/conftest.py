@@ -25,3 +25,14 @@ def reference():
     if not folder:
         pytest.skip("HPC_ABC_REFERENCE does not name the folder of reference data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cohort_model(request):
+    """A fit takes seconds, and ignores made-up posteriors. So only the modules that are marked get one."""
+    from hpc_abc.running import asking
+
+    with pytest.MonkeyPatch.context() as patch:
+        if not request.node.get_closest_marker("cohort_model"):
+            patch.setattr(asking, "obstacle", lambda result: "this test does without")
+        yield

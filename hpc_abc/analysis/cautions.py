@@ -26,6 +26,7 @@ _SAID = (
     "the budget was too small",
     *map(STOP_REASONS.__getitem__, UNRELIABLE_STOPS),
 )
+NOISIER = "noisier"  # in the identity of a result whose fits were judged again, at the cohort's own noise
 SAW_LABELS = (
     "DSSL has already seen the group labels, and they shaped these posteriors. So p-values are too "
     "small, and no score from the posteriors is truly held out."
@@ -70,6 +71,11 @@ def _fit(result: Result) -> Iterator[Caution]:
     if copied := first_few(copies(result), NAMED):
         headline = "Some values agree too exactly for chance."
         yield Caution(headline, f"Possibly copied, and not measured: {copied}.")
+
+
+def _noise(result: Result) -> Iterator[Caution]:
+    if note := result.identity.get(NOISIER):
+        yield Caution("The measurements are noisier than the settings say.", note)
 
 
 def _estimates(result: Result) -> Iterator[Caution]:
@@ -128,7 +134,7 @@ def all_cautions(result: Result) -> list[Caution]:
         return [*(Caution("Caution:", text) for text in texts), *_estimates(result)]
     unsaid = result.with_(replace(one, warnings=other_warnings(one)) for one in result.values())
     own = (Caution("Caution:", printable(text)) for text in unsaid.warnings)
-    return [*_stops(result), *_fit(result), *own, *_estimates(result), *_cohort(result)]
+    return [*_stops(result), *_noise(result), *_fit(result), *own, *_estimates(result), *_cohort(result)]
 
 
 def study_cautions(result: Result) -> list[str]:

@@ -86,6 +86,15 @@ def logistic(
     return fit_logistic(features, ill, training, variances).terms(features).sum(axis=-1)
 
 
+def without_covariates(
+    features: np.ndarray, ill: np.ndarray, training: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """(folds, donors, features), less what the covariates' columns add within the groups of each fold."""
+    design, known = np.column_stack([ill, ~ill, columns]), training[:, None] & np.isfinite(features.T)
+    solutions = np.linalg.pinv(known[..., None] * design) @ np.nan_to_num(features.T)[..., None]
+    return features - columns @ solutions[..., 2:, 0].mT
+
+
 def _design(features: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
     scaled = np.where(np.isfinite(features), (features - centre) / spread, 0)
     return np.concatenate([scaled, np.ones((*scaled.shape[:2], 1))], axis=-1)

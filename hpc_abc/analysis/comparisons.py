@@ -1,15 +1,24 @@
 """Which parameters differ between the groups (Dutta et al. 2022, Tables 1 and 2), and by how much."""
 
+from collections.abc import Iterator, Sequence
 from itertools import combinations, compress
 
 import numpy as np
 import pandas as pd
 
 from hpc_abc.analysis import groups as statistics
+from hpc_abc.analysis.population import NO_INFORMATION, CohortFit, Modelled
 from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.problem.batch import generator
+from hpc_abc.wording import listed
 
 ORDER = "In “a vs b”, the effect is a's mean over b's (a ratio) or a's mean less b's (a difference)."
+UNCLEAR = "unclear"
+EFFECT = ["effect", "effect_low", "effect_high"]
+COLUMNS = [
+    *("parameter", "comparison", "H", "p", "p_adjusted", "discriminates"),
+    *("p_posterior", "p_posterior_adjusted", "borderline", "measure", *EFFECT, "uninformed", "finding"),
+]
 
 
 def compared_pairs(posteriors: Posteriors) -> list[tuple[str, str]]:
@@ -22,55 +31,130 @@ def comparison_name(group: str, baseline: str) -> str:
 
 
 def is_notable(tests: pd.DataFrame) -> pd.Series:
-    """Which rows the test on whole posteriors finds different, clearly or as a borderline case."""
-    return (tests["p_posterior_adjusted"] < statistics.LEVEL) | tests["borderline"]
+    """Which rows differ, clearly or as a borderline case."""
+    return tests["discriminates"] | tests.get("borderline", False)
 
 
-def group_tests(posteriors: Posteriors) -> pd.DataFrame:
-    """A row for each parameter and comparison: `all` the groups, then each pair as `a vs b`.
+def group_tests(posteriors: Posteriors, modelled: Modelled | None = None) -> pd.DataFrame:
+    """A row for each quantity and comparison: `all` the groups if there are over two, then each `a vs b`.
 
-    H, p and p_adjusted are Kruskal-Wallis on the MAPs. p_posterior uses the whole posteriors. The effect is
-    a's mean against b's, as a ratio or a difference. `uninformed` holds if it does for most of the cases.
+    H, p and p_adjusted are Kruskal-Wallis on the MAPs. `finding` is the answer. With a cohort model, that
+    gives the answer and the effect. Without one, each case's own posterior does.
     """
-    names, labelled = posteriors.compared_groups(), posteriors.groups != ""
-    ranks = np.full_like(posteriors.means, np.nan)
-    ranks[labelled] = statistics.mean_ranks(list(compress(posteriors.samples, labelled)))
-    pairs = [
-        _comparison(posteriors, ranks, comparison_name(*pair), pair) for pair in compared_pairs(posteriors)
-    ]
-    if len(names) == 2:
-        overall = pairs[0].assign(comparison="all")
+    pairs, names = compared_pairs(posteriors), tuple(posteriors.compared_groups())
+    compared: list[tuple[str, ...]] = [names, *pairs] if len(names) > 2 else list(pairs)
+    published = [_published(posteriors, groups) for groups in compared]
+    if modelled and modelled.fit:
+        answers = cohort_effects(modelled.fit, pairs)
+        if modelled.wider:
+            answers = list(map(_both_ways, answers, cohort_effects(modelled.wider, pairs)))
+        answers = [_overall(answers), *answers] if len(names) > 2 else answers
+        tables = [own.merge(h, "left", "parameter") for own, h in zip(answers, published, strict=True)]
     else:
-        overall = _comparison(posteriors, ranks, "all", tuple(names))
-    return pd.concat([overall, *pairs], ignore_index=True)
+        ranks, labelled = np.full_like(posteriors.means, np.nan), posteriors.groups != ""
+        ranks[labelled] = statistics.mean_ranks(list(compress(posteriors.samples, labelled)))
+        tables = [_case_by_case(posteriors, ranks, *own) for own in zip(compared, published, strict=True)]
+    titles = ("all" if len(groups) > 2 else comparison_name(*groups) for groups in compared)
+    table = pd.concat([one.assign(comparison=next(titles)) for one in tables], ignore_index=True)
+    return table[[*(name for name in COLUMNS if name in table), *table.filter(like="further_")]]
 
 
-def _comparison(
-    posteriors: Posteriors, ranks: np.ndarray, title: str, names: tuple[str, ...]
-) -> pd.DataFrame:
+def _published(posteriors: Posteriors, names: tuple[str, ...]) -> pd.DataFrame:
     members = np.isin(posteriors.groups, names)
-    groups = posteriors.groups[members]
-    statistic, p = statistics.kruskal_wallis(posteriors.maps[members], groups)
-    table = pd.DataFrame({"parameter": posteriors.parameters, "comparison": title, "H": statistic, "p": p})
-    table["p_adjusted"] = statistics.benjamini_hochberg(p)
-    table["discriminates"] = table["p_adjusted"] < statistics.LEVEL
+    statistic, p = statistics.kruskal_wallis(posteriors.maps[members], posteriors.groups[members])
+    table = pd.DataFrame({"parameter": posteriors.parameters, "H": statistic, "p": p})
+    return table.assign(p_adjusted=statistics.benjamini_hochberg(p))
+
+
+def _sides(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Whether each interval lies above no effect, and whether below."""
+    none = (table["measure"] == "ratio").astype(float)
+    return table["effect_low"] > none, table["effect_high"] < none
+
+
+def _judged(table: pd.DataFrame, adjusted: pd.Series) -> pd.DataFrame:
+    """With one answer in each row. A row with an obstacle loses its numbers."""
+    table = table.copy()
+    table.loc[
+        table["obstacle"] != "", table.columns.intersection([*EFFECT, "p_posterior", "p_posterior_adjusted"])
+    ] = np.nan
+    above, below = _sides(table)
+    found = (adjusted < statistics.LEVEL) & (above | below)
+    choices = [table["obstacle"], "higher", "lower", UNCLEAR]
+    finding = np.select(
+        [table["obstacle"] != "", found & above, found & below, above | below], choices, "not shown"
+    )
+    table = table.assign(discriminates=found, finding=finding)
+    return table.assign(borderline=statistics.is_borderline(adjusted.to_numpy()) & (above | below))
+
+
+def cohort_effects(fit: CohortFit, pairs: Sequence[tuple[str, str]]) -> list[pd.DataFrame]:
+    """A table for each pair. The p-values are adjusted for all the quantities of all pairs together."""
+    table = pd.concat([fit.effects(*pair) for pair in pairs], ignore_index=True)
+    adjusted, given = np.full(len(table), np.nan), table["obstacle"] == ""
+    adjusted[given] = statistics.benjamini_hochberg(table["p_posterior"][given].to_numpy())
+    table = _judged(table.assign(p_posterior_adjusted=adjusted), pd.Series(adjusted))
+    table["uninformed"] = table["obstacle"] == NO_INFORMATION
+    return [own.reset_index(drop=True) for _, own in table.groupby(table.index // len(fit.names))]
+
+
+def _both_ways(table: pd.DataFrame, wider: pd.DataFrame) -> pd.DataFrame:
+    return table.join(wider[[*EFFECT, "finding"]].add_prefix("further_"))
+
+
+def _overall(pairs: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The groups differ if some pair does."""
+    rows = pd.concat(pairs).groupby("parameter", sort=False)
+    rules = {"p_posterior": "min", "p_posterior_adjusted": "min", "discriminates": "any", "uninformed": "all"}
+    table = rows.agg(rules | {"borderline": "any"}).reset_index().assign(measure="")
+    table["p_posterior"] = (len(pairs) * table["p_posterior"]).clip(upper=1)
+    table["borderline"] &= statistics.is_borderline(table["p_posterior_adjusted"].to_numpy())
+    obstacle = rows["obstacle"].agg(lambda own: own.iloc[0] if (own != "").all() else "not shown")
+    is_unclear = rows["finding"].agg(lambda own: (own == UNCLEAR).any()).to_numpy(bool)
+    return table.assign(
+        finding=np.select([table["discriminates"], is_unclear], ["differs", UNCLEAR], obstacle)
+    )
+
+
+def _case_by_case(
+    posteriors: Posteriors, ranks: np.ndarray, names: tuple[str, ...], table: pd.DataFrame
+) -> pd.DataFrame:
+    members, adjusted = np.isin(posteriors.groups, names), table["p_adjusted"]
     if not posteriors.are_maps:
-        table["p_posterior"] = statistics.settled_p(ranks[members], groups, generator("permutations"))
-        table["p_posterior_adjusted"] = statistics.benjamini_hochberg(table["p_posterior"].to_numpy())
-        table["borderline"] = statistics.is_borderline(table["p_posterior_adjusted"].to_numpy())
-    table = table.assign(**_effect(posteriors, names))
+        p = statistics.settled_p(ranks[members], posteriors.groups[members], generator("permutations"))
+        table = table.assign(p_posterior=p, p_posterior_adjusted=statistics.benjamini_hochberg(p))
+        adjusted = table["p_posterior_adjusted"]
+        table["borderline"] = statistics.is_borderline(adjusted.to_numpy())
+    table, vague = table.assign(**_effect(posteriors, names)), posteriors.vague(members)
     if posteriors.uninformed is not None:
-        table["uninformed"] = posteriors.vague(members)
-    return table
+        table["uninformed"] = vague
+    if posteriors.are_maps or posteriors.saw_labels:  # the published method, whose answer is its own test's
+        found = table["p_adjusted"] < statistics.LEVEL
+    elif len(names) > 2:
+        found = adjusted < statistics.LEVEL
+    else:  # where most of the prior remains, so does its pull towards no effect
+        return _judged(table.assign(obstacle=np.where(vague, NO_INFORMATION, "")), adjusted)
+    return table.assign(discriminates=found, finding=np.where(found, "differs", "not shown"))
 
 
 def _effect(posteriors: Posteriors, names: tuple[str, ...]) -> dict[str, object]:
-    columns = ("effect", "effect_low", "effect_high")
     if len(names) > 2:
-        return {"measure": ""} | dict.fromkeys(columns, np.nan)
+        return {"measure": ""} | dict.fromkeys(EFFECT, np.nan)
     group, baseline = (list(compress(posteriors.coordinates, posteriors.groups == name)) for name in names)
     effect = np.array(statistics.mean_difference(baseline, group))
     with np.errstate(over="ignore"):
         np.exp(effect, out=effect, where=posteriors.logarithmic)
     measure = np.where(posteriors.logarithmic, "ratio", "difference")
-    return {"measure": measure} | dict(zip(columns, effect, strict=True))
+    return {"measure": measure} | dict(zip(EFFECT, effect, strict=True))
+
+
+def comparison_notes(tests: pd.DataFrame, modelled: Modelled) -> Iterator[str]:
+    """How to read the table."""
+    yield ORDER
+    if modelled.fit and modelled.fit.design.setting:
+        yield f"The groups are compared {modelled.fit.design.setting}, except by the Kruskal-Wallis test."
+    if modelled.fit and modelled.wider:
+        names = [{one.name for one in fit.design.adjusted} for fit in (modelled.wider, modelled.fit)]
+        yield f"The further results are also adjusted for {listed(sorted(names[0] - names[1]))}."
+    if (tests["finding"] == UNCLEAR).any():
+        yield f"“{UNCLEAR}”: the interval lies to one side of no effect, as chance may give in so many rows."

@@ -51,18 +51,21 @@ def training_sets(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def cross_validate(
     classifier: Classifier, features: np.ndarray, ill: np.ndarray, training: np.ndarray
 ) -> Performance:
-    """Held-out AUC, sensitivity and specificity.
+    return performance(classifier(features, ill, training), ill, ~training)
+
+
+def performance(scores: np.ndarray, ill: np.ndarray, held: np.ndarray) -> Performance:
+    """AUC, sensitivity and specificity, of the scores (folds, donors) that `held` marks.
 
     The AUC compares only donors held out together. Pooling the scores of different folds biases it
     low, as leaving a donor out moves the rule away from that donor.
     """
-    scores, held = classifier(features, ill, training), ~training
     net_wins = sum(
         np.sign(score[out & ill, None] - score[out & ~ill]).sum()
         for score, out in zip(scores, held, strict=True)
     )
     pairs = (held & ill).sum(axis=1) @ (held & ~ill).sum(axis=1)
-    patients, controls = ill.sum(), (~ill).sum()
+    patients, controls = (held & ill).any(axis=0).sum(), (held & ~ill).any(axis=0).sum()
     return Performance(
         _auc_interval((net_wins / pairs + 1) / 2, patients, controls),
         proportion_interval((scores > 0)[held & ill].mean(), patients),
@@ -106,15 +109,15 @@ def is_clear(probabilities: np.ndarray) -> np.ndarray:
     return ordered[..., -1] >= CLEAR_ODDS * ordered[..., -2]
 
 
-def confusion(known: Labelled, training: np.ndarray) -> np.ndarray:
+def confusion(probabilities: np.ndarray, codes: np.ndarray, held: np.ndarray) -> np.ndarray:
     """The share of each true group's held-out donors (rows) who get each verdict (columns).
 
-    Those too close to call get none, so a row may sum to less than 1.
+    `probabilities` are (folds, donors, groups). Those too close to call get no verdict, so a row may sum to
+    less than 1.
     """
-    probabilities = group_probabilities(known, training, known.means)
     groups = range(probabilities.shape[-1])
     verdicts = (probabilities.argmax(axis=-1)[..., None] == groups) & is_clear(probabilities)[..., None]
-    return np.array([verdicts[~training & (known.codes == code)].mean(axis=0) for code in groups])
+    return np.array([verdicts[held & (codes == code)].mean(axis=0) for code in groups])
 
 
 def proportion_interval(share: float, count: float) -> Interval[float]:

@@ -16,6 +16,18 @@ ProtocolOption = Annotated[str | None, typer.Option(metavar="calibrated|paper", 
 ParticlesOption = Annotated[int | None, typer.Option(metavar="N", help="For each donor. [default: 510]")]
 SeedOption = Annotated[int | None, typer.Option(metavar="N", help="[default: 0]")]
 WorkersOption = Annotated[int | None, typer.Option(metavar="N", help="Local cores to use. [default: all]")]
+ChainsOption = Annotated[
+    int | None,
+    typer.Option("--workers", metavar="N", help="Local cores to use. [default: one for each chain]"),
+]
+AdjustOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="A,B",
+        help="Compare the groups at equal values of these columns, and of the instrument's settings unless "
+        "`none` is among them.",
+    ),
+]
 DonorsOption = Annotated[str | None, typer.Option(metavar="A,B", help="These donors only.")]
 ReferenceOption = Annotated[
     str | None,
@@ -40,3 +52,8 @@ FiguresOption = Annotated[FigureFormat, typer.Option(help="The format of exporte
 
 def donor_names(option: str | None) -> list[str] | None:
     return None if option is None else [name.strip() for name in option.split(",") if name.strip()]
+
+
+def adjusted_columns(option: str | None) -> tuple[str, ...]:
+    """An empty list is "none"."""
+    return () if option is None else tuple(donor_names(option) or ["none"])

@@ -4,7 +4,7 @@ import math
 import pickle
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import TypeVar
@@ -123,17 +123,24 @@ class Pool:
 
     def ask_all(self, question: Callable[[], T]) -> list[T]:
         """What `question` gives in each process, the master first."""
-        self.begin(SimpleNamespace(start=lambda _run: question()))
-        for worker in range(self.workers):
-            self.send(worker, worker, Step("a question"))
-        answers = {-1: question()}
+        return self.call_each([question] * (self.workers + 1))
+
+    def call_each(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        """What each gives. The master makes the first call, and the processes take the rest in turn."""
+        self.begin(SimpleNamespace(start=lambda run: calls[int(run)]()))
+        workers = [number % (self.workers + 1) - 1 for number in range(len(calls))]
+        for number, worker in enumerate(workers):
+            if worker >= 0:
+                self.send(worker, number, Step(str(number)))
+        self.flush()
+        answers = {number: calls[number]() for number, worker in enumerate(workers) if worker < 0}
         while self.unanswered:
             if received := self.receive(0.2):
                 if isinstance(received[1], HpcAbcError):
                     raise received[1]
                 answers[received[0]] = received[1].value
         self.end()
-        return [answers[worker] for worker in sorted(answers)]
+        return [answers[number] for number in range(len(calls))]
 
     def flush(self) -> None:
         """Spend a moment on messages that are on their way, before the master turns to its own task."""

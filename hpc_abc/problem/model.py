@@ -119,6 +119,10 @@ class Model:
     finer_labels: ClassVar[
         tuple[str, ...]
     ] = ()  # covariates that divide the groups, and so are no confounders
+    # Covariates that are settings of the instrument: groups are compared at equal values of them.
+    instrument_settings: ClassVar[tuple[str, ...]] = ()
+    usual_spread: ClassVar[float] = 1.0  # between cases, in the prior's sds: the scale of a half-normal
+    extra_quantities: ClassVar[tuple[Quantity, ...]] = ()  # the extra inputs of its emulator's domain
     table_units: ClassVar[Mapping[str, str]] = {}  # of each parameter, in a plain table of estimates
     most_compared: ClassVar[int] = 100  # raw values of a case; among more, some are odd by chance
 

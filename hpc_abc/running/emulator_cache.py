@@ -1,10 +1,11 @@
-"""Emulators in the user's cache, each under a checksum of all that it depends on."""
+"""Emulators and cohort models in the user's cache, each under a checksum of all that it depends on."""
 
 import hashlib
 import inspect
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_info
@@ -48,16 +49,16 @@ def checksum(model: Model, domain: Domain, theta: np.ndarray, results: np.ndarra
     ).hexdigest()[:32]
 
 
-def read(name: str) -> Emulator | None:
+def read(name: str, kind: type = Emulator) -> Any:
     """None if it is missing or damaged."""
     with suppress(OSError, ValueError, HpcAbcError):
-        own_name, emulator = read_tree(_path(name), Emulator)
-        return emulator if own_name == name else None
+        own_name, tree = read_tree(_path(name), kind)
+        return tree if own_name == name else None
     return None
 
 
-def write(name: str, emulator: Emulator) -> None:
+def write(name: str, tree: Any) -> None:
     """A cache that cannot be written costs time, and nothing else."""
     with suppress(OSError, HpcAbcError):
         _path(name).parent.mkdir(parents=True, exist_ok=True)
-        write_tree(_path(name), (name, emulator))
+        write_tree(_path(name), (name, tree))

@@ -17,6 +17,7 @@ from hpc_abc.parallel.pool import Pool
 from hpc_abc.problem.batch import generator
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.model import Model
+from hpc_abc.problem.repeats import occurrence
 from hpc_abc.problem.result import Result
 from hpc_abc.running.emulating import domain_name, learn_emulators
 from hpc_abc.running.resumable import Session
@@ -224,3 +225,14 @@ def plan(pool: Pool, model: Model, cohort: Cohort, study: Result | None, questio
             f"{listed(rough, 4)}."
         )
     return Plan(spreads, pd.DataFrame({model.place: places, "output": names} | wells), tuple(notes))
+
+
+def designed_case(model: Model, cohort: Cohort, question: Question) -> Case:
+    """With a row for each well of the design that is asked about. Its values mean nothing."""
+    usual = _commonest(model, cohort)
+    grid = _grid(model, usual, question)
+    wells = grid.asked.max(axis=1)
+    rows = np.repeat(np.arange(len(wells)), wells)
+    is_measured = occurrence(rows)[:, None] < grid.asked[rows]
+    case = _on_grid(model, usual, usual, grid._replace(rows=grid.rows[rows]))
+    return replace(case, observed=np.where(is_measured, 2.0, np.nan))

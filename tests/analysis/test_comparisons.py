@@ -30,7 +30,7 @@ def test_a_doubling_is_found_and_measured(known):
     assert list(table.index[table["p_posterior_adjusted"] < 0.05]) == ["vNAP"]
     assert table.loc["vNAP", "discriminates"]
     assert 1.7 < table.loc["vNAP", "effect_low"] < 2 < table.loc["vNAP", "effect_high"] < 2.3
-    assert table.loc["pAd", "effect_low"] < 0.5 < 2 < table.loc["pAd", "effect_high"]
+    assert table.loc["pAd", "finding"] == "no information" and np.isnan(table.loc["pAd", "effect"])
     assert list(table.loc[["aT", "vNAP"], "measure"]) == ["difference", "ratio"]
 
 

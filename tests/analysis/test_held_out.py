@@ -101,7 +101,8 @@ def test_confusion_shows_which_groups_are_mistaken():
     codes = np.repeat([0, 1, 2], 30)
     features = rng.normal(size=(90, 3)) + 6 * (codes > 0)[:, None]
     known = held_out.Labelled(features, np.zeros_like(features), codes)
-    table = held_out.confusion(known, held_out.training_sets(codes, rng))
+    folds = held_out.training_sets(codes, rng)
+    table = held_out.confusion(held_out.group_probabilities(known, folds, known.means), codes, ~folds)
     np.testing.assert_allclose(table[:, 0], [1, 0, 0])
     assert (table[1:].sum(axis=1) < 0.9).all()  # two groups that are alike leave close calls
     assert (table[1:, 1:] > 0).all()

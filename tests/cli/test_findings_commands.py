@@ -33,7 +33,7 @@ def test_a_table_of_our_maps_tests_like_its_store(store, tmp_path):
     (tmp_path / "maps.csv").write_text(run("map", store, "--format", "csv").stdout)
     whole, maps = table("test", store), table("test", tmp_path / "maps.csv")
     assert list(whole.columns[:5]) == ["parameter", "comparison", "H", "p", "p_adjusted"]
-    assert set(whole["comparison"]) == {"all", "'=ill vs healthy"}  # escaped for spreadsheets
+    assert set(whole["comparison"]) == {"'=ill vs healthy"}  # escaped for spreadsheets
     shared = [*whole.columns[:6], "uninformed"]
     pd.testing.assert_frame_equal(whole[shared], maps[shared])
     assert "p_posterior" not in maps
@@ -42,7 +42,7 @@ def test_a_table_of_our_maps_tests_like_its_store(store, tmp_path):
 @pytest.mark.parametrize("command", ["map", "test", "check", "diagnose"])
 def test_results_are_json_and_notes_stay_apart(store, command):
     result = run(command, store, "--format", "json")
-    assert len(json.loads(result.stdout)) == {"map": 10, "test": 14, "check": 10, "diagnose": 3}[command]
+    assert len(json.loads(result.stdout)) == {"map": 10, "test": 7, "check": 10, "diagnose": 3}[command]
     assert "synthetic" in result.stderr
     assert result.stderr.count("not a medical device") == (command == "diagnose")
 
@@ -67,11 +67,13 @@ def test_a_wrong_path_is_bad_input(tmp_path, command, name):
         run(command, tmp_path / name)
 
 
-def test_reading_a_store_loads_nothing_heavy(store):
+def test_reading_a_store_loads_nothing_heavy(tmp_path):
+    """But for the cohort model, which this store cannot have."""
+    write_result(store := tmp_path / "study.h5", made_up_study({"healthy": 5, "ill": 5}, protocol="paper"))
     script = (
         "import sys; from hpc_abc.cli import app\n"
         "for name in ('map', 'test', 'check', 'diagnose'): app([name, sys.argv[1]], standalone_mode=False)\n"
-        "print({'numba', 'mpi4py', 'matplotlib', 'sklearn'} & set(sys.modules))"
+        "print({'numba', 'jax', 'mpi4py', 'matplotlib', 'sklearn'} & set(sys.modules))"
     )
     result = subprocess.run([sys.executable, "-c", script, store], capture_output=True, text=True, check=True)
     assert result.stdout.endswith("set()\n")

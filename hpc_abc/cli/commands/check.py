@@ -1,5 +1,5 @@
 from enum import StrEnum
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Annotated
 
@@ -36,9 +36,11 @@ def command(
     from hpc_abc.analysis.copies import unsearched
     from hpc_abc.analysis.measurements import Measurements
     from hpc_abc.analysis.posteriors import Posteriors
+    from hpc_abc.running.asking import at_inferred_noise
     from hpc_abc.running.loading import open_result
+    from hpc_abc.running.reading import with_chains
 
-    result = open_result(store)
+    result = with_chains(partial(at_inferred_noise, result=open_result(store)))
     tables = {
         Part.fit: residuals.fit_table,
         Part.information: checks.information_table,

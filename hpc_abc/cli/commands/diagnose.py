@@ -1,16 +1,24 @@
 import atexit
 import gc
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hpc_abc.cli.options import EstimatesArgument, ReferenceOption, WorkersOption
+from hpc_abc.cli.options import (
+    AdjustOption,
+    EstimatesArgument,
+    ReferenceOption,
+    WorkersOption,
+    adjusted_columns,
+)
 from hpc_abc.cli.output import Format, FormatOption, note, print_table
 from hpc_abc.errors import InputError
 from hpc_abc.wording import listed
 
 if TYPE_CHECKING:
+    from hpc_abc.analysis.design import Question
     from hpc_abc.parallel.pool import Pool
 
 
@@ -21,35 +29,50 @@ def command(
     job: Annotated[
         Path | None, typer.Option(metavar="JOB.toml", help="The store's job file, if it names a program.")
     ] = None,
+    adjust: AdjustOption = None,
     workers: WorkersOption = None,
     format: FormatOption = Format.table,
 ) -> None:
     """Score a test of the groups on held-out cases or, given NEW, give a verdict on each new case."""
+    from hpc_abc.analysis.design import Question
+    from hpc_abc.parallel import launch
+    from hpc_abc.running.reading import with_chains
+
+    question = Question(adjusted_columns(adjust))
     if new is None:
-        _score(source, reference, format)
+        with_chains(lambda pool: _score(pool, source, reference, question, format), workers)
     else:
-        from hpc_abc.parallel import launch
-
-        launch(lambda pool: _give_verdicts(pool, source, new, job, reference, format), workers)
+        launch(lambda pool: _give_verdicts(pool, source, new, job, reference, question, format), workers)
 
 
-def _score(source: Path, reference: str | None, format: Format) -> None:
-    from hpc_abc.analysis.diagnosis import diagnosis_notes, held_out_table
-    from hpc_abc.running.reading import read_posteriors
+def _score(pool: "Pool", source: Path, reference: str | None, question: "Question", format: Format) -> None:
+    from hpc_abc.analysis.diagnosis import diagnosis_notes, held_out_table, scored_groups
+    from hpc_abc.running.asking import ask_scorer
+    from hpc_abc.running.reading import judged, read_posteriors
 
     posteriors = read_posteriors(source).against(reference)
-    print_table(held_out_table(posteriors), format)
-    note(*diagnosis_notes(posteriors))
+    scored_groups(posteriors)  # refuses a study with nothing to learn from, before any work
+    modelled = ask_scorer(pool, posteriors.result, question)
+    print_table(held_out_table(posteriors, modelled.scorer), format)
+    note(*modelled.notes, *diagnosis_notes(judged(pool, posteriors), modelled.scorer))
 
 
 def _give_verdicts(
-    pool: "Pool", source: Path, new: Path, job: Path | None, reference: str | None, format: Format
+    pool: "Pool",
+    source: Path,
+    new: Path,
+    job: Path | None,
+    reference: str | None,
+    question: "Question",
+    format: Format,
 ) -> None:
     from hpc_abc.analysis.diagnosis import diagnosis_notes, scored_groups
-    from hpc_abc.analysis.verdicts import verdict_table
+    from hpc_abc.analysis.verdicts import check_study, verdict_table
     from hpc_abc.files.tables.export import printable
+    from hpc_abc.running.asking import ask_scorer
+    from hpc_abc.running.cohort_model import new_likelihoods
     from hpc_abc.running.driver import infer_more
-    from hpc_abc.running.reading import read_posteriors
+    from hpc_abc.running.reading import judged, read_posteriors
 
     known = read_posteriors(source).against(reference)
     if known.result is None:
@@ -60,8 +83,11 @@ def _give_verdicts(
     model, cohort = known.result.model.with_cases(source, new, job)
     if model.kind == "study":  # a user's code may leave files for the last collection to close
         atexit.register(gc.freeze)  # collecting the libraries' objects would take a fifth of the whole time
+    *_, notes, scorer = ask_scorer(pool, known.result, question)
+    check_study(known, scorer)
     note(*cohort.notes)
-    table = verdict_table(known, infer_more(pool, known.result, model, cohort))
+    likelihoods_fn = partial(new_likelihoods, pool, known.result, scorer.fit.design) if scorer else None
+    table = verdict_table(known, infer_more(pool, known.result, model, cohort), scorer, likelihoods_fn)
     print_table(table, format)
     if uncompared := table.attrs["uncompared"]:
         note(
@@ -69,4 +95,4 @@ def _give_verdicts(
             f"range: too few of its {model.noun}s have the same conditions and shape to compare raw values."
         )
     note("Probabilities and error rates take all of the study's groups as equally common.")
-    note(*diagnosis_notes(known))
+    note(*notes, *diagnosis_notes(judged(pool, known), scorer))

@@ -41,6 +41,13 @@ def command(
     donors: Annotated[
         int | None, typer.Option(metavar="N", help="How many to simulate. [default: 64]")
     ] = None,
+    effect: Annotated[
+        str | None,
+        typer.Option(metavar="NAME=X", help="Say how many cases two groups need, to find this effect."),
+    ] = None,
+    sizes: Annotated[
+        str | None, typer.Option(metavar="N,N", help="Of each group, for --effect. [default: 8 to 256]")
+    ] = None,
     seed: SeedOption = None,
     workers: WorkersOption = None,
     show: Annotated[Part, typer.Option(help="The table to print.")] = Part.spreads,
@@ -54,7 +61,10 @@ def command(
 
     asked = {"times": _numbers(times), "outputs": donor_names(outputs), "parameters": donor_names(parameters)}
     counts = {"wells": wells, "measurements": measurements, "add": add, "cases": donors, "seed": seed}
-    launch(lambda pool: _drive(pool, source, asked | counts, show, format), workers)
+    if effect is None and sizes is None:
+        launch(lambda pool: _drive(pool, source, asked | counts, show, format), workers)
+    else:
+        launch(lambda pool: _size(pool, source, asked | counts, effect, sizes, format), workers)
 
 
 def _numbers(option: str | None) -> list[float] | None:
@@ -80,3 +90,38 @@ def _drive(pool: "Pool", source: Path | None, options: dict[str, Any], show: Par
         found = plan(pool, request.model, request.selected, None, question)
     print_table(found.spreads if show is Part.spreads else found.design, format)
     note(*found.notes)
+
+
+def _size(
+    pool: "Pool",
+    source: Path | None,
+    options: dict[str, Any],
+    effect: str | None,
+    sizes: str | None,
+    format: Format,
+) -> None:
+    from hpc_abc.files.jobs.jobfile import overlay, parse
+    from hpc_abc.files.stores.hdf5 import is_store
+    from hpc_abc.running.loading import open_result
+    from hpc_abc.running.planning import Question
+    from hpc_abc.running.sample_size import Sizing, sample_sizes
+
+    name, _, value = (effect or "").rpartition("=")
+    if not name:
+        raise InputError("a sample size needs --effect with a name and a number, such as rate=0.7")
+    if not (source and is_store(source)):
+        raise InputError(
+            "a sample size needs a study's store, such as a pilot, to know how much people differ"
+        )
+    try:
+        asked = {
+            "name": name.strip(),
+            "effect": float(value),
+            "sizes": sizes and list(map(int, sizes.split(","))),
+        }
+    except ValueError:
+        raise InputError("--effect should end in a number, and --sizes should be whole numbers") from None
+    question, sizing = parse(Question, overlay({}, options)), parse(Sizing, overlay({}, asked))
+    table, notes = sample_sizes(pool, open_result(source), question, sizing)
+    print_table(table, format)
+    note(*notes)

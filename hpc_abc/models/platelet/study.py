@@ -247,6 +247,12 @@ class Platelets(Model):
         "has seven parameters."
     )
     finer_labels, most_compared = ("subgroup",), MAX_PREDICTIVE
+    instrument_settings = ("shear",)
+    usual_spread = 0.35  # the priors span up to 400-fold, for disease; this is about twofold between people
+    extra_quantities = (
+        Quantity("nap0", platelet.UNITS["nap"], "starting count of non-activated platelets", True),
+        Quantity("ap0", platelet.UNITS["ap"], "starting count of activated platelets", True),
+    )
     table_units = {name: platelet.UNITS[name] for name in platelet.PARAMETERS}  # noqa: RUF012
 
     def design(self, case: Case) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from hpc_abc.analysis.diagnosis import COHORT_MODEL, scorer_notes
 from hpc_abc.analysis.held_out import SMALLEST_GROUP
 from hpc_abc.analysis.words import hundredths, interval
 from hpc_abc.report import style
@@ -14,6 +15,7 @@ from hpc_abc.report.sections.tables import Tables
 
 SCORES = {"auc": "AUC", "sensitivity": "sensitivity", "specificity": "specificity"}
 _LOOKS = {  # of each classifier
+    COHORT_MODEL: (style.INK, "D"),
     "nearest median": (style.COLOURS[3], "^"),
     "logistic on posteriors": (style.BLUE, "o"),
     "logistic on raw measurements": (style.GREY, "s"),
@@ -32,7 +34,7 @@ def diagnosis_section(tables: Tables, table: pd.DataFrame) -> Section:
         introduction += f"The raw measurements were not compared, as {reason}."
     else:
         introduction += "The raw measurements, with no model, are the control."
-    blocks: list[Block] = [introduction]
+    blocks: list[Block] = [introduction, *scorer_notes(tables.posteriors, tables.modelled.scorer)]
     if tables.posteriors.saw_labels:
         text = "DSSL had already seen every label when the parameters were estimated."
         blocks.append(Note("Only the raw measurements' scores are truly held out.", text, "caution"))
@@ -66,16 +68,18 @@ def _intervals(table: pd.DataFrame, score: str) -> np.ndarray:
 
 def _scores(table: pd.DataFrame) -> Figure:
     places, groups = pd.factorize(table["group"])
+    looks = {name: look for name, look in _LOOKS.items() if name in set(table["classifier"])}
+    offsets = 0.2 * (np.arange(len(looks)) - (len(looks) - 1) / 2)
     figure, (panels,) = style.subplots(1, 3, min(9, 1 + 0.55 * len(groups)), sharey=True)
     for axes, (score, title) in zip(panels, SCORES.items(), strict=True):
-        for step, (name, (colour, marker)) in enumerate(_LOOKS.items()):
+        for step, (name, (colour, marker)) in enumerate(looks.items()):
             own = (table["classifier"] == name).to_numpy()
             values = _intervals(table[own], score).T
             style.intervals(
-                axes, places[own] + 0.24 * (step - 1), *values, color=colour, marker=marker, label=name
+                axes, places[own] + offsets[step], *values, color=colour, marker=marker, label=name
             )
         axes.set(title=title, xlim=(-0.03, 1.03), ylim=(len(groups) - 0.5, -0.5))
     panels[0].axvline(0.5, color=style.GREY, linestyle=":", linewidth=0.8)
     panels[0].set_yticks(range(len(groups)), map(style.label, groups))
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure

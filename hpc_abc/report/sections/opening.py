@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from hpc_abc.analysis.comparisons import is_notable
-from hpc_abc.analysis.diagnosis import DISCLAIMER
+from hpc_abc.analysis.diagnosis import COHORT_MODEL, DISCLAIMER
 from hpc_abc.analysis.groups import LEVEL
+from hpc_abc.analysis.population import ENTANGLED
 from hpc_abc.analysis.scores import predictive_band
 from hpc_abc.analysis.words import apart, hundredths, interval, number
 from hpc_abc.report.blocks import Note, Section
@@ -20,7 +21,7 @@ MAX_PARAMETERS = 12  # likewise
 
 
 def opening_section(tables: Tables) -> Section:
-    parts = (_warning, _calibration, _estimates, _reference, _differences, _diagnosis)
+    parts = (_warning, _calibration, _estimates, _reference, _differences, _limits, _diagnosis)
     notes = [note for part in parts for note in part(tables)]
     remarks = [MARK_MEANING] if any(MARK in note.lead + note.text for note in notes) else []
     if tables.pairs or tables.model.introduction:
@@ -87,6 +88,9 @@ def _difference(pair: Pair, row: pd.Series) -> str:
     size = interval(row["effect"], row["effect_low"], row["effect_high"])
     direction = "higher" if row["effect"] > neutral else "lower"
     text = f"{direction} in {pair.group} than in {pair.baseline}, with a {row['measure']} of {size}"
+    if "further_effect" in row and not np.isnan(row["further_effect"]):
+        size = interval(row["further_effect"], row["further_effect_low"], row["further_effect_high"])
+        text += f", or {size} once the other confounded columns are allowed for"
     return f"{text}, which is borderline" if row["borderline"] else text
 
 
@@ -101,14 +105,15 @@ def _pair_sizes(tables: Tables, parameter: int) -> str:
 
 def _parameter_note(tables: Tables, overall: pd.DataFrame, parameter: int) -> Note:
     row, name = overall.iloc[parameter], marked_names(overall).iloc[parameter]
-    p = f"adjusted p = {number(row['p_posterior_adjusted'], 2)}"
-    quantity, text = tables.model.parameters[parameter], _pair_sizes(tables, parameter)
+    adjusted = row["p_adjusted" if tables.posteriors.saw_labels else "p_posterior_adjusted"]
+    p = f"adjusted p = {number(adjusted, 2)}"
+    quantity, text = tables.quantities[parameter], _pair_sizes(tables, parameter)
     if quantity.meaning:
         text = f"This is the {quantity.meaning}.{text}"
     if row["borderline"]:
         lead = f"{name} may differ between the groups: the evidence is borderline ({p})."
         text += f" With p so near {LEVEL}, a run with another seed could put it on either side."
-    elif row["p_posterior_adjusted"] < LEVEL:
+    elif row["discriminates"]:
         lead = f"{name} differs between the groups ({p})."
     else:
         lead = f"{name} stands out in a pair of groups, but not over all of them ({p})."
@@ -121,11 +126,20 @@ def _differences(tables: Tables) -> Iterator[Note]:
         if tables.result.truth is None:
             yield Note("No groups were compared:", f"{tables.tests}.")
         return
-    overall = tables.tests.iloc[: len(tables.model.names)]
+    overall, fit = tables.tests.iloc[: len(tables.quantities)], tables.modelled.fit
+    if fit and fit.fault:
+        yield Note("No groups were compared:", f"the cohort model failed, as {fit.fault}.", "caution")
+        return
+    if fit and fit.design.setting:
+        yield Note(
+            f"The groups are compared {fit.design.setting}.", "Its own effect is estimated, and left out."
+        )
+    if overall["finding"].str.startswith(ENTANGLED).all():
+        return
     if not is_notable(overall).any():
         text = "That does not show that the groups are alike: a small study misses small differences."
         yield Note("No parameter differs clearly between the groups.", text)
-    in_a_pair = np.any([pair.tests["p_posterior_adjusted"] < LEVEL for pair in tables.pairs], axis=0)
+    in_a_pair = np.any([pair.tests["discriminates"] for pair in tables.pairs], axis=0)
     anywhere = is_notable(overall).to_numpy() | in_a_pair
     order = np.argsort(overall["p_posterior_adjusted"].to_numpy(), kind="stable")
     notable = order[anywhere[order]]
@@ -135,10 +149,16 @@ def _differences(tables: Tables) -> Iterator[Note]:
         more = counted(len(notable) - MAX_PARAMETERS, "more parameter")
         yield Note(f"{more}:", "see “Differences between the groups”.")
     # A borderline result is at odds with neither answer.
-    if ((overall["discriminates"] != is_notable(overall)) & ~overall["borderline"]).any():
-        found = listed(marked_names(overall)[overall["discriminates"]]) or "no parameter"
+    published = overall["p_adjusted"] < LEVEL
+    if ((published != is_notable(overall)) & ~overall["borderline"] & overall["H"].notna()).any():
+        found = listed(marked_names(overall)[published]) or "no parameter"
         text = f"It sees only the likeliest values (MAPs). Over all groups, it singles out {found}."
         yield Note("The published test disagrees.", text)
+
+
+def _limits(tables: Tables) -> Iterator[Note]:
+    if tables.modelled.notes:
+        yield Note("On the comparison of the groups.", " ".join(tables.modelled.notes), "caution")
 
 
 def _diagnosis(tables: Tables) -> Iterator[Note]:
@@ -161,7 +181,7 @@ def _auc(row: pd.Series) -> str:
 
 
 def _score(rows: pd.DataFrame, saw_labels: bool, noun: str) -> Note:
-    model = rows.loc["logistic on posteriors"]
+    model = rows.loc[COHORT_MODEL if COHORT_MODEL in rows.index else "logistic on posteriors"]
     group, reference = model["group"], model["reference"]
     if saw_labels:
         lead = f"Telling {group} from {reference} cannot be scored fairly from these parameters."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from hpc_abc.analysis.population import Modelled
 from hpc_abc.problem.result import Result
 from hpc_abc.report.blocks import Page, Section
 from hpc_abc.report.provenance import recorded_section
@@ -18,8 +19,8 @@ from hpc_abc.report.sections.trust import estimates_section, trust_section
 from hpc_abc.wording import counted, listed
 
 
-def result_page(result: Result, reference: str | None = None) -> Page:
-    tables = Tables(result, reference)
+def result_page(result: Result, reference: str | None = None, modelled: Modelled | None = None) -> Page:
+    tables = Tables(result, reference, modelled or Modelled())
     if reference is not None:
         tables.posteriors.reference()  # refuses a misspelt name, which would only empty the comparisons
     if result.is_named:

@@ -1,8 +1,8 @@
 """A result's tables, each computed once for all the sections that use it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -12,10 +12,11 @@ import pandas as pd
 from hpc_abc.analysis import checks, comparisons, diagnosis, information, residuals
 from hpc_abc.analysis.cautions import Caution, all_cautions
 from hpc_abc.analysis.measurements import Measurements
+from hpc_abc.analysis.population import Modelled
 from hpc_abc.analysis.posteriors import MAX_GROUPS, Posteriors
 from hpc_abc.analysis.validation import RankTests, calibrate, has_one_truth
 from hpc_abc.errors import InputError
-from hpc_abc.problem.model import Model
+from hpc_abc.problem.model import Model, Quantity
 from hpc_abc.problem.result import Result
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Table
@@ -47,7 +48,7 @@ def marked_names(tests: pd.DataFrame) -> pd.Series:
 
 def heading(model: Model, name: str) -> str:
     """Of a parameter, an output or the axis, with any unit."""
-    quantities = (*model.parameters, *model.outputs, model.axis)
+    quantities = (*model.parameters, *model.extra_quantities, *model.outputs, model.axis)
     return style.label(next((x.heading for x in quantities if x and x.name == name), name))
 
 
@@ -64,6 +65,7 @@ def long_table(name: str, caption: str, frame: pd.DataFrame, shown: pd.DataFrame
 class Tables:
     result: Result
     reference: str | None = None  # in place of the result's own
+    modelled: Modelled = field(default_factory=Modelled)
 
     @property
     def model(self) -> Model:
@@ -148,23 +150,29 @@ class Tables:
     @cached_property
     def tests(self) -> pd.DataFrame | str:
         """Or why there are none."""
-        return self._or_reason(comparisons.group_tests)
+        return self._or_reason(partial(comparisons.group_tests, modelled=self.modelled))
+
+    @cached_property
+    def quantities(self) -> tuple[Quantity, ...]:
+        """Those that the tests have a row for."""
+        if self.modelled.fit:
+            return self.modelled.fit.fitted.quantities
+        marks = zip(self.model.parameters, self.posteriors.logarithmic, strict=True)
+        return tuple(one._replace(logarithmic=bool(mark)) for one, mark in marks)
 
     @cached_property
     def pairs(self) -> list[Pair]:
         """The tests of each pair, found by position, as a group's name may itself hold " vs "."""
         if isinstance(self.tests, str):
             return []
-        count = len(self.model.names)
-        return [
-            Pair(*pair, self.tests.iloc[count * i : count * (i + 1)])
-            for i, pair in enumerate(comparisons.compared_pairs(self.posteriors), 1)
-        ]
+        count, pairs = len(self.quantities), comparisons.compared_pairs(self.posteriors)
+        starts = range(len(self.tests) - count * len(pairs), len(self.tests), count)
+        return [Pair(*pair, self.tests.iloc[i : i + count]) for i, pair in zip(starts, pairs, strict=True)]
 
     @cached_property
     def held_out(self) -> pd.DataFrame | str:
         """Or why there are no such scores."""
-        return self._or_reason(diagnosis.held_out_table)
+        return self._or_reason(partial(diagnosis.held_out_table, scorer=self.modelled.scorer))
 
     @cached_property
     def misfit(self) -> np.ndarray:
