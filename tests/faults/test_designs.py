@@ -95,6 +95,14 @@ def test_a_posterior_ignores_the_order_of_wells_and_the_wells_of_others(study, t
     assert_same_study(study, run(tmp_path, "reused", WELLS, "--reuse", alone))
 
 
+@pytest.mark.parametrize("move", ["emulated", "screened"])
+@pytest.mark.parametrize("times", [[20, 20, 300], [20, 20, 20, 120, 120, 300, 300], [7, 7, 45]])
+def test_each_well_is_fitted_at_its_own_time(move, times):
+    values = np.arange(4.0 * len(times)).reshape(-1, 4) + 150_000
+    donor = Donor("A", "", np.array(times, float), values, 160_000, 4_800)
+    assert Donor.of(Platelets(make_settings(sampler={"move": move})).fitted(donor.case())) == donor
+
+
 def test_a_slip_in_one_well_is_named(study, tmp_path):
     slipped = hpc_abc.load(run(tmp_path, "slip", HEADER + "".join(A).replace("25.1", "251")))
     assert not np.array_equal(slipped["A"].samples, hpc_abc.load(study)["A"].samples)

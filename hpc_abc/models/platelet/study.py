@@ -161,9 +161,8 @@ class Platelets(Model):
         donor = Donor.of(case)
         if self.settings.sampler.move == "emulated":
             # With the published times, the sampler's simulations serve as most studies' predictions.
-            times = np.union1d(
-                donor.times, [time for time in platelet.TIMES if time < donor.times.max(initial=0)]
-            )
+            earlier = [time for time in platelet.TIMES if time < donor.times.max(initial=0)]
+            times = np.sort(np.append(donor.times, np.setdiff1d(earlier, donor.times)))  # once for each well
             donor = replace(donor, times=times, values=Donors((donor,)).grid(times)[0])
         own = donor.case()
         if starts.Contradicted.of(self.settings, case) is None:
