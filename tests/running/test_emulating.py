@@ -15,7 +15,9 @@ from hpc_abc.errors import InputError
 from hpc_abc.models import platelet
 from hpc_abc.running import emulating, emulator_cache
 from hpc_abc.running.emulated import Scores, emulated
+from hpc_abc.running.loading import open_result
 from hpc_abc.samplers.emulation import emulator as emulation
+from hpc_abc.samplers.emulation import sampler
 from hpc_abc.samplers.emulation.network import predict
 
 PRIOR = {"rate": stats.loguniform(0.02, 2), "start": stats.norm(10, 2)}
@@ -99,6 +101,25 @@ def test_a_reused_store_brings_its_emulator(quick, tmp_path):
     infer(out=tmp_path / "grown.h5", reuse=tmp_path / "old.h5")
     assert len(quick) == 1
     assert_same_study(tmp_path / "grown.h5", tmp_path / "fresh.h5")
+
+
+def test_a_mode_in_a_window_that_the_network_passes_over_is_found(quick, monkeypatch, tmp_path):
+    def window(theta, rng):
+        return np.array([-1 if abs(theta[0] - 1.5) < 0.04 else theta[0], theta[1]])
+
+    def share_in_window(**more):
+        prior = dict.fromkeys("ab", stats.uniform(-2, 4))
+        settings = {"noise": 0.05, "method": "emulation", "simulations": 20_000, "seed": 1}
+        return np.mean(hpc_abc.infer(window, prior, [-1, 0], **settings, **more)["a"] > 0)
+
+    exact = 0.08 / (0.08 + 0.05 * np.sqrt(2 * np.pi))
+    assert share_in_window(out=tmp_path / "store.h5") == pytest.approx(exact, abs=0.12)
+    (stored,) = open_result(tmp_path / "store.h5").emulators.values()
+    (entry,) = (tmp_path / "cache").iterdir()
+    np.testing.assert_equal(stored, emulator_cache.read(entry.stem))
+    # The control: neither the probes nor the weights see it.
+    monkeypatch.setattr(sampler, "MOST_OVERLOOKED", np.inf)
+    assert share_in_window() == 0
 
 
 def test_emulation_needs_noise_and_a_budget():

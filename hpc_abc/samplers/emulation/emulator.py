@@ -15,6 +15,15 @@ from hpc_abc.samplers.emulation.training import Size, train
 WIDE = Size(width=48, layers=4, steps=1_400)  # for a whole prior
 HELD_OUT = 0.06  # of the simulations
 FEWEST = 40  # that succeeded, to fit anything
+OUTLIERS = 0.05  # the share of the training simulations that is kept
+
+
+class Outliers(NamedTuple):
+    """The training simulations that the network fits worst, such as those in a narrow window of the prior."""
+
+    position: np.ndarray = np.empty((0, 0))  # (outliers, inputs)
+    results: np.ndarray = np.empty((0, 0))  # (outliers, values)
+    share: float = 0.0  # of the prior, that each stands for
 
 
 class Emulator(NamedTuple):
@@ -22,6 +31,7 @@ class Emulator(NamedTuple):
     places: np.ndarray  # of those values on the model's axis, if it interpolates between them
     error: np.ndarray  # each value's root-mean-square error on held-out simulations, their scatter included
     simulations: int
+    outliers: Outliers = Outliers()  # none if it interpolates, as no case has the places that they have
 
 
 def normalised(prior: Prior) -> Prior:
@@ -70,15 +80,25 @@ def fit(
     return Emulator(network.widened(flattery), np.empty(0), error, count)
 
 
+def _outlying(network: Network, position: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The rows that are furthest from the network, in each value's usual spread."""
+    mean, spread = predict(network, position)
+    errors = np.ma.masked_invalid(np.abs(values - mean) / np.median(spread, axis=0)).max(axis=1).filled(0)
+    return np.argsort(-errors, kind="stable")[: round(OUTLIERS * len(errors))]
+
+
 def fit_domain(
     model: Model, domain: Domain, position: np.ndarray, results: np.ndarray, rng: np.random.Generator
 ) -> Emulator:
     """From the results of `training_points`."""
     bounded = np.append(_bounded(normalised(model.prior(None))), np.zeros(len(domain.extras), bool))
-    emulator = fit(position, comparable(model, domain.case, results), bounded, WIDE, rng)
+    values = comparable(model, domain.case, results)
+    emulator = fit(position, values, bounded, WIDE, rng)
     if domain.interpolates and model.axis:
         return emulator._replace(places=np.asarray(domain.case.conditions[model.axis.name], float))
-    return emulator
+    rows = _outlying(emulator.network, position, values)
+    outliers = Outliers(position[rows], results.reshape(values.shape)[rows], 1 / len(position))
+    return emulator._replace(outliers=outliers)
 
 
 def interpolation(knots: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from hpc_abc.problem.case import Case
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import Prior, student_log_density
-from hpc_abc.samplers.emulation.emulator import Emulator, for_case
+from hpc_abc.samplers.emulation.emulator import Emulator, Outliers, for_case
 from hpc_abc.samplers.emulation.network import Network, predict
 
 GRID = np.linspace(-7, 7, 281)  # normal coordinates
@@ -19,12 +19,16 @@ class CaseEmulator(NamedTuple):
 
     network: Network
     extras: np.ndarray  # (extra inputs, GRID): the network's coordinate at each of the case's
+    outliers: Outliers = Outliers()  # with the values that the case measured
 
     @classmethod
     def of(cls, emulator: Emulator, model: Model, case: Case, prior: Prior) -> "CaseEmulator":
         theta = prior.theta(np.tile(GRID[:, None], len(prior.names)))
         extras = model.domain(case).standard(model.extra_inputs(theta, case))
-        return cls(for_case(emulator, model, case), extras.T)
+        outliers = emulator.outliers
+        if len(outliers.position):
+            outliers = outliers._replace(results=outliers.results[:, case.measured.ravel()])
+        return cls(for_case(emulator, model, case), extras.T, outliers)
 
     def inputs(self, position: np.ndarray) -> np.ndarray:
         """The network's positions, from those in the case's prior. An input may be a constant of the case."""

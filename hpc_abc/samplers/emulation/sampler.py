@@ -3,7 +3,8 @@
 A draw θ ~ prior(θ) exp(−ũ(θ)) is simulated, x ~ p(x | θ), and weighted by w = exp(ũ(θ) − u(x)). The weighted
 pairs follow prior(θ) p(x | θ) exp(−u(x)), which is the posterior whatever ũ is. A poor emulator makes the
 weights uneven, and more are drawn. Weights cannot show a region that ũ wrongly rules out, so the emulator is
-also tested away from its posterior. If it fails, or is no saving, the simulator itself is tempered.
+also tested away from its posterior, with new simulations and with the outliers of its training. If it fails,
+or is no saving, the simulator itself is tempered.
 """
 
 from dataclasses import dataclass, replace
@@ -40,6 +41,8 @@ PROBES = (16, 3, 32)  # simulations that test the emulator: from the prior, at a
 GROSS = 3.0  # a root-mean-square error of one simulation, in what the emulator and `FORGIVEN` allow for
 FORGIVEN = 0.5  # noise scales: the weights deal with errors as small as this
 MOST_GROSS = (0.125, 0.05)  # the share of the probes, and of the draws
+UNDERRATED = 3.0  # ũ − u: too few draws go there for their weights to make up for it
+MOST_OVERLOOKED = 0.05  # the mass that is missing there, over the emulator's own, at any temperature
 
 
 class Weighted(NamedTuple):
@@ -149,9 +152,11 @@ class EmulatedSampler:
         rng = self._rng("stage", state.tempered.stage + 1)
         tempered = cool(state.tempered, self.target.prior, self.emulated, rng)
         state = state._replace(tempered=tempered, asked=(0, 0), progress=0.4 * tempered.beta)
-        if not tempered.has_ended:
+        is_whole = self._overlooked(tempered) <= MOST_OVERLOOKED
+        if is_whole and not tempered.has_ended:
             return self._probe(state, PROBES[1])
-        if tempered.beta == 1 and tempered.is_mixed and state.gross <= MOST_GROSS[0] * state.simulations:
+        is_sound = is_whole and tempered.is_mixed and state.gross <= MOST_GROSS[0] * state.simulations
+        if is_sound and tempered.beta == 1:
             return self._ask(state, self.plan.particles)
         return self._hand_over(
             state._replace(history=History().with_row(state.simulations, 1.0, np.nan, 0.0))
@@ -182,12 +187,29 @@ class EmulatedSampler:
             errors = (-self.energy.residuals(numbers) - mean) / allowed
             return int(np.sum(succeeded(numbers) & ~(np.mean(errors**2, axis=1) < GROSS**2)))
 
+    def _overlooked(self, tempered: Tempered) -> float:
+        """Σ share · (exp(−β u) − exp(−β ũ)) ÷ Z̃(β), over the outliers that ũ underrates."""
+        position, numbers, share = self.emulated.emulator.outliers
+        if not len(position):
+            return 0.0
+        energies = np.array(
+            [self._true_energy(self.target.prior.theta(position), numbers), self.emulated(position)]
+        )
+        underrated = energies[:, energies[1] - energies[0] > UNDERRATED]
+        with np.errstate(over="ignore"):
+            true, emulated = share * np.exp(-tempered.beta * underrated - tempered.log_evidence).sum(axis=1)
+        return float(true - emulated)
+
+    def _true_energy(self, theta: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        """u, which is infinite for a failure."""
+        valid, energy = succeeded(numbers), np.full(len(theta), np.inf)
+        energy[valid] = self.energy.distance(numbers[valid], theta[valid])[:, 0]
+        return np.where(np.isnan(energy), np.inf, energy)
+
     def _weigh(self, state: State, outputs: np.ndarray) -> State:
         assert state.batch is not None
-        (theta, keys, _), numbers = state.batch, outputs[:, self.columns]
-        valid, energy = succeeded(numbers), np.full(len(keys), np.inf)
-        energy[valid] = self.energy.distance(numbers[valid], theta[valid])[:, 0]
-        energy[np.isnan(energy)] = np.inf
+        theta, keys, _ = state.batch
+        energy = self._true_energy(theta, outputs[:, self.columns])
         emulated = state.tempered.population.energy[slice(*state.asked)]
         weighted = Weighted(theta, keys, outputs, energy, emulated - energy)
         if state.weighted is not None:
