@@ -113,6 +113,7 @@ class Model:
     fit_test: Literal["rank", "matched", "whitened"] = "rank"  # see `analysis.fit.check_fit`
     any_order = False  # whether its distance may ignore the order of the values
     is_one_row = False  # whether each output has one value, and so needs no place
+    failure = "gave NaN or infinity"  # what a failed simulation did
     rehearsal = Rehearsal()
 
     introduction: ClassVar[str] = ""  # for the page: what was measured, and what the model is of

@@ -40,7 +40,7 @@ def _sampling_warnings(model: Model, posterior: Posterior) -> list[str]:
         found.append("most of the particles are copies of others, so the sample is smaller than it looks.")
     if record.failures.total:
         late = ", or ran past the time limit" if getattr(model.settings, "time_limit", None) else ""
-        found.append(f"some simulations gave NaN or infinity{late}. They were rejected and recorded.")
+        found.append(f"some simulations {model.failure}{late}. They were rejected and recorded.")
     return found
 
 

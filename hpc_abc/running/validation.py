@@ -74,7 +74,7 @@ def simulate_truths(
             return [Truth(cases[name], _joined(tried[name])) for name in patterns]
     last = next(tried[name][-1] for name in patterns if name not in cases)
     raise SimulationError(
-        f"the simulator gave NaN or infinity for {ATTEMPTS} draws from the prior in a row, "
+        f"the simulator {model.failure} for {ATTEMPTS} draws from the prior in a row, "
         f"the last at θ = {last.theta[0].tolist()} with key {last.keys[0]}"
     )
 

@@ -22,8 +22,8 @@ def note_failures(
     if in_a_row >= min(HOPELESS, budget):
         theta = ", ".join(f"{n} = {x:.6g}" for n, x in zip(prior.names, batch.theta[0], strict=True))
         raise SimulationError(
-            f"{in_a_row} simulations{f' of {run}' if run else ''} in a row failed: their result, or its "
-            f"distance from the data, was NaN or infinite. One had {theta} and key {batch.keys[0]}."
+            f"{in_a_row} simulations{f' of {run}' if run else ''} in a row failed: they gave no result, or "
+            f"none at a finite distance from the data. One had {theta} and key {batch.keys[0]}."
         )
     return failures.joined(batch.theta[~valid], batch.keys[~valid])._replace(in_a_row=in_a_row)
 

@@ -55,6 +55,7 @@ def test_a_failure_is_counted_kept_and_replayed(fault, reason, scratch):
     posterior = infer(program, out="x.h5", time_limit=0.5)
     failed = posterior.failures.theta[:, 0]
     assert failed.min() > edge >= posterior["mu"].max()
+    assert "simulations crashed or gave no usable output" in str(posterior.warnings)
     assert not list(scratch.iterdir()) and not programs.survivors(scratch)
     assert len(list(Path("x.h5.failures").iterdir())) == min(2, len(failed))
     log = Path("x.h5.failures/1/log.txt").read_text()
@@ -121,6 +122,22 @@ def test_killed_runs_resume_and_leave_nothing(tmp_path):
     programs.kill_and_resume(tmp_path, "local", "master", signal.SIGKILL, 0.1)
     folder = Path(command("replay", "job.toml", "whole.h5.failures/1").stdout.strip())
     assert (folder / "litter").exists()
+
+
+def test_a_plan_runs_no_command_of_a_store(tmp_path):
+    Path("job.toml").write_text(
+        f"""observed = 1.5
+        noise = 1
+        particles = 10
+        simulations = 100
+        prior.mu = {{ low = 0, high = 3 }}
+        program.command = ["sh", "-c", 'touch {tmp_path}/called; echo "$0"', "<<mu>>"]"""
+    )
+    command("run", "job.toml", "--out", "x.h5")
+    Path("called").unlink()
+    with pytest.raises(InputError, match="Give its job file instead"):
+        command("plan", "x.h5", "--workers", 1)
+    assert not Path("called").exists()
 
 
 def test_a_population_with_a_program_that_always_fails():

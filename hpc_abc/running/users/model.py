@@ -155,6 +155,8 @@ class OwnModel(Model):
         model = cls(record, dict(zip(prior.names, prior_quantiles(prior).T, strict=True)))
         model._code, model._distance_fn, model._prior = Code(*functions[:2]), functions.distance, prior
         model._script_values = ScriptValues(functions, prior)
+        if isinstance(program, Program):
+            model.failure = "crashed or gave no usable output"
         return model, cohort
 
     @classmethod
