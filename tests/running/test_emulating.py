@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from support.commands import command
-from support.processes import PROGRAM, mpirun, output_of
+from support.processes import PROGRAM, mpirun, output_of, run
 from support.small_study import assert_same_study, write_job
 
 import hpc_abc
@@ -22,6 +22,26 @@ from hpc_abc.samplers.emulation.network import predict
 
 PRIOR = {"rate": stats.loguniform(0.02, 2), "start": stats.norm(10, 2)}
 TIMES = np.array([0.5, 2, 5])
+DYING = """import os, signal, time
+
+def simulate(theta, rng):
+    with open(os.environ["LOG"], "a") as log:
+        log.write(".")
+        calls = log.tell()
+    if stop := os.environ.get("STOP"):
+        time.sleep(0.003)
+        if calls == {"SIGTERM": 350, "SIGKILL": 400}[stop]:
+            os.kill(os.getpid(), getattr(signal, stop))
+    return theta
+"""
+DYING_JOB = """simulator = "model:simulate"
+observed = 1.5
+noise = 0.3
+method = "emulation"
+particles = 50
+simulations = 2000
+prior.mu = { low = 0, high = 3 }
+"""
 
 
 def decay(theta, rng, time=TIMES):
@@ -142,6 +162,23 @@ def test_a_study_is_the_same_cold_on_two_ranks_as_warm_on_one(tmp_path):
     theta, times = posterior.samples, posterior.case.conditions["time"]
     replayed = platelet.simulate(theta[:, :7], *theta[:, 7:].T, times=times, keys=posterior.record.key)
     np.testing.assert_array_equal(replayed, posterior.simulated)
+
+
+def test_a_run_that_is_stopped_and_killed_in_training_resumes(tmp_path):
+    (tmp_path / "model.py").write_text(DYING)
+    (job := tmp_path / "job.toml").write_text(DYING_JOB)
+
+    def attempt(name, **more):
+        environment = {emulator_cache.FOLDER: str(tmp_path / name), "LOG": str(tmp_path / f"{name}.log")}
+        arguments = "run", job, "--workers", 1, "--out", tmp_path / f"{name}.h5"
+        return run([*PROGRAM, *arguments], env=environment | more).returncode
+
+    assert [attempt("resumed", STOP=stop) for stop in ("SIGTERM", "SIGKILL")] == [75, -9]
+    assert not (tmp_path / "resumed").exists()  # the emulator had not been learned
+    assert attempt("resumed") == attempt("whole") == 0
+    assert_same_study(tmp_path / "resumed.h5", tmp_path / "whole.h5")
+    calls = [(tmp_path / f"{name}.log").stat().st_size for name in ("resumed", "whole")]
+    assert calls[0] - calls[1] < 300  # starting afresh would repeat 400
 
 
 def errors(found):
