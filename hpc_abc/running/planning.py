@@ -81,13 +81,11 @@ def _commonest(model: Model, cohort: Cohort) -> Case:
 
 def _times(model: Model, usual: Case, question: Question) -> np.ndarray:
     own = model.rows(usual)
+    if question.times is None and not question.searched and _has_free_axis(model, usual):
+        return own[usual.measured.reshape(len(own), -1).any(axis=1)]  # the rest are other cases' times
     if question.times is None:
         is_near = (EARLIEST * own.max() <= ROUND_TIMES) & (own.max() >= ROUND_TIMES)
-        return (
-            np.union1d(own, ROUND_TIMES[is_near])
-            if question.searched and _has_free_axis(model, usual)
-            else own
-        )
+        return np.union1d(own, ROUND_TIMES[is_near]) if _has_free_axis(model, usual) else own
     if not _has_free_axis(model, usual):
         raise InputError(
             "other times need a simulator with one condition, and only one, that runs along its rows"
@@ -181,10 +179,16 @@ def _spreads(
     return planning.spread_table(model, np.array(draws))
 
 
-def _wanted(model: Model, question: Question) -> list[int]:
+def _wanted(model: Model, usual: Case, question: Question) -> list[int]:
+    noise = model.noise(usual)
+    assert noise is not None
     for name in question.parameters or ():
         if name not in model.names:
             raise InputError(unknown("parameter", name, model.names))
+        if np.any(noise.column == model.names.index(name)):
+            raise InputError(
+                f"a search cannot serve {name!r}: any measurement tells as much of a noise scale"
+            )
     return [model.names.index(name) for name in question.parameters or model.names]
 
 
@@ -194,7 +198,8 @@ def plan(pool: Pool, model: Model, cohort: Cohort, study: Result | None, questio
         raise InputError("a plan needs a noise model, which says how exact each measurement is")
     if study and (study.model.names != model.names or not study.keys() >= {x.name for x in cohort.cases}):
         raise InputError(f"the study has other parameters than the model, or lacks some {model.noun}s")
-    grid, wanted = _grid(model, _commonest(model, cohort), question), _wanted(model, question)
+    usual = _commonest(model, cohort)
+    grid, wanted = _grid(model, usual, question), _wanted(model, usual, question)
     fixed = grid.present if question.add else np.zeros_like(grid.present)
     room = (grid.asked - fixed).clip(0)
     if question.searched > room.sum():
@@ -218,6 +223,9 @@ def plan(pool: Pool, model: Model, cohort: Cohort, study: Result | None, questio
     if question.searched:
         new = np.repeat(labels, (design - fixed)[rows, columns])
         notes.append(f"{'Add' if question.add else 'Measure'} {listed(new, len(new))}.")
+    if question.times:  # as they were read, since 0,5 may have meant a half
+        times = [f"{time:g}" for time in np.sort(question.times)]
+        notes.append(f"The times asked for: {listed(times, 12)}.")
     if len(rough := labels[planning.scatter_over_noise(subjects)[design.ravel() > 0] > ROUGH]):
         notes.append(
             f"The spreads may be too wide: the simulator's scatter or the emulator's error rivals the "

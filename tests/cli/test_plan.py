@@ -76,6 +76,22 @@ def test_a_bad_question_is_refused(question, message):
         plan(**question)
 
 
+def test_a_search_for_a_noise_scale_is_refused():
+    with pytest.raises(InputError, match="cannot serve 'noise'"):
+        question = {"conditions": {"time": np.array([0.4, 0.5])}, "add": 1, "parameters": ["noise"]}
+        hpc_abc.plan(line, PRIOR, [1, 1], noise=stats.halfnorm(), **question)
+
+
+def test_other_outputs_are_planned_at_the_times_that_most_donors_have(tmp_path):
+    job = write_job(tmp_path)
+    with (tmp_path / "cohort.csv").open("a") as cohort:
+        cohort.write("\nD0,,45,2000,30,150000,")
+    command("run", job, "--out", tmp_path / "study.h5")
+    design, _ = table(tmp_path / "study.h5", "--donors", 2, "--outputs", "ap", "--show", "design")
+    assert list(design["time"]) == [20, 60, 120, 300]
+    assert "asked for: 0, 5 and 20." in table("--donors", 2, "--times", "0,5,20")[1]
+
+
 def test_early_times_inform_aggregation_and_counting_ap_its_speed(tmp_path):
     command("run", write_job(tmp_path), "--out", store := tmp_path / "study.h5")
     now, early = (
