@@ -38,8 +38,9 @@ def _is_usable(folder: Path) -> bool:
 @cache
 def cache_root() -> Path:
     """The first writable of NUMBA_CACHE_DIR, the user's cache folder and the temporary folder."""
-    home_cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    candidates = [Path(home_cache).expanduser(), Path(tempfile.gettempdir())]
+    candidates = [Path(tempfile.gettempdir())]
+    with suppress(RuntimeError):  # a container's user may have no home
+        candidates.insert(0, Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser())
     if _CONFIG.CACHE_DIR:
         candidates.insert(0, Path(_CONFIG.CACHE_DIR))
     for parent in candidates:

@@ -100,6 +100,17 @@ def test_each_kind_of_cpu_has_its_own_cache(tmp_path):
     assert len({file.parent for file in tmp_path.rglob("*.nbc")}) == 2
 
 
+def test_a_user_with_no_home_has_a_temporary_cache(tmp_path, monkeypatch):
+    from hpc_abc.models import jit
+
+    for name in ("HOME", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    monkeypatch.setattr("numba.config.CACHE_DIR", "")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    assert jit.cache_root.__wrapped__().parent == tmp_path
+
+
 def test_the_lock_is_of_the_kind_that_spans_nodes_and_survives_a_look_at_it(tmp_path):
     with closing(Checkpoint(tmp_path / "out", {})) as held:
         assert is_locked(held.folder)
