@@ -3,6 +3,9 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 MODEL_NAMES := [Pp]latelet|[Aa]trial|[Cc]ardiac|Impact-R|Courtemanche|COPD|dialysis|\b(pAd|pAg|pT|pF|aT|vN?AP|[Nn]ap0?|NAP|ap0|shear|APD[0-9]*|dVdt_max)\b
 
+# Tests keep their compiled kernels out of the user's own cache.
+test test-cluster test-peers: export NUMBA_CACHE_DIR := $(CURDIR)/.venv/cache
+
 .PHONY: run test lint test-cluster test-peers test-install peers clean
 
 run: .venv/.run  ## infer the bundled synthetic cohort on two ranks, and print the results
