@@ -69,9 +69,7 @@ class Domain(NamedTuple):
 
     case: Case  # that the training simulations are made for; its values mean nothing
     simulations: int = TRAINING
-    extras: tuple[
-        tuple[float, float], ...
-    ] = ()  # further columns of θ, log-normal: each one's median and log sd
+    extras: tuple[tuple[float, float], ...] = ()  # further, log-normal columns of θ: median and log sd
     interpolates: bool = False  # between its case's places on the axis, in their logs
 
     def natural(self, position: np.ndarray) -> np.ndarray:

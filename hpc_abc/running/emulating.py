@@ -89,12 +89,10 @@ def learn_emulators(
         job = _LearningJob(model, lacking)
         checksums = _checksums(session, job)
         found |= {name: cached for name in lacking if (cached := emulator_cache.read(checksums[name]))}
-        unlearned = [name for name in lacking if name not in found]
-        for name, state in (
-            session.complete(job, unlearned, Learning, "emulators").items() if unlearned else ()
-        ):
-            emulator_cache.write(checksums[name], state.emulator)
-            found[name] = state.emulator
+        if unlearned := [name for name in lacking if name not in found]:
+            for name, state in session.complete(job, unlearned, Learning, "emulators").items():
+                emulator_cache.write(checksums[name], state.emulator)
+                found[name] = state.emulator
     return {name: found[name] for name in sorted(domains)}
 
 

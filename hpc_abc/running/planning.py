@@ -25,9 +25,7 @@ from hpc_abc.samplers.emulation.emulator import normalised
 from hpc_abc.samplers.emulation.likelihood import CaseEmulator
 from hpc_abc.wording import counted, listed, unknown
 
-MOST_DOMAINS = (
-    4  # sets of conditions, each with an emulator of its own, that the simulated cases take in turn
-)
+MOST_DOMAINS = 4  # sets of conditions, each with its own emulator, that the simulated cases take in turn
 MOST_VALUES = 1_000  # on the grid, and in a design
 ROUND_TIMES = np.outer(10.0 ** np.arange(-12, 13), [1, 2, 5]).ravel()
 EARLIEST = 1 / 200  # of the last time, for the candidates of a search
@@ -228,9 +226,8 @@ def plan(pool: Pool, model: Model, cohort: Cohort, study: Result | None, questio
         notes.append(f"The times asked for: {listed(times, 12)}.")
     if len(rough := labels[planning.scatter_over_noise(subjects)[design.ravel() > 0] > ROUGH]):
         notes.append(
-            f"The spreads may be too wide: the simulator's scatter or the emulator's error rivals the "
-            f"noise of "
-            f"{listed(rough, 4)}."
+            "The spreads may be too wide: the simulator's scatter or the emulator's error rivals the "
+            f"noise of {listed(rough, 4)}."
         )
     return Plan(spreads, pd.DataFrame({model.place: places, "output": names} | wells), tuple(notes))
 

@@ -192,13 +192,16 @@ class EmulatedSampler:
         position, numbers, share = self.emulated.emulator.outliers
         if not len(position):
             return 0.0
-        energies = np.array(
-            [self._true_energy(self.target.prior.theta(position), numbers), self.emulated(position)]
+        true, emulated = (
+            self._true_energy(self.target.prior.theta(position), numbers),
+            self.emulated(position),
         )
-        underrated = energies[:, energies[1] - energies[0] > UNDERRATED]
-        with np.errstate(over="ignore"):
-            true, emulated = share * np.exp(-tempered.beta * underrated - tempered.log_evidence).sum(axis=1)
-        return float(true - emulated)
+        underrated = emulated - true > UNDERRATED
+        with np.errstate(all="ignore"):
+            real, claimed = (
+                np.exp(-tempered.beta * u[underrated] - tempered.log_evidence) for u in (true, emulated)
+            )
+            return share * float(np.sum(real - claimed))
 
     def _true_energy(self, theta: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         """u, which is infinite for a failure."""

@@ -56,9 +56,8 @@ def _loss_gradient(last: np.ndarray, values: np.ndarray, known: np.ndarray) -> n
     """Of log s + r² ÷ 2s², with r = mean − value. For the mean, s has a floor."""
     mean, log_spread = np.split(last, 2, axis=1)
     residual, variance = (mean - values) * known, np.exp(2 * np.clip(log_spread, -12, 6))
-    surprise = np.minimum(
-        (residual * residual + known * EXACT**2) / variance, 25
-    )  # no one value throws the fit
+    # Both terms are capped, so that no one value throws the fit.
+    surprise = np.minimum((residual * residual + known * EXACT**2) / variance, 25)
     floored = variance + LEAST_SPREAD**2
     pull = np.clip(residual / np.sqrt(floored), -4, 4) / np.sqrt(floored)
     return np.concatenate([pull, 0.25 * (known - surprise)], axis=1) / len(values)
