@@ -54,6 +54,10 @@ def fitted(cases, question=None):
     return CohortFit(design, fit_shared(pool, design, Shared.of(pool, MODEL, design.cases, {})))
 
 
+def shorten():
+    fitting.ROUNDS, fitting.Mixing.converged = (200,), True
+
+
 def kept(path, compute_fn):
     if not path.exists():
         began, value = time.process_time(), compute_fn()
@@ -77,9 +81,11 @@ def run(folder, rounds):
             trial(folder, kind, turn * max(ROUND.count(kind), 1) + ROUND[:place].count(kind))
 
 
-def finished(folder):
+def finished(folder, kinds=None):
     for path in sorted(folder.glob("*.fit")):
         kind, number = path.stem.split(",")
+        if kinds and kind not in kinds:
+            continue
         cases, truth = cohort("confounded" if kind == "unadjusted" else kind, int(number))
         design = make_design(MODEL, cases, Question(("none",) if kind == "unadjusted" else ()))
         value, seconds = pickle.loads(path.read_bytes())
@@ -132,7 +138,7 @@ if __name__ == "__main__":
     parser.add_argument("--short", action="store_true")
     arguments = parser.parse_args()
     if arguments.short:
-        fitting.ROUNDS, fitting.Mixing.converged = (200,), True
+        shorten()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     run(arguments.folder, arguments.rounds)
     summarise(arguments.folder)

@@ -156,8 +156,12 @@ def _score_pair(
     if (common := np.isfinite(raw[pair]).mean(axis=0) >= COMMON).any():
         yield row("logistic on raw measurements", classifiers.logistic, raw[pair][:, common])
     if scorer and scorer.held_out:
-        density = dict(zip(scorer.fit.design.groups, scorer.held_out.log_density[pair].T, strict=True))
-        yield scored(COHORT_MODEL, (density[group] - density[reference])[None], np.ones((1, len(ill)), bool))
+        codes = [scorer.fit.design.groups.index(name) for name in (group, reference)]
+        own, rival = scorer.held_out.log_density[pair][:, codes].T
+        rows = np.flatnonzero(pair)[counted]
+        auc = held_out.paired_auc(scorer.held_out.paired_log_odds(*codes)[np.ix_(rows, rows)], ill[counted])
+        cells = scored(COHORT_MODEL, (own - rival)[None], np.ones((1, len(ill)), bool))
+        yield cells | dict(zip(("auc", "auc_low", "auc_high"), auc, strict=True))
 
 
 def _candidates(posteriors: Posteriors, group: str) -> list[int]:

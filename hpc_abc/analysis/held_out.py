@@ -73,6 +73,12 @@ def performance(scores: np.ndarray, ill: np.ndarray, held: np.ndarray) -> Perfor
     )
 
 
+def paired_auc(scores: np.ndarray, ill: np.ndarray) -> Interval[float]:
+    """From the scores (donors, donors) of each row's donor, held out together with the column's."""
+    net_wins = np.sign(scores - scores.T)[ill][:, ~ill].mean()
+    return _auc_interval((net_wins + 1) / 2, ill.sum(), (~ill).sum())
+
+
 def in_sample(classifier: Classifier, features: np.ndarray, ill: np.ndarray) -> tuple[float, float]:
     """Sensitivity and specificity on the donors that the rule was fitted to, as in the paper's Table 3."""
     called = classifier(features, ill, np.ones((1, len(ill)), dtype=bool))[0] > 0

@@ -52,7 +52,7 @@ def leave_one_out(fit: CohortFit) -> HeldOut:
         parts.append(found.log_evidence.reshape(len(rows), -1, DRAWS).astype(float))
     evidence = np.concatenate(parts)
     log_weights = special.log_softmax(-evidence[np.arange(count), design.codes], axis=-1)
-    return HeldOut(special.logsumexp(evidence + log_weights[:, None], axis=-1), log_weights)
+    return HeldOut(evidence, log_weights)
 
 
 def is_fair(held: HeldOut) -> bool:

@@ -137,8 +137,20 @@ class CohortFit:
 
 
 class HeldOut(NamedTuple):
-    log_density: np.ndarray  # (cases, groups) of each case's measurements, as if it were new
+    log_evidence: np.ndarray  # (cases, groups, draws) of each case's measurements, up to a constant
     log_weights: np.ndarray  # (cases, draws) that take it out of the fit
+
+    @property
+    def log_density(self) -> np.ndarray:
+        """(cases, groups): of each case's measurements, as if it were new."""
+        return special.logsumexp(self.log_evidence + self.log_weights[:, None], axis=-1)
+
+    def paired_log_odds(self, group: int, rival: int) -> np.ndarray:
+        """(cases, cases): those of the row's case, with the column's taken out too."""
+        joint = (self.log_evidence + self.log_weights[:, None])[:, [group, rival]].swapaxes(0, 1)
+        peak = joint.max(axis=-1, keepdims=True)
+        ours, theirs = peak + np.log(np.exp(joint - peak) @ np.exp(self.log_weights).T + 1e-300)
+        return ours - theirs
 
 
 class Scorer(NamedTuple):

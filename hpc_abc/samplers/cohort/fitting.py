@@ -13,7 +13,7 @@ from hpc_abc.samplers.cohort.hierarchy import Draws, Hierarchy, Layout, build
 from hpc_abc.samplers.cohort.likelihood import Likelihoods, emulate, misfit, residuals
 
 CHAINS = 2
-ROUNDS = (200, 100, 100, 200, 300, 500, 800, 1_200)  # transitions of each chain, until they have mixed
+ROUNDS = (200, 150, 250, 400, 600, 900, 1_500, 2_000, 3_000)  # draws of each chain, until they have mixed
 WORST_R_HAT = 1.05
 FEWEST_EFFECTIVE = 100  # draws, of each mean and effect: their intervals' ends then err by about 0.25 sd
 FEWEST_OF_SCALES = 50  # likewise, of each spread and noise scale

@@ -129,4 +129,7 @@ def warm_up(model: Hierarchy, start: Position, rough: Position, rng: np.random.G
 
 
 def sample(model: Hierarchy, chain: Chain, count: int, rng: np.random.Generator) -> Stretch:
-    return _run(model, chain, count, LONG, rng, adapts=False)[0]
+    """The kernel is fixed during these draws. Then it is tuned with them, in case more are needed."""
+    stretch, positions, gradients = _run(model, chain, count, LONG, rng, adapts=False)
+    chain = stretch.chain._replace(roots=Position(*map(_improved, chain.roots, positions, gradients)))
+    return stretch._replace(chain=_run(model, chain, SETTLING, SHORT, rng, adapts=True)[0].chain)
