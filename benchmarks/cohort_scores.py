@@ -1,4 +1,4 @@
-"""Held-out scores, and the permutation test's power, on the saved trials of `benchmarks.cohort`. All donors are synthetic.
+"""Held-out scores and the permutation test, on the saved synthetic trials of `benchmarks.cohort`.
 
 python -m benchmarks.cohort_scores FOLDER auc|refits|permutation [--short]
 """

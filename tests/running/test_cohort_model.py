@@ -1,0 +1,69 @@
+"""The cohort model of a store whose simulator is out of reach. The subjects are synthetic."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from support.commands import command
+from support.studies import made_up_study
+
+import hpc_abc
+from hpc_abc.analysis.design import Question
+from hpc_abc.errors import InputError
+from hpc_abc.parallel.pool import Pool
+from hpc_abc.running.asking import ask
+from hpc_abc.running.cohort_likelihoods import Shared
+
+pytestmark = pytest.mark.cohort_model
+
+
+def test_a_confounded_condition_gives_its_result_both_ways(tmp_path):
+    """The rate rises with the dose alone, and the treated had higher doses."""
+    rng, time = np.random.default_rng(0), np.array([0.5, 1, 2, 3, 4])
+    doses = {f"s{i}": rng.uniform(2, 4) + 1.5 * (i % 2) for i in range(14)}
+
+    def decay(theta, rng, time, dose):
+        return dose * np.exp(-np.exp(theta[0]) * time)
+
+    hpc_abc.infer(
+        decay,
+        {"log_rate": stats.norm(-1, 1)},
+        {
+            name: rng.normal(decay([rng.normal(0.4 * dose - 2.5, 0.08)], rng, time, dose), 0.1)
+            for name, dose in doses.items()
+        },
+        conditions={name: {"time": time, "dose": dose} for name, dose in doses.items()},
+        groups={name: ["control", "treated"][i % 2] for i, name in enumerate(doses)},
+        noise=stats.halfnorm(0, 0.5),
+        particles=100,
+        simulations=3000,
+        workers=1,
+        out=tmp_path / "store.h5",
+    )
+    done = command("test", tmp_path / "store.h5", "--format", "csv")
+    (row,) = pd.read_csv(io.StringIO(done.stdout)).itertuples()
+    assert (row.finding, row.further_finding) == ("higher", "not shown")
+    assert -0.3 < row.further_effect_low < 0 < row.further_effect_high < 0.3
+    assert "also adjusted for dose" in done.stderr
+
+
+def test_an_emulator_that_real_simulations_contradict_gives_no_number(monkeypatch, tmp_path):
+    monkeypatch.setattr("hpc_abc.running.emulator_cache.write", lambda name, tree: None)
+    monkeypatch.setattr("hpc_abc.samplers.cohort.fitting.ROUNDS", (10,))
+    monkeypatch.setattr("hpc_abc.samplers.cohort.fitting.Mixing.converged", True)
+    monkeypatch.setattr("hpc_abc.samplers.cohort.hmc.WINDOWS", (10,))
+    simulate, study = Shared.simulate, made_up_study({"healthy": 6, "ill": 6})
+    assert not ask(Pool(), study, Question()).fit.fault
+    monkeypatch.setattr(Shared, "simulate", lambda *given: simulate(*given) + 5 * (given[-1] == "check"))
+    fit = ask(Pool(), study, Question()).fit
+    assert "real simulations contradict" in fit.fault
+    assert set(fit.effects("ill", "healthy")["obstacle"]) == {"not computed"}
+
+
+def test_with_no_noise_model_the_limits_are_named_and_a_pairing_is_refused():
+    study = made_up_study({"healthy": 3, "ill": 3}, protocol="paper")
+    assert "it needs a noise model" in ask(Pool(), study, Question()).notes[0]
+    with pytest.raises(InputError, match="it needs a noise model"):
+        ask(Pool(), study, Question(paired="subject"))
