@@ -122,6 +122,15 @@ class Design:
         reasons = (one.lacks(_cell(self.model, case, one.name)) for one in self.covariates)
         return "; ".join(filter(None, reasons))
 
+    def unmatched(self, case: Case, groups: Sequence[str]) -> str:
+        """Which of these groups has nobody of the case's category, so that no verdict was tested there."""
+        for one in (one for one in self.adjusted if not one.is_quantity):
+            value = _cell(self.model, case, one.name)
+            present = {other.group for other, x in zip(self.cases, one.values, strict=True) if x == value}
+            if value is not None and (absent := [name for name in groups if name not in present]):
+                return f"the study has nobody of {listed(absent)} at {printable(one.name)} {_text(value)}"
+        return ""
+
     @cached_property
     def layout(self) -> Layout:
         persons = None if self.paired is None else _persons(self.model, self.cases, self.paired)

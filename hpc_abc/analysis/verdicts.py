@@ -14,7 +14,7 @@ from hpc_abc.analysis.design import Question, make_design
 from hpc_abc.analysis.diagnosis import COMMON, scored_groups, taking_part, unscorable
 from hpc_abc.analysis.information import monte_carlo_error
 from hpc_abc.analysis.measurements import Measurements, Series
-from hpc_abc.analysis.population import CohortFit, Scorer
+from hpc_abc.analysis.population import ENDS, CohortFit, Scorer
 from hpc_abc.analysis.posteriors import Posteriors, marked
 from hpc_abc.analysis.residuals import is_misfit, suspect_value, verdict_on_fit
 from hpc_abc.analysis.unlike import (
@@ -38,6 +38,7 @@ SMALL_COUNT = 100  # whole numbers up to this often agree by chance
 DRIVERS = 3  # parameters named behind a verdict, at most
 NOTABLE = 0.2  # log odds that one of them must add
 STEADY = 25  # points that a percentile may span, over one Monte Carlo error to either side of the mean
+RANGE = ("value", "value_low", "value_high", "range_low", "range_high")  # the columns of each quantity
 
 LikelihoodsFn = Callable[[Posterior], Likelihoods]
 
@@ -143,7 +144,8 @@ class _Rule:
         )
         if len(set(self._known.codes[training])) < len(self.groups):
             return _withheld(f"one of the study's groups is all copies of this {self._model.noun}")
-        obstacles = self._obstacle(new, series, means, training), self.design.lacks(new.case)
+        setting = self.design.lacks(new.case) or self.design.unmatched(new.case, self.groups)
+        obstacles = self._obstacle(new, series, means, training), setting
         if any(obstacles):
             return _withheld("; ".join(filter(None, obstacles)))
         odds = self._classifier.odds(new, means, training)
@@ -220,15 +222,15 @@ def check_study(known: Posteriors, scorer: Scorer | None) -> None:
 
 
 def _ranges(fit: CohortFit, reference: str, new: Posterior, vague: Collection[str]) -> dict[str, float]:
-    """The case's median of each informed quantity, and the reference group's range at its covariates."""
+    """The case's estimate of each informed quantity, and the reference group's range at its covariates."""
     if fit.design.lacks(new.case):
         return {}
     ends = fit.usual_range(reference, fit.design.columns([new.case])[0])
     cells: dict[str, float] = {}
     for name, low, high in zip(fit.names, *ends, strict=True):
         if name not in vague and not np.isnan(low):
-            value = np.median(new[name]) if name in new.parameters else new.case.conditions[name]
-            cells |= {f"value_{name}": value, f"range_low_{name}": low, f"range_high_{name}": high}
+            own = np.quantile(new[name] if name in new.parameters else new.case.conditions[name], ENDS)
+            cells |= {f"{part}_{name}": x for part, x in zip(RANGE, (*own, low, high), strict=True)}
     return cells
 
 
@@ -252,9 +254,7 @@ def verdict_table(
     if scorer:
         vague = (set(compress(fresh.parameters, marks)) for marks in fresh.uninformed)
         ranges = [_ranges(scorer.fit, rule.groups[0], one, next(vague)) for one in new.values()]
-        columns = [
-            f"{part}_{name}" for name in scorer.fit.names for part in ("value", "range_low", "range_high")
-        ]
+        columns = [f"{part}_{name}" for name in scorer.fit.names for part in RANGE]
         table = table.join(pd.DataFrame(ranges, columns=columns))
     table.insert(0, fresh.dimension, fresh.cases)
     table.attrs["uncompared"] = [name for name, one in new.items() if not rule.peers(one).any()]

@@ -83,7 +83,7 @@ def test_scores_and_verdicts_are_at_equal_shear(sheared, tmp_path):
     store, rows = sheared
     assert table("diagnose", store).set_index("classifier").loc["cohort model", "auc"] > 0.75
     one = rows[rows["donor"] == rows["donor"].iloc[-1]].drop(columns="group")
-    shears = {"usual": 400, "fast": 800, "unknown": None}
+    shears = {"usual": 400, "slow": 100, "fast": 800, "unknown": None}
     new = pd.concat(one.assign(donor=name, shear=shear) for name, shear in shears.items())
     new.to_csv(tmp_path / "new.csv", index=False)
     verdicts = table("diagnose", store, tmp_path / "new.csv", "--workers", 1).set_index("donor")
@@ -91,8 +91,9 @@ def test_scores_and_verdicts_are_at_equal_shear(sheared, tmp_path):
     assert verdicts.loc["usual", "range_low_ap0"] < 5000 < verdicts.loc["usual", "range_high_ap0"]
     assert np.isnan(verdicts.loc["usual", "range_low_pAd"])
     assert "no shear of 800, only 100 and 400" in verdicts.loc["fast", "withheld"]
+    assert "nobody of ill at shear 100" in verdicts.loc["slow", "withheld"]
     assert "shear is not given" in verdicts.loc["unknown", "withheld"]
-    assert verdicts.loc[["fast", "unknown"], ["verdict", "probability_ill"]].isna().all(axis=None)
+    assert verdicts.loc[["slow", "fast", "unknown"], ["verdict", "probability_ill"]].isna().all(axis=None)
 
 
 def test_pairing_finds_a_change_within_subjects(tmp_path):
