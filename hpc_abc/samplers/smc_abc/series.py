@@ -13,7 +13,8 @@ from hpc_abc.samplers.smc_abc.moments import pooled_moments
 DEGREES = {1: 4, 2: 4, 3: 3, 4: 2}  # of φ, by the number of parameters; with more, B is too large to learn
 FEWEST, MOST = 8_000, 30_000  # simulations that it learns from
 NEAREST = 0.95  # of the simulations: the far ones would only bend the polynomial
-LAGS, ENDS = 20, 6  # for one series; several share them. The first and last values matter more than others.
+# The lags, and the values at each end, which matter more than others. Several series share them.
+MEMORIES = (12, 3), (20, 6)
 KNEE = 10.0  # spreads, beyond which a value counts logarithmically
 RIVALS = 32  # the θ that a simulation's own is told from, itself included
 BY_CHANCE = 2.0  # the squared standard errors that each coefficient is shrunk by
@@ -33,7 +34,7 @@ def _with_constant(rows: np.ndarray) -> np.ndarray:
     return np.hstack([np.ones((len(rows), 1), np.float32), _white(rows)])
 
 
-def _statistics(outputs: np.ndarray, layout: np.ndarray) -> np.ndarray:
+def _statistics(outputs: np.ndarray, layout: np.ndarray, lags: int, ends: int) -> np.ndarray:
     """T. Each series has one scale, since its lagged products must cancel precisely."""
     scaled = np.empty(outputs.shape, np.float32)
     for series in layout.T:
@@ -41,10 +42,10 @@ def _statistics(outputs: np.ndarray, layout: np.ndarray) -> np.ndarray:
         centre = np.median(values[:1000])
         spread = np.abs(values[:1000] - centre).mean() or 1.0
         scaled[:, series[series >= 0]] = np.arcsinh((values - centre) / (KNEE * spread))
-    ends, upper = max(1, ENDS // layout.shape[1]), []
+    ends, upper = max(1, ends // layout.shape[1]), []
     for rows in (layout[:ends], layout[-ends:]):
         upper.append(monomials(scaled[:, rows[rows >= 0]], 2)[1:].T)
-    return np.hstack([pooled_moments(scaled, layout, LAGS), *upper])
+    return np.hstack([pooled_moments(scaled, layout, lags), *upper])
 
 
 def _losses(weights: np.ndarray, statistics: np.ndarray, phi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -108,20 +109,23 @@ def log_likelihoods(
     phi = _white(monomials(bounded, DEGREES[position.shape[1]])[1:].T)
     # The data are the last row.
     summaries = np.vstack([differences[rows], np.zeros(differences.shape[1])])
-    linear = _with_constant(summaries)
-    statistics = _with_constant(
-        np.hstack([_statistics(np.vstack([outputs[rows], observed]), layout), summaries])
-    )
-
+    series = np.vstack([outputs[rows], observed])
     train = int((1 - HELD_OUT) * count) // RIVALS * RIVALS
 
     def trial(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weights = _fit(features[:train], phi[:train], np.zeros((features.shape[1], phi.shape[1])), TRIAL)
         return weights, _losses(_shrunk(weights, features, phi[:train]), features[train:-1], phi[train:])[0]
 
-    (_, plain_losses), (rich, rich_losses) = trial(linear), trial(statistics)
-    gains = plain_losses - rich_losses
-    if not gains.mean() > 2 * gains.std() / np.sqrt(len(gains)):  # standard errors
+    # Each further statistic adds noise to the posterior, so a longer memory must earn its place.
+    best, least = None, trial(_with_constant(summaries))[1]
+    for memory in MEMORIES:
+        statistics = _with_constant(np.hstack([_statistics(series, layout, *memory), summaries]))
+        weights, losses = trial(statistics)
+        gains = least - losses
+        if gains.mean() > 2 * gains.std() / np.sqrt(len(gains)):  # standard errors
+            best, least = (statistics, weights), losses
+    if best is None:
         return None
-    weights = _shrunk(_fit(statistics[:-1], phi, rich, FINAL), statistics, phi)
+    statistics, weights = best
+    weights = _shrunk(_fit(statistics[:-1], phi, weights, FINAL), statistics, phi)
     return (phi @ (statistics[-1] @ weights))[np.argsort(rows)]
