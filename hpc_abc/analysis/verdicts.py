@@ -261,6 +261,12 @@ def verdict_table(
     return table.assign(synthetic="yes") if known.synthetic or fresh.synthetic else table
 
 
+def unproven_verdicts(table: pd.DataFrame) -> list[str]:
+    """Those whose held-out error rate may be that of a guess, however high their probabilities are."""
+    guessing = 1 - 1 / table.columns.str.startswith("probability_").sum()
+    return sorted(set(table["verdict"][table["error_high"] >= guessing]))
+
+
 def _mean_errors(posteriors: Posteriors, result: Result) -> np.ndarray:
     """(cases, parameters): the Monte Carlo error of each posterior mean."""
     families = (posterior.record.ancestor for posterior in result.values())

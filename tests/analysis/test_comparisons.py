@@ -7,7 +7,7 @@ from support.studies import made_up_study, records, with_donors
 from hpc_abc.analysis.comparisons import group_tests
 from hpc_abc.analysis.diagnosis import diagnosis_notes, held_out_table
 from hpc_abc.analysis.posteriors import Posteriors, map_table
-from hpc_abc.analysis.verdicts import verdict_table
+from hpc_abc.analysis.verdicts import unproven_verdicts, verdict_table
 from hpc_abc.errors import InputError
 
 SIZES = {"Healthy": 10, "COPD": 10, "dialysis": 10}
@@ -102,6 +102,12 @@ def test_the_reference_is_found_by_word_and_a_guess_is_called_one(names, referen
 def test_an_unknown_reference_is_refused(known):
     with pytest.raises(InputError, match="Did you mean 'Healthy'"):
         held_out_table(known.against("helthy"))
+
+
+def test_a_verdict_that_may_be_no_better_than_a_guess_is_named(known):
+    table = verdict_table(known, made_up_study({"a": 1, "b": 1, "c": 1}, seed=1, prefix="N")).loc[[0, 2]]
+    assert unproven_verdicts(table) == []
+    assert unproven_verdicts(table.assign(error_high=[0.6, 0.7])) == ["dialysis"]  # a guess errs in 2 of 3
 
 
 def test_verdicts(known):

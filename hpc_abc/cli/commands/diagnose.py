@@ -67,7 +67,7 @@ def _give_verdicts(
     format: Format,
 ) -> None:
     from hpc_abc.analysis.diagnosis import diagnosis_notes, scored_groups
-    from hpc_abc.analysis.verdicts import check_study, verdict_table
+    from hpc_abc.analysis.verdicts import check_study, unproven_verdicts, verdict_table
     from hpc_abc.files.tables.export import printable
     from hpc_abc.running.asking import ask_scorer
     from hpc_abc.running.cohort_model import new_likelihoods
@@ -89,6 +89,11 @@ def _give_verdicts(
     likelihoods_fn = partial(new_likelihoods, pool, known.result, scorer.fit.design) if scorer else None
     table = verdict_table(known, infer_more(pool, known.result, model, cohort), scorer, likelihoods_fn)
     print_table(table, format)
+    for verdict in unproven_verdicts(table):
+        note(
+            f"Do not rely on the verdict {verdict!r}, whatever its probability: on the study's held-out "
+            f"{model.noun}s it was not shown to be better than a guess."
+        )
     if uncompared := table.attrs["uncompared"]:
         note(
             f"For {listed(map(printable, uncompared))}, only the parameters were checked against the study's "
