@@ -161,7 +161,7 @@ class Design:
 
     @property
     def setting(self) -> str:
-        """As in "at shear 400", or nothing."""
+        """As in "at dose 400", or nothing."""
         return f"at {listed(one.setting for one in self.adjusted)}" if self.adjusted else ""
 
     @property
