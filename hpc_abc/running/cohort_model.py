@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -29,6 +30,7 @@ from hpc_abc.samplers.emulation.network import Network
 
 # XLA reads these when it starts. Its sums round differently with more threads, and on other devices.
 ONE_XLA_THREAD = {"PJRT_NPROC": "1", "NPROC": "1", "JAX_PLATFORMS": "cpu"}
+MANY = 100  # cases: from here on, a silent fit would look like a hang
 
 
 def _on_one_thread(call: Callable[[], Any]) -> Any:
@@ -104,6 +106,9 @@ def fit_cohort(pool: Pool, result: Result, design: Design) -> CohortFit:
     """`likelihoods.obstacle` must have found none. An InputError says that the emulators would not do."""
     result = members(result, design)
     if (fitted := emulator_cache.read(name := _checksum(result, design), Fitted)) is None:
+        if len(result) >= MANY:
+            cases = f"{len(result)} {result.model.noun}s"
+            print(f"Fitting the cohort model to {cases}, once. It may take minutes.", file=sys.stderr)
         if is_shared(result):
             fitted = fit_shared(pool, design, Shared.of(pool, result.model, design.cases, result.emulators))
         else:
