@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpc_abc.problem.model import Model
+from hpc_abc.problem.noise import floored_log
 from hpc_abc.problem.repeats import PoolFn, mean, pooled
 from hpc_abc.problem.result import Posterior, Result
 
@@ -40,7 +41,7 @@ class Series(NamedTuple):
 
     def transformed(self, values: np.ndarray) -> np.ndarray:
         """In logs, if the noise is."""
-        return values if self.log_floor is None else np.log(np.maximum(values, self.log_floor))
+        return floored_log(values, self.log_floor)
 
     def succeeded(self, draws: np.ndarray) -> np.ndarray:
         """Simulations of the last rows as (draws, rows, outputs), without those that failed."""

@@ -9,6 +9,7 @@ from scipy import special
 from hpc_abc.analysis.population import CohortFit, HeldOut
 from hpc_abc.problem.case import Case
 from hpc_abc.samplers.cohort.likelihood import Laplace, Likelihoods, laplace
+from hpc_abc.samplers.resampling import effective_size
 
 DRAWS = 200  # of the populations
 TOGETHER = 16  # cases in memory
@@ -56,7 +57,7 @@ def leave_one_out(fit: CohortFit) -> HeldOut:
 
 
 def is_fair(held: HeldOut) -> bool:
-    return bool(np.median(1 / np.exp(2 * held.log_weights).sum(axis=1)) >= FEWEST_EFFECTIVE)
+    return bool(np.median([effective_size(row) for row in held.log_weights]) >= FEWEST_EFFECTIVE)
 
 
 def score(fit: CohortFit, likelihoods: Likelihoods, case: Case, log_weights: np.ndarray) -> Score:

@@ -7,6 +7,11 @@ import numpy as np
 KNOWN = -1
 
 
+def floored_log(values: np.ndarray, floor: float | None) -> np.ndarray:
+    """With no floor, the values as they are."""
+    return values if floor is None else np.log(np.maximum(values, floor))
+
+
 @dataclass(frozen=True)
 class Noise:
     """Independent Student-t errors ε on the values or their logs: g(measured) = g(true) + scale · ε."""
@@ -38,7 +43,7 @@ class Noise:
 
     def link(self, values: np.ndarray) -> np.ndarray:
         """g(values)"""
-        return values if self.log_floor is None else np.log(np.maximum(values, self.log_floor))
+        return floored_log(values, self.log_floor)
 
     def transform(self, values: np.ndarray) -> np.ndarray:
         """g(values) ÷ scale"""

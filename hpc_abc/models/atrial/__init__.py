@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from hpc_abc.errors import InputError
 from hpc_abc.models import cardiac
 from hpc_abc.models.atrial.definitions import FACTORS, VERDICTS, Bath, Cells, Status
-from hpc_abc.models.cardiac.definitions import BIOMARKERS, MAX_FACTOR, UNITS
+from hpc_abc.models.cardiac.definitions import BIOMARKERS, MAX_FACTOR, UNITS, is_factor
 
 __all__ = ["BIOMARKERS", "FACTORS", "FILE", "UNITS", "Bath", "Cells", "Status", "biomarkers", "simulate"]
 
@@ -29,7 +29,7 @@ def _all_factors(factors: ArrayLike) -> np.ndarray:
         raise InputError(f"factors must have the shape (cells, 11) or (cells, 12), not {given.shape}.")
     full = np.ones((len(given), len(FACTORS)))
     full[:, : given.shape[1]] = given
-    valid = (full >= 0) & (full <= MAX_FACTOR)
+    valid = is_factor(full)
     valid[:, -1] &= full[:, -1] > 0
     if not valid.all():
         row, column = np.argwhere(~valid)[0]

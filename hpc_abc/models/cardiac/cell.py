@@ -21,12 +21,9 @@ from hpc_abc.models.cardiac.definitions import (
     Flaw,
     Solver,
     Stimulus,
+    is_factor,
     judge,
 )
-
-
-def _is_factor(values: np.ndarray) -> np.ndarray:
-    return (values >= 0) & (values <= MAX_FACTOR)
 
 
 @dataclass(frozen=True)
@@ -125,7 +122,7 @@ class Cell:
         rows = np.atleast_2d(np.asarray(factors, float))
         if rows.ndim != 2 or rows.shape[1] != len(self.scale):
             raise InputError(f"factors must have the shape (cells, {len(self.scale)}), not {rows.shape}.")
-        valid = _is_factor(rows)
+        valid = is_factor(rows)
         if not valid.all():
             row, column = np.argwhere(~valid)[0]
             raise InputError(
@@ -146,7 +143,7 @@ class Simulator:
 
     def __call__(self, theta: ArrayLike, rng: np.random.Generator | None = None) -> np.ndarray:
         rows = np.atleast_2d(np.asarray(theta, float))
-        valid = _is_factor(rows).all(axis=1, keepdims=True)  # a draw from a prior's tail fails alone
+        valid = is_factor(rows).all(axis=1, keepdims=True)  # a draw from a prior's tail fails alone
         last = self.cell.simulate(np.where(valid, rows, 1), self.beats, self.times or (), self.period)
         outputs = np.where(valid, last.biomarkers if self.times is None else last.traces, np.nan)
         return outputs if np.ndim(theta) == 2 else outputs[0]

@@ -98,3 +98,7 @@ def judge(biomarkers: np.ndarray, flaws: np.ndarray, traces: np.ndarray, verdict
     shown = [flaws & int(flaw) != 0 for flaw in verdicts]
     status = np.select(shown, [int(verdict) for verdict in verdicts.values()], 0).astype(np.int8)
     return Beats(np.where(status[:, None] == 0, biomarkers, np.nan), status, traces)
+
+
+def is_factor(values: np.ndarray) -> np.ndarray:
+    return (values >= 0) & (values <= MAX_FACTOR)
