@@ -35,6 +35,13 @@ class Failures(NamedTuple):
         return Failures(theta, np.concatenate([self.key, key[:room]]), self.total + len(key))
 
 
+class Bank(NamedTuple):
+    """Simulations as a sampler sees them. None was selected by its output, so they may train a likelihood."""
+
+    position: np.ndarray  # (n, parameters), where the prior is a standard normal
+    outputs: np.ndarray  # (n, numbers) that the sampler compares; a row that is not finite has failed
+
+
 class History(NamedTuple):
     """One row for the prior sample, and one for each sweep."""
 

@@ -7,7 +7,7 @@ import numpy as np
 from hpc_abc.errors import InputError
 from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import Prior
-from hpc_abc.problem.sample import Sample
+from hpc_abc.problem.sample import Bank, Sample
 
 Arrays = dict[str, np.ndarray]
 
@@ -37,6 +37,7 @@ class Outcome(NamedTuple):
     simulated_theta: np.ndarray | None = None  # where each draw was simulated, if it was moved afterwards
     reached: bool = True  # False if the sampler knows that no simulation came close to the data
     outputs: np.ndarray | None = None  # of each draw's own simulation, if the sampler kept them
+    bank: Bank | None = None  # the simulations that it holds at its end, earlier ones included
 
 
 class Sampler(Protocol):
@@ -48,6 +49,9 @@ class Sampler(Protocol):
     With only that, every worker waits for the slowest simulation of each batch. So a state may also have
     `ahead`, a tuple of the batches that follow `batch`. They are a promise: each becomes `batch` in its turn,
     unchanged. How far ahead a sampler asks may depend on its results, but never on the pool or on timing.
+
+    A sampler that returns a `bank` is also built with one, as `earlier`. The plan's budget is then for new
+    simulations alone, and may be 0. Its `history` and `failures` count only those.
     """
 
     def start(self) -> Any: ...
