@@ -47,6 +47,7 @@ def convergence_table(result: Result) -> pd.DataFrame:
                 "acceptance": run.acceptance,
                 "mc_error": information.monte_carlo_error(draws, run.ancestor).max(),
                 "log_evidence": run.log_evidence,
+                "log_evidence_error": run.log_evidence_error,
                 "edge_mass": np.nan if np.isnan(own).all() else mass.max(),
                 "piled": marked(edges, mass > information.PILED)[0],
             }

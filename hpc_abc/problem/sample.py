@@ -64,6 +64,7 @@ class Sample(NamedTuple):
     stop: str  # a key of `STOP_REASONS`
     history: History
     failures: Failures
+    log_evidence_error: float = np.nan  # its Monte Carlo standard error, where the sampler gives one
 
     @property
     def simulations(self) -> int:

@@ -79,7 +79,7 @@ def write_result(path: Path, result: Result) -> None:
         )
         runs: dict[str, Any] = {
             name: [getattr(record, name) for record in records]
-            for name in ("log_evidence", "stop", "simulations")
+            for name in ("log_evidence", "log_evidence_error", "stop", "simulations")
         }
         runs["failed"] = [record.failures.total for record in records]
         runs["versions"] = [json.dumps(posterior.versions) for posterior in posteriors]
@@ -161,6 +161,7 @@ def _read_records(file: h5py.File, parameters: Sequence[str], count: int) -> lis
         stop,
         [History(*history) for history in read_rows(file["history"], History._fields, count)],
         [Failures(theta, key, total) for (theta, key), total in zip(failures, failed, strict=True)],
+        _column(file, "runs", "log_evidence_error", np.nan, count),
         strict=True,
     )
     return list(map(Sample._make, columns))

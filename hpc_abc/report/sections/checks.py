@@ -27,6 +27,7 @@ _SHOWN = {
     "acceptance": "acceptance",
     "mc_error": "MC error",
     "log_evidence": "log evidence",
+    "log_evidence_error": "its error",
 }
 
 
@@ -40,7 +41,8 @@ def checks_table(tables: Tables) -> Table:
         "mean, in posterior standard deviations."
     )
     shown = checks[[tables.model.dimension, *_SHOWN] if tables.result.is_named else list(_SHOWN)]
-    shown = shown.dropna(axis=1, how="all").round({"log_evidence": 1, "acceptance": 2, "mc_error": 2})
+    digits = {"log_evidence": 1, "log_evidence_error": 2, "acceptance": 2, "mc_error": 2}
+    shown = shown.dropna(axis=1, how="all").round(digits)
     return long_table("checks", caption, checks, shown.rename(columns=_SHOWN))
 
 
