@@ -14,6 +14,9 @@ run: .venv/.run  ## infer the bundled synthetic cohort on two ranks, and print t
 	"$(BIN)/hpc-abc" map results/example.h5
 	"$(BIN)/hpc-abc" test results/example.h5
 	"$(BIN)/hpc-abc" report results/example.h5 --out results/example.html
+	@printf '\nWhat was found:\n'
+	@"$(BIN)/hpc-abc" test results/example.h5 --show findings
+	@echo "The page is results/example.html. Open it in a browser."
 
 test: .venv/.test
 	OPENBLAS_NUM_THREADS=1 "$(BIN)/pytest" -n 2 --dist worksteal

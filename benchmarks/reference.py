@@ -13,7 +13,7 @@ import numpy as np
 
 from hpc_abc.files.atomic import replacing
 from hpc_abc.models import platelet
-from hpc_abc.models.jit import cache_root
+from hpc_abc.user_cache import cache_root
 
 SKIPPED = "skipped: HPC_ABC_REFERENCE does not name the folder of reference data"
 

@@ -128,26 +128,33 @@ def other_warnings(posterior: Posterior) -> tuple[str, ...]:
     return tuple(text for text in posterior.warnings if not text.startswith(_SAID))
 
 
-def all_cautions(result: Result) -> list[Caution]:
+def _in_brief(cautions: list[Caution]) -> list[Caution]:
+    headlines = " ".join(dict.fromkeys(caution.headline for caution in cautions))
+    return [Caution("Caution:", f"{headlines} `hpc-abc check` says more.")] if cautions else []
+
+
+def all_cautions(result: Result, brief: bool = False) -> list[Caution]:
+    """If `brief`, those on single cases' estimates come as one, by their headlines."""
     if not result.is_named:
         texts = result.warnings or ([MISFIT] if result.first.fit.doubtful else [])
         return [*(Caution("Caution:", text) for text in texts), *_estimates(result)]
     unsaid = result.with_(replace(one, warnings=other_warnings(one)) for one in result.values())
     own = (Caution("Caution:", printable(text)) for text in unsaid.warnings)
-    return [*_stops(result), *_noise(result), *_fit(result), *own, *_estimates(result), *_cohort(result)]
+    estimates = _in_brief(list(_estimates(result))) if brief else _estimates(result)
+    return [*_stops(result), *_noise(result), *_fit(result), *own, *estimates, *_cohort(result)]
 
 
-def study_cautions(result: Result) -> list[str]:
-    return [caution.text for caution in all_cautions(result)]
+def study_cautions(result: Result, brief: bool = False) -> list[str]:
+    return [caution.text for caution in all_cautions(result, brief)]
 
 
-def cautions(posteriors: Posteriors) -> list[str]:
+def cautions(posteriors: Posteriors, brief: bool = False) -> list[str]:
     """The same for any posteriors, with what their source adds."""
     notes = [f"The study's {posteriors.noun}s are synthetic."] if posteriors.synthetic else []
     if posteriors.saw_labels:
         notes.append(SAW_LABELS)
     if posteriors.result is not None:
-        return notes + study_cautions(posteriors.result)
+        return notes + study_cautions(posteriors.result, brief)
     unknown = "whether the labels shaped its estimates, or whether the model fits"
     if posteriors.uninformed is None:
         unknown = "which parameters the data inform, " + unknown

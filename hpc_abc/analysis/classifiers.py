@@ -2,11 +2,13 @@
 
 Each is fitted to many training sets at once: `training` (folds, donors) marks the donors that each fold
 may learn from. Each then scores every donor, (folds, donors), and a score above 0 calls the donor ill.
+The features are (donors, features), or (folds, donors, features) if each fold has its own.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 PENALTY = 1.0  # a standard normal prior on each standardised coefficient; never tuned on the labels
@@ -14,17 +16,18 @@ PENALTY = 1.0  # a standard normal prior on each standardised coefficient; never
 
 def strongest_parameter(estimates: np.ndarray, ill: np.ndarray, training: np.ndarray) -> np.ndarray:
     """For each fold, the column of estimates (donors, parameters) with the largest Mann-Whitney statistic."""
-    patients, controls = training[:, ill].astype(float), training[:, ~ill].astype(float)
-    excess = [
-        ((patients @ np.sign(column[ill, None] - column[~ill])) * controls).sum(axis=1)
-        for column in estimates.T
-    ]
-    return np.abs(excess).argmax(axis=0)
+    columns = np.where(training[:, None], estimates.mT, np.nan)  # (folds, parameters, donors)
+    ranks = pd.DataFrame(columns.reshape(-1, len(ill)).T).rank().to_numpy().T.reshape(columns.shape)
+    excess = np.nansum(ranks[..., ill] - (training.sum(axis=1)[:, None, None] + 1) / 2, axis=-1)
+    return np.abs(excess).argmax(axis=1)
 
 
 def nearest_median(estimates: np.ndarray, ill: np.ndarray, training: np.ndarray) -> np.ndarray:
     """The paper's rule: ill if the strongest parameter is nearer the patients' median than the controls'."""
-    values = estimates.T[strongest_parameter(estimates, ill, training)]
+    strongest = strongest_parameter(estimates, ill, training)
+    values = np.broadcast_to(estimates, (*training.shape, estimates.shape[-1]))[
+        range(len(training)), :, strongest
+    ]
     patients, controls = (
         np.nanmedian(np.where(training & members, values, np.nan), axis=1, keepdims=True)
         for members in (ill, ~ill)
@@ -65,7 +68,7 @@ def fit_logistic(
 
     group_sizes = np.where(ill, (training & ill).sum(axis=1)[:, None], (training & ~ill).sum(axis=1)[:, None])
     weights = training * training.sum(axis=1, keepdims=True) / (2 * group_sizes)
-    penalty = np.append(np.full(features.shape[1], PENALTY), 0)
+    penalty = np.append(np.full(features.shape[-1], PENALTY), 0)
     coefficients = np.zeros((len(training), len(penalty)))
     for _ in range(100):
         chance = expit((design @ coefficients[:, :, None])[..., 0])
@@ -91,7 +94,9 @@ def without_covariates(
 ) -> np.ndarray:
     """(folds, donors, features), less what the covariates' columns add within the groups of each fold."""
     design, known = np.column_stack([ill, ~ill, columns]), training[:, None] & np.isfinite(features.T)
-    solutions = np.linalg.pinv(known[..., None] * design) @ np.nan_to_num(features.T)[..., None]
+    products = np.tensordot(known, design[:, :, None] * design[:, None], axes=1)  # the normal equations
+    targets = np.where(known, features.T, 0) @ design
+    solutions = np.linalg.pinv(products, rtol=1e-12, hermitian=True) @ targets[..., None]
     return features - columns @ solutions[..., 2:, 0].mT
 
 

@@ -12,7 +12,7 @@ from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.problem.batch import generator
 from hpc_abc.wording import listed
 
-ORDER = "In “a vs b”, the effect is a's mean over b's (a ratio) or a's mean less b's (a difference)."
+ORDER = "In “a vs b”, the effect is a's mean over b's (a ratio, ×) or a's mean less b's (a difference)."
 UNCLEAR = "unclear"
 EFFECT = ["effect", "effect_low", "effect_high"]
 COLUMNS = [
@@ -148,10 +148,10 @@ def _effect(posteriors: Posteriors, names: tuple[str, ...]) -> dict[str, object]
     return {"measure": measure} | dict(zip(EFFECT, effect, strict=True))
 
 
-def comparison_notes(tests: pd.DataFrame, modelled: Modelled) -> Iterator[str]:
-    """How to read the table."""
+def comparison_notes(tests: pd.DataFrame, modelled: Modelled, brief: bool = False) -> Iterator[str]:
+    """How to read the table. A `brief` one has no Kruskal-Wallis test beside the cohort model."""
     yield ORDER
-    if modelled.fit and modelled.fit.design.setting:
+    if modelled.fit and modelled.fit.design.setting and not brief:
         yield f"The groups are compared {modelled.fit.design.setting}, except by the Kruskal-Wallis test."
     if modelled.fit and modelled.wider:
         names = [{one.name for one in fit.design.adjusted} for fit in (modelled.wider, modelled.fit)]

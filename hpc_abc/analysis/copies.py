@@ -11,7 +11,7 @@ from math import comb, gcd
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from hpc_abc.analysis.measurements import Measurements
 from hpc_abc.files.tables.export import printable
@@ -146,7 +146,7 @@ def _ties_p(pairs: np.ndarray, steps: np.ndarray, noise: float) -> float:
     chances = _within(steps / 2, spread) / _within(window, spread)
     near = gaps <= window
     # This binomial's tail bounds that of trials with unequal chances (Hoeffding 1956).
-    return float(stats.binom.sf(ties - 1, near.sum(), chances[near].mean()))
+    return float(special.bdtrc(ties - 1, near.sum(), chances[near].mean()))
 
 
 def copied_rows(values: np.ndarray, steps: np.ndarray, noise: np.ndarray) -> Iterator[list[int]]:

@@ -77,7 +77,7 @@ def scorer_notes(posteriors: Posteriors, scorer: Scorer | None) -> list[str]:
     return notes
 
 
-def diagnosis_notes(posteriors: Posteriors, scorer: Scorer | None = None) -> list[str]:
+def diagnosis_notes(posteriors: Posteriors, scorer: Scorer | None = None, brief: bool = False) -> list[str]:
     names = scored_groups(posteriors)
     notes = [posteriors.reference_note(), *scorer_notes(posteriors, scorer)]
     if small := [name for name in posteriors.compared_groups() if name not in names]:
@@ -86,7 +86,7 @@ def diagnosis_notes(posteriors: Posteriors, scorer: Scorer | None = None) -> lis
         )
     if posteriors.result and (reason := Measurements.of(posteriors.result).incomparable):
         notes.append(f"The raw measurements were not compared, as {reason}.")
-    return [*notes, *cautions(posteriors), DISCLAIMER]
+    return [*notes, *cautions(posteriors, brief), DISCLAIMER]
 
 
 def raw_features(posteriors: Posteriors) -> np.ndarray:
@@ -137,8 +137,7 @@ def _score_pair(
         logs = np.zeros(features.shape[1], bool) if logs is None else logs
         columns = scorer.fit.design.layout.covariates[pair]
         own = classifiers.without_covariates(to_coordinates(features, logs), ill, training, columns)
-        folds = zip(np.exp(own, out=own, where=logs), training, strict=True)
-        return scored(name, np.vstack([classifier(x, ill, fold[None]) for x, fold in folds]), ~training)
+        return scored(name, classifier(np.exp(own, out=own, where=logs), ill, training), ~training)
 
     candidates = _candidates(posteriors, group)
     maps = posteriors.maps[pair][:, candidates]

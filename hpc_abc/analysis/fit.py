@@ -3,7 +3,7 @@
 from typing import Literal
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from hpc_abc.analysis.groups import LEVEL
 from hpc_abc.analysis.outlying import extremeness, outlyingness
@@ -124,7 +124,7 @@ def assess_fit(errors: np.ndarray, replicated: np.ndarray, freedom: float) -> Fi
     p = _p_value(excess)
     sizes = np.abs(np.median(errors, axis=0))
     worst = int(sizes.argmax())
-    if 2 * stats.t.sf(sizes[worst], freedom) * len(sizes) >= WILD_LEVEL:
+    if 2 * special.stdtr(freedom, -sizes[worst]) * len(sizes) >= WILD_LEVEL:
         return Fit(p, p < MISFIT_LEVEL, None)
     others_fit = _p_value(np.delete(excess, worst, axis=1)) >= MISFIT_LEVEL
     if others_fit or sizes[worst] > STANDS_OUT * np.delete(sizes, worst).max(initial=0):
@@ -156,5 +156,5 @@ def shared_error(errors: np.ndarray, freedom: float, tests: int) -> tuple[float,
     pull does not fade in a large cohort, so the lean must also be large enough to matter.
     """
     lean, middle = abs(np.median(errors)), (len(errors) + 1) / 2
-    p = float(2 * stats.beta.cdf(stats.t.sf(lean, freedom), middle, middle))
+    p = float(2 * special.betainc(middle, middle, special.stdtr(freedom, -lean)))
     return p, p * tests < LEVEL and lean > LEANS

@@ -3,7 +3,9 @@
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
-from scipy import stats
+import pandas as pd
+import scipy
+from scipy import special
 
 LEVEL = 0.05  # of every test, and one minus that of every interval
 # An adjusted p within a factor of 2 of the level. The posteriors' own Monte Carlo error can move it across.
@@ -27,17 +29,16 @@ class Interval(NamedTuple, Generic[T]):
 
 def kruskal_wallis(estimates: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """H and p for each column of estimates (donors, parameters). A constant column has H = 0 and p = 1."""
-    statistic, p = np.zeros(estimates.shape[1]), np.ones(estimates.shape[1])
-    varies = np.ptp(estimates, axis=0) > 0
-    if varies.any():
-        samples = [estimates[groups == group][:, varies] for group in np.unique(groups)]
-        statistic[varies] = np.maximum(stats.kruskal(*samples, axis=0).statistic, 0)  # against rounding
-        p = stats.chi2.sf(statistic, len(samples) - 1)
-    return statistic, p
+    # With ties allowed for, H is n − 1 times the share of the ranks' variance that lies between the groups.
+    ranks = pd.DataFrame(estimates).rank().to_numpy() - (len(groups) + 1) / 2
+    members = [ranks[groups == group] for group in np.unique(groups)]
+    between, total = sum(own.sum(axis=0) ** 2 / len(own) for own in members), (ranks**2).sum(axis=0)
+    statistic = (len(groups) - 1) * between / np.where(total > 0, total, np.inf)
+    return statistic, special.chdtrc(len(members) - 1, statistic)
 
 
 def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
-    return np.atleast_1d(stats.false_discovery_control(p))
+    return np.atleast_1d(scipy.stats.false_discovery_control(p))
 
 
 def is_borderline(adjusted: np.ndarray) -> np.ndarray:
@@ -51,7 +52,7 @@ def mean_ranks(posteriors: list[np.ndarray]) -> np.ndarray:
     posterior stays near one half wherever its mode happens to fall, so it weighs little in a test.
     """
     counts = np.array([len(draws) for draws in posteriors])
-    ranks = stats.rankdata(np.concatenate(posteriors), axis=0) - 0.5
+    ranks = scipy.stats.rankdata(np.concatenate(posteriors), axis=0) - 0.5
     return np.add.reduceat(ranks, np.cumsum(counts) - counts) / (counts[:, None] * counts.sum())
 
 
@@ -113,6 +114,6 @@ def mean_difference(first: list[np.ndarray], second: list[np.ndarray]) -> Interv
     variance = errors[0] + errors[1]
     with np.errstate(invalid="ignore", divide="ignore"):
         welch = variance**2 / (errors[0] ** 2 / freedom[0] + errors[1] ** 2 / freedom[1])
-    margin = stats.t.isf(LEVEL / 2, welch) * np.sqrt(variance)
+    margin = special.stdtrit(welch, 1 - LEVEL / 2) * np.sqrt(variance)
     difference = means[1] - means[0]
     return Interval(difference, difference - margin, difference + margin)

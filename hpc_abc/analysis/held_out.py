@@ -5,7 +5,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from hpc_abc.analysis.classifiers import fit_logistic
 from hpc_abc.analysis.groups import LEVEL, Interval
@@ -143,10 +143,15 @@ def _auc_interval(auc: float, patients: int, controls: int) -> Interval[float]:
 
 def _score_interval(estimate: float, variance: Callable[[float], float]) -> Interval[float]:
     """The true values in [0, 1] from which the estimate is at most Z of their standard deviations away."""
-    inside = min(max(estimate, 1e-9), 1 - 1e-9)
 
-    def excess(true: float) -> float:
-        return abs(true - inside) - Z * variance(true) ** 0.5
+    def end(beyond: float) -> float:
+        within = estimate
+        for _ in range(40):  # bisection, as scipy.optimize takes longer to import than all scores to compute
+            middle = (within + beyond) / 2
+            if (middle - estimate) ** 2 <= Z**2 * variance(middle):
+                within = middle
+            else:
+                beyond = middle
+        return round(within, 8)
 
-    low, high = (round(optimize.brentq(excess, edge, inside), 8) for edge in (0, 1))
-    return Interval(estimate, low, high)
+    return Interval(estimate, end(0), end(1))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hpc_abc.analysis.modes import to_coordinates
+from hpc_abc.analysis.once import once_for_each_result
 from hpc_abc.problem.model import LEVELS, Model
 from hpc_abc.problem.result import Result
 
@@ -18,6 +19,7 @@ def discrete_parameters(model: Model) -> np.ndarray:
     return (np.diff(quantiles, axis=0) == 0).any(axis=0) | (quantiles % 1 == 0).all(axis=0)
 
 
+@once_for_each_result
 def logarithmic_parameters(result: Result) -> np.ndarray:
     """Those that are estimated in logs. A prior's far tail may reach 0, though its quantiles do not."""
     lowest = np.min([posterior.samples.min(axis=0) for posterior in result.values()], axis=0)
@@ -35,11 +37,9 @@ def _levels(values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
         return values * np.nan
     knots, owners = np.unique(quantiles, return_inverse=True)
     levels = np.bincount(owners, LEVELS) / np.bincount(owners)
-    ends = prior_ends(quantiles)
-    inner = np.interp(values, knots, levels, 0, 1)
-    lower = np.interp(values, [ends[0], knots[0]], [0, levels[0]])
-    upper = np.interp(values, [knots[-1], ends[1]], [levels[-1], 1])
-    return np.select([values < knots[0], values > knots[-1]], [lower, upper], inner)
+    low, high = prior_ends(quantiles)
+    apart = np.array([low < knots[0], *np.ones(len(knots), bool), high > knots[-1]])
+    return np.interp(values, np.r_[low, knots, high][apart], np.r_[0, levels, 1][apart], 0, 1)
 
 
 def prior_ends(quantiles: np.ndarray) -> np.ndarray:
@@ -47,6 +47,7 @@ def prior_ends(quantiles: np.ndarray) -> np.ndarray:
     return quantiles[[0, -1]] + (quantiles[[0, -1]] - quantiles[[1, -2]]) / 2
 
 
+@once_for_each_result
 def prior_levels(result: Result) -> np.ndarray:
     """(cases, draws, parameters): where each draw lies in the prior, from 0 to 1. NaN if it is unknown."""
     return levels_in_prior(result.samples, result.model.prior_quantiles, logarithmic_parameters(result))
@@ -89,10 +90,10 @@ def monte_carlo_error(samples: np.ndarray, families: np.ndarray) -> np.ndarray:
     (Chan and Lai 2013). With a single family nothing can be said, and the error is NaN.
     """
     codes = np.unique(families, return_inverse=True)[1]
-    totals = np.zeros((codes.max() + 1, samples.shape[1]))
-    np.add.at(totals, codes, samples - samples.mean(axis=0))
+    columns = np.ascontiguousarray(samples.T)
+    totals = np.array([np.bincount(codes, column - column.mean()) for column in columns])
     between_families = 1 - ((np.bincount(codes) / len(codes)) ** 2).sum()
     if between_families <= 0:
         return np.full(samples.shape[1], np.nan)
-    spread = np.where(np.ptp(samples, axis=0) > 0, samples.std(axis=0), np.inf)  # one value has no error
-    return np.sqrt((totals**2).sum(axis=0) / between_families) / len(codes) / spread
+    spread = np.where(np.ptp(columns, axis=1) > 0, columns.std(axis=1), np.inf)  # one value has no error
+    return np.sqrt((totals**2).sum(axis=1) / between_families) / len(codes) / spread

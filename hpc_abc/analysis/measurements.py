@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hpc_abc.analysis.once import once_for_each_result
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.noise import floored_log
 from hpc_abc.problem.repeats import PoolFn, mean, pooled
@@ -70,9 +71,12 @@ class Measurements:
     model: Model
     series: list[Series]
 
-    @classmethod
-    def of(cls, result: Result) -> "Measurements":
-        return cls(result.model, [Series.of(result.model, posterior) for posterior in result.values()])
+    @staticmethod
+    @once_for_each_result
+    def of(result: Result) -> "Measurements":
+        return Measurements(
+            result.model, [Series.of(result.model, posterior) for posterior in result.values()]
+        )
 
     @cached_property
     def places(self) -> np.ndarray:

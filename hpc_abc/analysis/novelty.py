@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 # The plain range will not do: a new case falls outside that of n others in 2 / (n + 1) of its features.
 # With this margin, in standard deviations, 48 normal cases leave a 49th out in 0.4% of them.
@@ -39,5 +39,5 @@ def novelty(known: np.ndarray, new: np.ndarray, blur: np.ndarray) -> Novelty:
 
 
 def _spread(values: np.ndarray) -> float:
-    reach = STRAY * stats.median_abs_deviation(values, scale="normal")
+    reach = STRAY * np.median(np.abs(values - np.median(values))) / special.ndtri(0.75)
     return float(values[np.abs(values - np.median(values)) <= reach].std())

@@ -6,7 +6,7 @@ multimodal, and however many they are (a Monte Carlo test: Besag and Diggle 1977
 """
 
 import numpy as np
-from scipy import stats
+import scipy
 
 KNEE = 5.0  # values count linearly up to about this many spreads from their median, then logarithmically
 NEIGHBOURS = 0.02  # of the rows
@@ -19,7 +19,7 @@ def surprise(pool: np.ndarray) -> np.ndarray:
 
     Ranks cannot tell how far the largest leads, so it gains log(1 + its lead ÷ the runner-up's).
     """
-    share = stats.rankdata(-pool, "max", axis=0) / len(pool)
+    share = scipy.stats.rankdata(-pool, "max", axis=0) / len(pool)
     ordered = np.sort(pool, axis=0)
     lead = np.maximum(pool - ordered[-2], 0)
     usual = np.maximum(ordered[-2] - ordered[len(pool) // 2], lead / LONGEST_LEAD)

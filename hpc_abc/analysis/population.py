@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import special
 
 from hpc_abc.analysis.design import NAMED, Design
 from hpc_abc.analysis.groups import LEVEL
@@ -123,7 +123,7 @@ class CohortFit:
         freedom = max(len(self.design.cases) - self.design.layout.matrix.shape[1], 3)
         scale = difference.std(axis=0) * np.sqrt(1 - 2 / freedom)
         tail = np.minimum((difference > 0).mean(axis=0), (difference < 0).mean(axis=0))
-        p = 2 * np.maximum(tail, stats.t.sf(np.abs(difference.mean(axis=0)) / scale, freedom))
+        p = 2 * np.maximum(tail, special.stdtr(freedom, -np.abs(difference.mean(axis=0)) / scale))
         table = pd.DataFrame({"parameter": self.names, "p_posterior": p})
         table["measure"] = np.where(self.logarithmic, "ratio", "difference")
         table = table.assign(**estimate("effect", self.natural(difference)))

@@ -11,7 +11,7 @@ from hpc_abc.analysis.modes import most_probable, to_coordinates
 from hpc_abc.analysis.reference import Reference, usual_reference
 from hpc_abc.errors import InputError
 from hpc_abc.files.jobs.inference import DiagnosisSettings
-from hpc_abc.files.tables.estimates import Estimates
+from hpc_abc.files.tables.estimates import QUANTILES, Estimates
 from hpc_abc.files.tables.names import likeness, natural_order
 from hpc_abc.problem.result import Result
 from hpc_abc.wording import unknown
@@ -22,6 +22,12 @@ MAX_GROUPS = 20
 def marked(names: tuple[str, ...], marks: np.ndarray) -> list[str]:
     """For each row of marks (rows, names), the marked names in one text."""
     return [" ".join(np.array(names)[row]) for row in marks]
+
+
+def _quantiles(draws: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """As `np.quantile`, in a quarter of its time."""
+    ranks = np.arange(len(draws))
+    return np.array([np.interp(levels * ranks[-1], ranks, column) for column in np.sort(draws.T)]).T
 
 
 @dataclass(frozen=True)
@@ -85,7 +91,7 @@ class Posteriors:
             if self.result
             else np.zeros_like(self.logarithmic)
         )
-        return np.array([most_probable(draws, self.logarithmic, discrete) for draws in self.samples])
+        return most_probable(self.samples, self.logarithmic, discrete)
 
     @cached_property
     def coordinates(self) -> list[np.ndarray]:
@@ -101,6 +107,13 @@ class Posteriors:
     def variances(self) -> np.ndarray:
         """(cases, parameters), of the coordinates."""
         return np.array([draws.var(axis=0) for draws in self.coordinates])
+
+    @cached_property
+    def quantiles(self) -> np.ndarray:
+        """(QUANTILES, cases, parameters), in natural units. NaN if there are only MAPs."""
+        levels = np.array(list(QUANTILES.values()))
+        quantiles = np.stack([_quantiles(draws, levels) for draws in self.samples], axis=1)
+        return quantiles * np.nan if self.are_maps else quantiles
 
     @property
     def are_maps(self) -> bool:
@@ -161,3 +174,13 @@ def map_table(posteriors: Posteriors) -> pd.DataFrame:
     if posteriors.uninformed is not None:
         table["uninformed"] = marked(posteriors.parameters, posteriors.uninformed)
     return table.assign(synthetic="yes") if posteriors.synthetic else table
+
+
+def quantile_table(posteriors: Posteriors) -> pd.DataFrame:
+    """For each case: each parameter's median and 90% interval, as in `rate_q05`. MAPs have none."""
+    columns = {
+        name + suffix: values[:, i]
+        for i, name in enumerate(posteriors.parameters)
+        for suffix, values in zip(QUANTILES, posteriors.quantiles, strict=True)
+    }
+    return pd.DataFrame(columns).dropna(axis=1)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from hpc_abc.analysis.fit import shared_error
 from hpc_abc.analysis.measurements import Measurements, Series
+from hpc_abc.analysis.once import once_for_each_result
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Posterior, Result
 
@@ -32,8 +33,10 @@ class Residuals(NamedTuple):
         return cls(fitted, residual, residual / np.where(scales > 0, scales, np.nan))
 
 
-def _residuals(result: Result, data: Measurements) -> list[Residuals]:
-    return [Residuals.of(result.model, *pair) for pair in zip(result.values(), data.series, strict=True)]
+@once_for_each_result
+def _residuals(result: Result) -> list[Residuals]:
+    pairs = zip(result.values(), Measurements.of(result).series, strict=True)
+    return [Residuals.of(result.model, *pair) for pair in pairs]
 
 
 def for_each_case(result: Result, columns: pd.DataFrame) -> pd.DataFrame:
@@ -67,7 +70,7 @@ def suspect_value(model: Model, posterior: Posterior) -> str:
 def fit_table(result: Result) -> pd.DataFrame:
     """For each case: fit, p_value, rms_residual (of the logs, if the noise is) and suspect."""
     data, rows = Measurements.of(result), []
-    for posterior, series, own in zip(result.values(), data.series, _residuals(result, data), strict=True):
+    for posterior, series, own in zip(result.values(), data.series, _residuals(result), strict=True):
         errors = own.residual[series.start :]
         errors = errors[np.isfinite(errors)]
         rms = np.sqrt(np.mean(errors**2)) if errors.size else np.nan
@@ -78,7 +81,7 @@ def fit_table(result: Result) -> pd.DataFrame:
 def residual_table(result: Result) -> pd.DataFrame:
     """A row for each measured value, with its `Residuals`."""
     data, parts = Measurements.of(result), []
-    for name, series, own in zip(result, data.series, _residuals(result, data), strict=True):
+    for name, series, own in zip(result, data.series, _residuals(result), strict=True):
         row, column = np.nonzero(np.isfinite(series.values))
         labels = np.full(len(row), name), np.array(series.outputs)[column], series.places[row]
         parts.append([*labels, *(x[row, column] for x in (series.values, *own))])
@@ -90,7 +93,7 @@ def shared_residuals(result: Result) -> pd.DataFrame:
     """At each nominal place of several cases: their median residual, and whether it is `systematic`."""
     data, rows = Measurements.of(result), []
     if len(result) >= SEVERAL:
-        _, *parts = zip(*_residuals(result, data), strict=True)
+        _, *parts = zip(*_residuals(result), strict=True)
         residual, scaled = (data.nearest(list(tables)) for tables in parts)
         common = np.argwhere(np.isfinite(scaled).sum(axis=0) >= SEVERAL)
         for row, column in common:

@@ -1,5 +1,6 @@
 """Parses arguments, calls a workflow and prints. Commands import the science late, so `--help` is quick."""
 
+import gc
 import importlib
 import sys
 from typing import Annotated, Any
@@ -16,7 +17,7 @@ _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
 COMMANDS = {
     "run": "Infer each donor's parameters, or your own simulator's.",
     "check": "Judge each donor's fit, information and convergence.",
-    "map": "Print each donor's most probable parameters.",
+    "map": "Print each donor's parameters, with intervals.",
     "test": "Test which parameters differ between the groups.",
     "diagnose": "Score the pathology test, or apply it to new donors.",
     "report": "Write a store's findings as one page.",
@@ -32,6 +33,8 @@ COMMANDS = {
     "merge": "Join the shards of a job array.",
     "requeue": "In a batch script: requeue the job at its time limit.",
 }
+
+READERS = {"check", "map", "test", "diagnose", "report", "score"}  # of stores
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -59,6 +62,8 @@ def _options(
 
 def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    if READERS.intersection(sys.argv[1:2]):
+        gc.set_threshold(200_000)  # searching the libraries' many objects would take a tenth of the time
     launcher = find_launcher()  # not `is_master`: a rank can start MPI once, and most commands need none
     try:
         sys.exit(app(prog_name="hpc-abc", standalone_mode=not (launcher and launcher.rank)))

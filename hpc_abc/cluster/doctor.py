@@ -19,6 +19,7 @@ from hpc_abc.parallel import mpi
 from hpc_abc.parallel.cores import allowed_cores, usable_cores
 from hpc_abc.parallel.launcher import find_launcher
 from hpc_abc.parallel.pool import Pool
+from hpc_abc.user_cache import cache_root
 
 ONE_RUN = "Never start two runs on one output."
 ENOUGH_SPACE = 200e6  # bytes: the checkpoints and store of some hundred donors
@@ -167,8 +168,6 @@ def _check_other_hosts(folder: Path, ranks: list[Rank]) -> Finding:
 
 
 def examine(pool: Pool, out: Path) -> list[Finding]:
-    from hpc_abc.models.jit import cache_root
-
     folder = (out if out.is_dir() else out.parent).absolute()
     marker = locked = None
     with ExitStack() as files:

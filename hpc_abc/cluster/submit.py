@@ -16,6 +16,7 @@ from hpc_abc.files.jobs.common import JobFile
 from hpc_abc.files.jobs.jobfile import read_toml, split
 from hpc_abc.files.jobs.slurm import SlurmSettings, batch_script, options_of
 from hpc_abc.files.stores.shards import Shard
+from hpc_abc.user_cache import cache_root
 
 PROGRAM = shlex.join([sys.executable, "-P", "-m", "hpc_abc"])
 ONE_TASK = {"nodes": False, "ntasks-per-node": False, "ntasks": 1, "exclusive": False}
@@ -77,8 +78,6 @@ def _launcher(settings: SlurmSettings) -> str:
 
 
 def _preamble(settings: SlurmSettings, out: Path) -> list[str]:
-    from hpc_abc.models.jit import cache_root
-
     lines = [f"cd {shlex.quote(str(Path.cwd()))}", *settings.setup]
     if cache_root().parent == Path(tempfile.gettempdir()):
         lines.append("# The home folder is read-only, and all nodes must see the compiled kernels.")

@@ -6,8 +6,6 @@ and after the kind of CPU.
 """
 
 import hashlib
-import os
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -21,32 +19,9 @@ from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, register_jitable
 
-from hpc_abc.errors import HpcAbcError
+from hpc_abc.user_cache import cache_root
 
 _CONFIG: Any = numba.config  # its settings are made at import, out of a type checker's sight
-
-
-def _is_usable(folder: Path) -> bool:
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError:
-        return False
-    # A cache holds machine code, so another user's folder is never trusted.
-    return os.access(folder, os.W_OK) and folder.stat().st_uid == os.getuid()
-
-
-@cache
-def cache_root() -> Path:
-    """The first writable of NUMBA_CACHE_DIR, the user's cache folder and the temporary folder."""
-    candidates = [Path(tempfile.gettempdir())]
-    with suppress(RuntimeError):  # a container's user may have no home
-        candidates.insert(0, Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser())
-    if _CONFIG.CACHE_DIR:
-        candidates.insert(0, Path(_CONFIG.CACHE_DIR))
-    for parent in candidates:
-        if _is_usable(folder := parent / f"hpc_abc-{os.getuid()}"):
-            return folder
-    raise HpcAbcError("There is no writable folder for compiled kernels. Set NUMBA_CACHE_DIR to one.")
 
 
 @cache

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import interpolate, special
+import scipy
+from scipy import special
 
 from hpc_abc.analysis.information import logarithmic_parameters
 from hpc_abc.analysis.modes import to_coordinates
@@ -45,13 +46,13 @@ class Scores:
         """For θ (..., parameters). It is linear between the prior's quantiles, and on beyond them."""
         columns = np.moveaxis(to_coordinates(theta, self.logarithmic), -1, 0)
         pairs = zip(columns, self.knots, strict=True)
-        return np.stack([interpolate.make_interp_spline(*knots, k=1)(x) for x, knots in pairs], axis=-1)
+        return np.stack([scipy.interpolate.make_interp_spline(*knots, k=1)(x) for x, knots in pairs], axis=-1)
 
     def theta(self, position: np.ndarray) -> np.ndarray:
         """Undoes `of`."""
         pairs = zip(np.moveaxis(position, -1, 0), self.knots, strict=True)
         theta = np.stack(
-            [interpolate.make_interp_spline(*knots[::-1], k=1)(z) for z, knots in pairs], axis=-1
+            [scipy.interpolate.make_interp_spline(*knots[::-1], k=1)(z) for z, knots in pairs], axis=-1
         )
         return np.exp(theta, out=theta, where=self.logarithmic)
 

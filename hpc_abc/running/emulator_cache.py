@@ -15,6 +15,7 @@ from hpc_abc.files.checkpoints.trees import read_tree, write_tree
 from hpc_abc.files.identity import package_versions, to_json
 from hpc_abc.problem.model import Domain, Model
 from hpc_abc.samplers.emulation.emulator import Emulator
+from hpc_abc.user_cache import cache_root
 
 FOLDER = "HPC_ABC_EMULATORS"  # the variable that names another one
 
@@ -22,8 +23,6 @@ FOLDER = "HPC_ABC_EMULATORS"  # the variable that names another one
 def _path(name: str) -> Path:
     if folder := os.environ.get(FOLDER):
         return Path(folder) / f"{name}.npz"
-    from hpc_abc.models.jit import cache_root
-
     return cache_root() / "emulators" / f"{name}.npz"
 
 

@@ -90,3 +90,14 @@ def test_confounding_of_categories_and_quantities():
     assert association(np.full(24, "400"), GROUPS) == (0, 1)
     assert association(np.arange(24.0), GROUPS)[1] < 1e-4
     assert association(np.arange(24.0).reshape(8, 3).T.ravel(), GROUPS)[1] > 0.5
+
+
+@pytest.mark.parametrize("levels", [2, 4, 9])
+def test_ranks_with_ties_and_tables_of_counts_agree_with_scipy(levels):
+    rng = np.random.default_rng(levels)
+    setting, groups = rng.integers(levels, size=60), rng.choice(["a", "b", "c"][:levels], 60)
+    expected = stats.kruskal(*(setting[groups == name] for name in set(groups)))
+    np.testing.assert_allclose(np.ravel(kruskal_wallis(setting[:, None], groups)), expected)
+    counts = stats.contingency.crosstab(setting, groups).count
+    expected = stats.contingency.association(counts), stats.chi2_contingency(counts).pvalue
+    np.testing.assert_allclose(association(setting.astype(str), groups), expected)

@@ -1,12 +1,15 @@
 import numpy as np
 import pandas as pd
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import optimize, stats
 
-from hpc_abc.analysis.modes import kde_mode
+from hpc_abc.analysis.modes import kde_modes
+
+
+def kde_mode(samples, logarithmic=None):
+    return kde_modes([samples], logarithmic)[0]
 
 
 def test_gives_the_published_map(reference):
@@ -15,12 +18,16 @@ def test_gives_the_published_map(reference):
     np.testing.assert_allclose(kde_mode(samples.to_numpy()), published[samples.columns].astype(float), 1e-6)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_reaches_the_same_local_mode_as_scipy(seed):
-    samples = np.random.default_rng(seed).uniform(0.1, 1, (300, 5)) * [100, 10, 1, 1e-2, 1e-3]
-    density = stats.gaussian_kde(samples.T, bw_method=0.45)
-    expected = optimize.minimize(lambda x: -density(x)[0], samples.mean(axis=0), method="Nelder-Mead").x
-    np.testing.assert_allclose(kde_mode(samples), expected, rtol=1e-4)
+def test_each_of_many_samples_reaches_the_same_local_mode_as_scipy():
+    rng, scales = np.random.default_rng(0), [100, 10, 1, 1e-2, 1e-3]
+    samples = [rng.uniform(0.1, 1, (draws, 5)) * scales for draws in (300, 120, 250, 300, 60, 200)]
+    flat = samples[0] * [1, 1, 1, 1, 0]  # of another rank, so it is searched apart
+    *modes, _, single = kde_modes([*samples, flat, flat[:1]])
+    assert (single == flat[0]).all()
+    for draws, mode in zip(samples, modes, strict=True):
+        density = stats.gaussian_kde(draws.T, bw_method=0.45)
+        found = optimize.minimize(lambda x, f=density: -f(x)[0], draws.mean(axis=0), method="Nelder-Mead")
+        np.testing.assert_allclose(mode, found.x, rtol=1e-4)
 
 
 def test_a_logarithmic_parameter_peaks_in_its_logarithm():

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import pytest
 from support.studies import made_up_study
 from typer.testing import CliRunner
 
+import hpc_abc
 from hpc_abc.cli import app
 from hpc_abc.errors import InputError
 from hpc_abc.files.stores.result import write_result
@@ -47,8 +49,26 @@ def test_results_are_json_and_notes_stay_apart(store, command):
     assert result.stderr.count("not a medical device") == (command == "diagnose")
 
 
+@pytest.mark.parametrize("command", ["map", "test", "check", "diagnose"])
+def test_the_default_leads_with_the_answer_and_fits_a_terminal(store, command):
+    answer, _, tables = run(command, store).stdout.partition("\n\n")
+    opening = {"map": "The data inform", "check": "The model fits", "diagnose": "=ill vs healthy: the test"}
+    assert answer.startswith(
+        opening.get(command, "No difference is shown in =ill vs healthy")
+    ) and answer.endswith(".")
+    assert max(map(len, f"{answer}\n{tables}".splitlines())) <= 100
+
+
+def test_each_map_has_the_interval_of_its_draws(store):
+    name, posterior = next(iter(hpc_abc.load(store).items()))
+    expected = np.quantile(posterior["vNAP"], [0.05, 0.5, 0.95])
+    np.testing.assert_allclose(table("map", store).filter(like="vNAP_q").iloc[0], expected)
+    row = re.search(rf"^{name} .* vNAP +\S+ +(\S+) +(\S+) to (\S+) +m/s$", run("map", store).stdout, re.M)
+    np.testing.assert_allclose(np.array(row.group(2, 1, 3), float), expected, rtol=0.005)
+
+
 def test_check_prints_each_part(store):
-    titles = [part.split()[0] for part in run("check", store).stdout.split("\n\n")]
+    titles = [part.split()[0] for part in run("check", store, "--format", "wide").stdout.split("\n\n")]
     assert titles == ["Fit", "Information", "Convergence", "Systematic"]
     assert np.isfinite(table("check", store, "--show", "residuals")["scaled"]).sum() == 10 * 11
 
@@ -72,7 +92,9 @@ def test_reading_a_store_loads_nothing_heavy(tmp_path):
     write_result(store := tmp_path / "study.h5", made_up_study({"healthy": 5, "ill": 5}, protocol="paper"))
     script = (
         "import sys; from hpc_abc.cli import app\n"
-        "for name in ('map', 'test', 'check', 'diagnose'): app([name, sys.argv[1]], standalone_mode=False)\n"
+        "for name in ('map', 'check', 'diagnose'): app([name, sys.argv[1]], standalone_mode=False)\n"
+        "assert not {'scipy.stats', 'scipy.optimize', 'scipy.interpolate'} & set(sys.modules)\n"
+        "app(['test', sys.argv[1]], standalone_mode=False)\n"
         "print({'numba', 'jax', 'mpi4py', 'matplotlib', 'sklearn'} & set(sys.modules))"
     )
     result = subprocess.run([sys.executable, "-c", script, store], capture_output=True, text=True, check=True)
@@ -83,7 +105,10 @@ def test_measurements_do_not_pass_for_samples_of_unknown_parameters(tmp_path):
     rng = np.random.default_rng(0)
     long = pd.DataFrame({"subject": np.repeat([*"abcd"], 25), "group": np.repeat([*"xy"], 50)})
     long.assign(slope=rng.normal(size=100)).to_csv(tmp_path / "samples.csv", index=False)
-    assert list(table("map", tmp_path / "samples.csv")) == ["subject", "group", "slope"]
+    maps = table("map", tmp_path / "samples.csv")
+    assert list(maps) == ["subject", "group", "slope", "slope_q05", "slope_q50", "slope_q95"]
+    maps.to_csv(tmp_path / "maps.csv", index=False)
+    assert list(table("test", tmp_path / "maps.csv")["parameter"]) == ["slope"]
     long.assign(time=[*range(25)] * 4, conc=rng.random(100)).to_csv(tmp_path / "data.csv", index=False)
     with pytest.raises(InputError, match="'time' rises from row to row"):
         run("test", tmp_path / "data.csv")

@@ -34,7 +34,7 @@ def table(*arguments):
 
 def test_the_maps_find_the_truth_and_their_table_tests_like_the_store(store, tmp_path):
     maps = table("map", store)
-    assert list(maps) == ["dataset", "group", "log_ke", "volume", "uninformed"]
+    assert list(maps)[:5] == ["dataset", "group", "log_ke", "volume", "uninformed"]
     np.testing.assert_allclose(np.exp(maps.groupby("group")["log_ke"].mean()), [0.2, 0.07], rtol=0.2)
     (tmp_path / "maps.csv").write_text(command("map", store, "--format", "csv").stdout)
     whole, plain = table("test", store), table("test", tmp_path / "maps.csv")

@@ -92,10 +92,10 @@ def test_a_mismatched_launcher_is_refused(launcher, python):
 
 def test_doctor_sees_two_hosts_and_a_foreign_mpirun():
     launcher, python = LAUNCHERS["Open MPI two hosts"]
-    report = output_of([*launcher, python, "-m", "hpc_abc", "doctor"])
+    report = output_of([*launcher, python, "-m", "hpc_abc", "doctor", "--format", "wide"])
     assert "3 ranks on 2" in report
     assert "Open MPI 5" in report
-    alone = run([python, "-m", "hpc_abc", "doctor"])  # MPICH's mpirun is on the PATH
+    alone = run([python, "-m", "hpc_abc", "doctor", "--format", "wide"])  # MPICH's mpirun is on the PATH
     assert (alone.returncode, "does not belong" in alone.stdout) == (1, True)
 
 

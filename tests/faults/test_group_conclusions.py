@@ -57,7 +57,7 @@ def sheared(tmp_path_factory):
 
 def test_groups_are_compared_at_equal_shear_with_their_starting_counts(sheared):
     done, found = command("test", sheared[0]), effects(sheared[0])
-    assert "compared at shear 400" in done.stderr
+    assert "compared at shear 400" in done.stdout
     assert found.loc["vNAP", "effect_low"] < 1 < found.loc["vNAP", "effect_high"]
     assert effects(sheared[0], "--adjust", "none").loc["vNAP", "effect"] < 0.85
     assert found.loc["ap0", "finding"] == "higher"

@@ -36,7 +36,7 @@ def test_exported_maps_read_back_exactly(read):
         donor=["007", "=1+1", "NA"], group=["a", "", "-b"], uninformed=["pAd pT", "", "aT"]
     )
     estimates = read(table[::-1])
-    assert estimates.are_maps and estimates.parameters == tuple(PARAMETERS)
+    assert len(estimates.samples[0]) == 1 and estimates.parameters == tuple(PARAMETERS)
     assert (estimates.cases, estimates.groups) == (("007", "=1+1", "NA"), ("a", "", "-b"))
     assert estimates.uninformed == (("pAd", "pT"), (), ("aT",))
     np.testing.assert_array_equal(np.vstack(estimates.samples), draws(3))
@@ -45,7 +45,7 @@ def test_exported_maps_read_back_exactly(read):
 def test_samples_belong_to_their_donor_in_any_order(read):
     table = draws(60).assign(donor=["A", "B"] * 30)
     estimates, shuffled = read(table), read(table.sample(frac=1, random_state=1))
-    assert not estimates.are_maps
+    assert len(estimates.samples[0]) > 1
     np.testing.assert_array_equal(estimates.samples, shuffled.samples)
     assert set(estimates.samples[1][:, 0]) == set(table.pAd[1::2])
 
@@ -95,5 +95,6 @@ def test_any_edit_gives_finite_estimates_or_a_message(read, text):
 
 def test_the_published_tables(reference):
     maps = read_donors(reference / "data/published_map.csv")
-    assert maps.are_maps and len(maps.cases) == 48 and set(maps.groups) == {"healthy", "dialysis", "COPD"}
+    assert [len(draws) for draws in maps.samples] == [1] * 48
+    assert set(maps.groups) == {"healthy", "dialysis", "COPD"}
     assert read_donors(reference / "data/published_posterior_BPCOe68.csv").samples[0].shape == (511, 7)

@@ -354,7 +354,7 @@ def test_myokit_is_imported_without_a_usable_home(tmp_path):
 
 
 def test_the_cache_does_work_once_and_again_if_damaged(tmp_path, monkeypatch):
-    monkeypatch.setattr("hpc_abc.models.jit.cache_root", lambda: tmp_path)
+    monkeypatch.setattr("hpc_abc.models.cardiac.cache.cache_root", lambda: tmp_path)
     calls = []
 
     def ask(_=None):

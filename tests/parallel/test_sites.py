@@ -101,14 +101,13 @@ def test_each_kind_of_cpu_has_its_own_cache(tmp_path):
 
 
 def test_a_user_with_no_home_has_a_temporary_cache(tmp_path, monkeypatch):
-    from hpc_abc.models import jit
+    from hpc_abc.user_cache import cache_root
 
-    for name in ("HOME", "XDG_CACHE_HOME"):
+    for name in ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
-    monkeypatch.setattr("numba.config.CACHE_DIR", "")
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    assert jit.cache_root.__wrapped__().parent == tmp_path
+    assert cache_root.__wrapped__().parent == tmp_path
 
 
 def test_the_lock_is_of_the_kind_that_spans_nodes_and_survives_a_look_at_it(tmp_path):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hpc_abc.cli.output import Format, FormatOption, note, print_table
+from hpc_abc.cli.output import Format, FormatOption, exit_quickly, note, print_table
 
 
 class Part(StrEnum):
@@ -27,20 +27,23 @@ def command(
 ) -> None:
     """Say for each case whether the model fits, what the data inform, and whether the sampler converged.
 
-    CSV and JSON join those three tables into one. Errors that the cases share, values that seem
-    copied, other causes that would look the same, and settings that are confounded with the groups are named
-    too.
+    CSV and JSON join the tables of fit, information and convergence. Errors that the cases share, values that
+    seem copied, other causes that would look the same, and settings that are confounded with the groups are
+    named too.
     """
     from hpc_abc.analysis import checks, residuals
     from hpc_abc.analysis.cautions import cautions
     from hpc_abc.analysis.copies import unsearched
     from hpc_abc.analysis.measurements import Measurements
     from hpc_abc.analysis.posteriors import Posteriors
+    from hpc_abc.cli.views.cases import print_checks
     from hpc_abc.running.asking import at_inferred_noise
     from hpc_abc.running.loading import open_result
     from hpc_abc.running.reading import with_chains
 
+    exit_quickly()
     result = with_chains(partial(at_inferred_noise, result=open_result(store)))
+    posteriors = Posteriors.of(result)
     tables = {
         Part.fit: residuals.fit_table,
         Part.information: checks.information_table,
@@ -52,12 +55,14 @@ def command(
     if show:
         print_table(tables[show](result), format)
     elif format is Format.table:
+        print_checks(posteriors)
+    elif format is Format.wide:
         for part in (*FOR_EACH_CASE, Part.systematic, Part.confounding):
             if len(table := tables[part](result)):
                 print(part.title() if part is Part.fit else f"\n{part.title()}")
                 print_table(table, format)
     else:
         print_table(reduce(lambda a, b: a.merge(b), (tables[part](result) for part in FOR_EACH_CASE)), format)
-    note(*cautions(Posteriors.of(result)))
+    note(*cautions(posteriors))
     if len(result) > 1 and (reason := unsearched(Measurements.of(result))):
         note(f"Copied values were not looked for: {reason}.")

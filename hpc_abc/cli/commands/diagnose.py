@@ -1,5 +1,3 @@
-import atexit
-import gc
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +11,7 @@ from hpc_abc.cli.options import (
     WorkersOption,
     adjusted_columns,
 )
-from hpc_abc.cli.output import Format, FormatOption, note, print_table
+from hpc_abc.cli.output import Format, FormatOption, exit_quickly, note, print_table
 from hpc_abc.errors import InputError
 from hpc_abc.wording import listed
 
@@ -40,6 +38,7 @@ def command(
 
     question = Question(adjusted_columns(adjust))
     if new is None:
+        exit_quickly()
         with_chains(lambda pool: _score(pool, source, reference, question, format), workers)
     else:
         launch(lambda pool: _give_verdicts(pool, source, new, job, reference, question, format), workers)
@@ -47,14 +46,19 @@ def command(
 
 def _score(pool: "Pool", source: Path, reference: str | None, question: "Question", format: Format) -> None:
     from hpc_abc.analysis.diagnosis import diagnosis_notes, held_out_table, scored_groups
+    from hpc_abc.cli.views.diagnosis import print_scores
     from hpc_abc.running.asking import ask_scorer
     from hpc_abc.running.reading import judged, read_posteriors
 
     posteriors = read_posteriors(source).against(reference)
     scored_groups(posteriors)  # refuses a study with nothing to learn from, before any work
     modelled = ask_scorer(pool, posteriors.result, question)
-    print_table(held_out_table(posteriors, modelled.scorer), format)
-    note(*modelled.notes, *diagnosis_notes(judged(pool, posteriors), modelled.scorer))
+    scores, brief = held_out_table(posteriors, modelled.scorer), format is Format.table
+    if brief:
+        print_scores(scores, posteriors)
+    else:
+        print_table(scores, format)
+    note(*modelled.notes, *diagnosis_notes(judged(pool, posteriors), modelled.scorer, brief))
 
 
 def _give_verdicts(
@@ -68,6 +72,7 @@ def _give_verdicts(
 ) -> None:
     from hpc_abc.analysis.diagnosis import diagnosis_notes, scored_groups
     from hpc_abc.analysis.verdicts import check_study, unproven_verdicts, verdict_table
+    from hpc_abc.cli.views.diagnosis import print_verdicts
     from hpc_abc.files.tables.export import printable
     from hpc_abc.running.asking import ask_scorer
     from hpc_abc.running.cohort_model import new_likelihoods
@@ -81,14 +86,17 @@ def _give_verdicts(
         )
     scored_groups(known)  # refuses a study with nothing to learn from, before any simulation
     model, cohort = known.result.model.with_cases(source, new, job)
-    if model.kind == "study":  # a user's code may leave files for the last collection to close
-        atexit.register(gc.freeze)  # collecting the libraries' objects would take a fifth of the whole time
+    if model.kind == "study":
+        exit_quickly()
     *_, notes, scorer = ask_scorer(pool, known.result, question)
     check_study(known, scorer)
     note(*cohort.notes)
     likelihoods_fn = partial(new_likelihoods, pool, known.result, scorer.fit.design) if scorer else None
     table = verdict_table(known, infer_more(pool, known.result, model, cohort), scorer, likelihoods_fn)
-    print_table(table, format)
+    if brief := format is Format.table:
+        print_verdicts(table)
+    else:
+        print_table(table, format)
     for verdict in unproven_verdicts(table):
         note(
             f"Do not rely on the verdict {verdict!r}, whatever its probability: on the study's held-out "
@@ -100,4 +108,4 @@ def _give_verdicts(
             f"range: too few of its {model.noun}s have the same conditions and shape to compare raw values."
         )
     note("Probabilities and error rates take all of the study's groups as equally common.")
-    note(*notes, *diagnosis_notes(judged(pool, known), scorer))
+    note(*notes, *diagnosis_notes(judged(pool, known), scorer, brief))

@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from hpc_abc.cli.output import Format, FormatOption, print_table
+from hpc_abc.cli.output import Format, FormatOption, print_answer, print_table
+from hpc_abc.wording import counted
 
 
 def command(
@@ -22,5 +23,12 @@ def command(
     findings = launch(lambda pool: examine(pool, out), workers=1)
     import pandas as pd
 
-    print_table(pd.DataFrame(findings), format)
-    raise typer.Exit(int(any(finding.result == "problem" for finding in findings)))
+    table = pd.DataFrame(findings)
+    problems, warnings = ((table["result"] == result).sum() for result in ("problem", "warning"))
+    if format is Format.table:
+        details = [f"{one.detail}. Fix: {one.fix}" if one.fix else one.detail for one in findings]
+        answer = f"The checks found {counted(problems, 'problem')} and {counted(warnings, 'warning')}."
+        print_answer([answer], table[["check", "result"]].assign(detail=details))
+    else:
+        print_table(table, format)
+    raise typer.Exit(int(problems > 0))

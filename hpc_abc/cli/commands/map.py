@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from hpc_abc.cli.output import Format, FormatOption, note, print_table
+from hpc_abc.cli.output import Format, FormatOption, exit_quickly, note, print_table
 
 
 def command(
@@ -12,11 +12,16 @@ def command(
     ],
     format: FormatOption = Format.table,
 ) -> None:
-    """Print each case's most probable parameters (the MAP), and which of them the data do not inform."""
+    """Print each case's most probable parameters (the MAP), each with its median and 90% interval."""
     from hpc_abc.analysis.cautions import cautions
-    from hpc_abc.analysis.posteriors import map_table
+    from hpc_abc.analysis.posteriors import map_table, quantile_table
+    from hpc_abc.cli.views.cases import print_estimates
     from hpc_abc.running.reading import read_posteriors
 
+    exit_quickly()
     posteriors = read_posteriors(source)
-    print_table(map_table(posteriors), format)
+    if format is Format.table:
+        print_estimates(posteriors)
+    else:
+        print_table(map_table(posteriors).join(quantile_table(posteriors)), format)
     note(*cautions(posteriors))

@@ -1,6 +1,6 @@
 """Reads a plain table of estimates: one MAP for each case, or equally weighted posterior samples."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from hpc_abc.files.tables.table import Column, Table, read_table
 
 MIN_SAMPLES = 20  # fewer rows for one case are repeated estimates, not a posterior
 CASE_HEADINGS = ("dataset", "case", "subject")
+QUANTILES = {"_q05": 0.05, "_q50": 0.5, "_q95": 0.95}  # `map` gives them after the parameters
 _UNINFORMED = Column("uninformed")
 
 
@@ -27,10 +28,6 @@ class Estimates(NamedTuple):
     synthetic: bool
     heading: str  # of the cases' names
 
-    @property
-    def are_maps(self) -> bool:
-        return len(self.samples[0]) == 1
-
 
 def read_estimates(path: str | Path, units: Mapping[str, str], case: str = "case") -> Estimates:
     """Reads some or all of the parameters named in `units`, in those units. If it has none, any others.
@@ -44,10 +41,11 @@ def read_estimates(path: str | Path, units: Mapping[str, str], case: str = "case
     table = read_table(path, [*map(names.case_column, headings), *labels, *columns])
     if parameters := tuple(name for name in units if name in table):
         table = read_table(path, [names.case_column(case), *labels, *columns])
-        if table.others:  # a parameter may be left out, but not misspelled
+        if _without_quantiles(table.others, parameters):  # a parameter may be left out, but not misspelled
             table.require(*units)
     else:
-        numeric = (name for name in table.others if any(map(numerals.is_number, table.text(name))))
+        others = _without_quantiles(table.others, table.others)
+        numeric = (name for name in others if any(map(numerals.is_number, table.text(name))))
         parameters = tuple(name for name in numeric if names.likeness(name) not in ("weight", "weights"))
         if not parameters or not any(name in table for name in headings):
             table.require(*units)
@@ -81,6 +79,11 @@ def read_estimates(path: str | Path, units: Mapping[str, str], case: str = "case
         table.synthetic,
         case,
     )
+
+
+def _without_quantiles(headings: Sequence[str], parameters: Sequence[str]) -> list[str]:
+    quantiles = {name + suffix for name in parameters for suffix in QUANTILES}
+    return [heading for heading in headings if heading not in quantiles]
 
 
 def _parameter(table: Table, name: str, is_positive: bool) -> np.ndarray:

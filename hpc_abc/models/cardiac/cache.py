@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from hpc_abc.user_cache import cache_root
+
 _DIGEST = hashlib.sha256().digest_size
 
 
@@ -35,8 +37,6 @@ def _read(path: Path) -> bytes | None:
 
 def cached(key: object, make: Callable[[], bytes]) -> bytes:
     """What `make` gives, which the key's checksum must determine."""
-    from hpc_abc.models.jit import cache_root
-
     folder = cache_root() / "cells"
     path = folder / checksum(key)
     if (content := _read(path)) is not None:

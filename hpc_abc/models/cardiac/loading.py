@@ -14,6 +14,7 @@ from hpc_abc.errors import InputError
 from hpc_abc.models.cardiac.cache import cached
 from hpc_abc.models.cardiac.cell import Cell
 from hpc_abc.models.cardiac.definitions import Equations, Solver, Stimulus
+from hpc_abc.user_cache import cache_root
 from hpc_abc.wording import listed
 
 MAX_BYTES = 10_000_000
@@ -21,8 +22,6 @@ MAX_BYTES = 10_000_000
 
 def _import_myokit() -> None:
     """Its import writes settings into the home folder, which a compute node may mount read-only."""
-    from hpc_abc.models.jit import cache_root
-
     try:
         importlib.import_module("myokit")
     except OSError:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import interpolate
+import scipy
 
 from hpc_abc.errors import SimulationError
 from hpc_abc.problem.case import Case
@@ -104,7 +104,7 @@ def fit_domain(
 def interpolation(knots: np.ndarray, places: np.ndarray) -> np.ndarray:
     """(knots, places): a cubic spline in the log of the place, flat beyond its ends. 0 stands alone."""
     inner = knots[knots > 0]
-    spline = interpolate.CubicSpline(np.log(inner), np.eye(len(knots))[knots > 0], bc_type="natural")
+    spline = scipy.interpolate.CubicSpline(np.log(inner), np.eye(len(knots))[knots > 0], bc_type="natural")
     between = spline(np.log(np.clip(places, inner[0], inner[-1]))).T
     return np.where(np.isin(places, knots), knots[:, None] == places, between)
 

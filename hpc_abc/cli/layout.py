@@ -1,0 +1,77 @@
+"""A table that fits in a terminal: long text wraps, and columns that do not fit go into further blocks."""
+
+import textwrap
+from itertools import zip_longest
+
+import pandas as pd
+from rich.cells import cell_len
+
+from hpc_abc.cli.output import WIDTH
+from hpc_abc.files.tables.export import to_text
+
+GAP = 2
+NARROWEST = 34  # text is not wrapped to less
+MOST_KEYS = 5  # columns that name a row
+
+Column = list[list[str]]  # the lines of each cell, the heading's first
+
+
+def fitted(table: pd.DataFrame) -> str:
+    """Every column that is not blank. Each block starts with the columns that tell the rows apart."""
+    if table.empty:
+        return to_text(table)
+    table = table.loc[:, (table.notna() & (table != "")).any()]
+    cells = [to_text(table.iloc[:, [i]]).splitlines() for i in range(table.shape[1])]
+    widths = [max(map(cell_len, column)) for column in cells]
+    columns = [_wrapped(*pair) for pair in zip(cells, _narrowed(widths), strict=True)]
+    if _span(columns) <= WIDTH:
+        return _block(columns)
+    keys = columns[: _key_count(table, columns)]
+    blocks = [list(keys)]
+    for column in columns[len(keys) :]:
+        if len(blocks[-1]) > len(keys) and _span([*blocks[-1], column]) > WIDTH:
+            blocks.append(list(keys))
+        blocks[-1].append(column)
+    return "\n".join(map(_block, blocks))
+
+
+def _narrowed(widths: list[int]) -> list[int]:
+    """The widest give way first."""
+    limit = min(max(widths), WIDTH)
+    while limit > NARROWEST and sum(min(width, limit) + GAP for width in widths) - GAP > WIDTH:
+        limit -= 1
+    return [min(width, limit) for width in widths]
+
+
+def _wrapped(cells: list[str], width: int) -> Column:
+    def lines(cell: str) -> list[str]:
+        if (own := cell_len(cell)) <= width:
+            return [cell + " " * (width - own)]
+        letters = width if own == len(cell) else width // 2  # some scripts take two columns a letter
+        parts = textwrap.wrap(cell.strip(), letters, break_on_hyphens=False)
+        return [part + " " * (width - cell_len(part)) for part in parts]
+
+    return list(map(lines, cells))
+
+
+def _span(columns: list[Column]) -> int:
+    return sum(cell_len(column[0][0]) + GAP for column in columns) - GAP
+
+
+def _key_count(table: pd.DataFrame, columns: list[Column]) -> int:
+    """As few leading columns as tell the rows apart, while they leave room for any other."""
+    count = 1
+    while count < min(MOST_KEYS, len(columns) - 1) and table.iloc[:, :count].duplicated().any():
+        if _span(columns[: count + 1]) + GAP + NARROWEST > WIDTH:
+            break
+        count += 1
+    return count
+
+
+def _block(columns: list[Column]) -> str:
+    blanks = [" " * cell_len(column[0][0]) for column in columns]
+    lines = (line for row in zip(*columns, strict=True) for line in zip_longest(*row))
+    return "".join(
+        (" " * GAP).join([part or blank for part, blank in zip(line, blanks, strict=True)]).rstrip() + "\n"
+        for line in lines
+    )
