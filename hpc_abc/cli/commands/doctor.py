@@ -24,7 +24,7 @@ def command(
     import pandas as pd
 
     table = pd.DataFrame(findings)
-    problems, warnings = ((table["result"] == result).sum() for result in ("problem", "warning"))
+    problems, warnings = (table["result"].tolist().count(result) for result in ("problem", "warning"))
     if format is Format.table:
         details = [f"{one.detail}. Fix: {one.fix}" if one.fix else one.detail for one in findings]
         answer = f"The checks found {counted(problems, 'problem')} and {counted(warnings, 'warning')}."
