@@ -22,7 +22,8 @@ RECENT = 60.0  # seconds
 def _row(out: Path) -> dict[str, Any]:
     folder = checkpoint_folder(out)
     running, status = is_locked(folder), read_status(folder)
-    if out.exists() and not running:
+    is_extended = status is not None and out.exists() and status.written_at > out.stat().st_mtime
+    if out.exists() and not running and not is_extended:
         hdf5.kind_of(out)  # refuses a file that is no store
         return {"state": "finished", "percent": 100.0}
     if not folder.is_dir():

@@ -204,7 +204,7 @@ class Scheduler:
         return alone and self._fits_whole(run, cost, SHORTEST_TASK)
 
     def _fits_whole(self, run: Run, cost: SimulationCost, seconds: float) -> bool:
-        return run.orders[0].size <= cost.rows_within(seconds) and run.is_untouched
+        return max(run.orders[0].size, 1) <= cost.rows_within(seconds) and run.is_untouched
 
     def _can_go_whole(self, run: Run, cost: SimulationCost, seconds: float) -> bool:
         if not self._fits_whole(run, cost, seconds):

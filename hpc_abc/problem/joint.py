@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,8 +11,8 @@ from scipy import special
 
 from hpc_abc.problem.priors import NormalisedPrior, probability, rejection_sample
 
-# θ (n, k) from the factor's own z (n, k) and the earlier parameters, by name.
-Map = Callable[[np.ndarray, Mapping[str, Any]], np.ndarray]
+# θ (n, k) from the factor's own z (n, k) and the earlier parameters, by name. `inverse` undoes each.
+Map = partial[np.ndarray]
 
 
 class Factor(NamedTuple):
@@ -21,7 +21,7 @@ class Factor(NamedTuple):
 
     @property
     def is_conditional(self) -> bool:
-        return getattr(self.map_fn, "func", None) is conditional
+        return self.map_fn.func is conditional
 
 
 def quantile_fn(marginal: Any) -> Callable[[np.ndarray], np.ndarray]:
@@ -29,15 +29,15 @@ def quantile_fn(marginal: Any) -> Callable[[np.ndarray], np.ndarray]:
     return marginal.icdf if hasattr(marginal, "icdf") else marginal.ppf
 
 
-def _uniform(low: float, high: float, z: np.ndarray, _: Any) -> np.ndarray:
+def uniform(low: float, high: float, z: np.ndarray, _: Any) -> np.ndarray:
     return np.clip(low + (high - low) * special.ndtr(z), np.nextafter(low, high), np.nextafter(high, low))
 
 
-def _normal(mean: float, deviation: float, z: np.ndarray, _: Any) -> np.ndarray:
+def normal(mean: float, deviation: float, z: np.ndarray, _: Any) -> np.ndarray:
     return mean + deviation * z
 
 
-def _by_quantiles(marginal: Any, z: np.ndarray, _: Any) -> np.ndarray:
+def by_quantiles(marginal: Any, z: np.ndarray, _: Any) -> np.ndarray:
     return np.reshape(quantile_fn(marginal)(probability(z[:, 0])), (-1, 1))
 
 
@@ -45,10 +45,10 @@ def marginal_map(marginal: Any) -> Map:
     """scipy's `ppf` costs as much as a hundred cheap simulations, so the commonest families do without."""
     match getattr(getattr(marginal, "dist", None), "name", None):
         case "uniform":
-            return partial(_uniform, *marginal.support())
+            return partial(uniform, *marginal.support())
         case "norm":
-            return partial(_normal, marginal.mean(), marginal.std())
-    return partial(_by_quantiles, marginal)
+            return partial(normal, marginal.mean(), marginal.std())
+    return partial(by_quantiles, marginal)
 
 
 def conditional(
@@ -56,7 +56,7 @@ def conditional(
 ) -> np.ndarray:
     """`function` takes copies of its parents' columns, and gives a distribution for each row."""
     with np.errstate(all="ignore"):
-        return _by_quantiles(function(**{name: copy(known[name]) for name in parents}), z, known)
+        return by_quantiles(function(**{name: copy(known[name]) for name in parents}), z, known)
 
 
 def multivariate_t(mean: np.ndarray, root: np.ndarray, dof: float, z: np.ndarray, _: Any) -> np.ndarray:
@@ -97,6 +97,9 @@ class JointPrior(NormalisedPrior):
             return theta
         columns = dict(zip(self.names, np.moveaxis(theta, -1, 0), strict=True)) | dict(self.constants)
         return np.stack(np.broadcast_arrays(*(columns[name] for name in self.order)), axis=-1)
+
+    def unconstrained(self) -> "JointPrior":
+        return replace(self, constraint_fn=None)
 
     def allows(self, position: np.ndarray) -> np.ndarray:
         if self.constraint_fn is None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from hpc_abc.problem.archive import Archive
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.sample import Failures, Sample
@@ -60,6 +61,7 @@ class Posterior:
     warnings: tuple[str, ...] = ()
     versions: dict[str, str] = field(default_factory=dict)  # of the packages that computed it
     truth: np.ndarray | None = None  # (parameters,), if the case was simulated
+    archive: Archive | None = None  # its simulations, if its sampler can take them up again
 
     @property
     def samples(self) -> np.ndarray:
@@ -156,6 +158,9 @@ class Result(dict[str, Posterior]):
     def with_(self, posteriors: Iterable[Posterior] | None = None, **changes: Any) -> Result:
         """A copy, with other posteriors or attributes."""
         return Result(self.values() if posteriors is None else posteriors, **vars(self) | changes)
+
+    def without_archives(self) -> Result:
+        return self.with_(replace(posterior, archive=None) for posterior in self.values())
 
     @property
     def cohort(self) -> Cohort:

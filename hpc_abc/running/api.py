@@ -43,7 +43,7 @@ def infer(
     batched: bool | int = False,
     time_limit: float | None = None,
     out: str | Path | None = None,
-    reuse: str | Path | None = None,
+    reuse: str | Path | tuple[Any, Any] | None = None,
     quiet: bool = False,
 ) -> Any:
     """The `Posterior` of a simulator's parameters given the data, or a dict of them for a dict of data sets.
@@ -78,7 +78,9 @@ def infer(
             rows in a call; True is 64.
         time_limit: Seconds after which a simulation is ended, and counts as failed.
         out: A store to write. The same call resumes after any stop, or reads the finished store.
-        reuse: An earlier store of the same problem. Each data set that is unchanged keeps its posterior.
+            With more `simulations` it extends the finished run, and simulates only the difference.
+        reuse: An earlier store of the same simulator. Each data set that is unchanged keeps its posterior,
+            and the others start from its simulations. Or a pair `(theta, x)` of simulations that you have.
         quiet: Show no progress.
     """
     settings = {"particles": particles, "simulations": simulations, "seed": seed, "method": method}
@@ -175,9 +177,11 @@ def _launch(
     workers: int | None,
     out: str | Path | None,
     quiet: bool,
-    reuse: str | Path | None = None,
+    reuse: Any = None,
     datasets: int | None = None,
 ) -> "Result":
+    whole: list[Result] = []  # on the master
+
     def drive(pool: "Pool") -> "Result":  # on the master alone, so the other ranks import little
         from hpc_abc.files.jobs.jobfile import file_path, parse
         from hpc_abc.running.driver import run
@@ -185,22 +189,20 @@ def _launch(
         from hpc_abc.running.users.data import given_cohort
         from hpc_abc.running.users.model import Functions, OwnModel
 
-        named = isinstance(cases[0], Mapping)
-        model, cohort = OwnModel.made(
-            Functions(*functions), prior, given_cohort(*cases), settings, named=named
-        )
+        named, given = isinstance(cases[0], Mapping), given_cohort(*cases)
+        model, cohort = OwnModel.made(Functions(*functions), prior, given, settings, named=named)
         for note in cohort.notes:
             warnings.warn(note, stacklevel=1)
         path = file_path(out) if out else None
         if datasets is None:
-            return run(pool, Request(model, cohort, path, reuse=file_path(reuse) if reuse else None), quiet)
-        return run(
-            pool,
-            validation_request(model, cohort, parse(model.Validation, {"datasets": datasets}), path),
-            quiet,
-        )
+            request = Request(model, cohort, path).reusing(reuse, hasattr(given.cases[0].observed, "keys"))
+        else:
+            request = validation_request(model, cohort, parse(model.Validation, {"datasets": datasets}), path)
+        whole.append(result := run(pool, request, quiet))
+        return result.without_archives()  # a copy of those for every rank would fill a node
 
-    result = launch(drive, workers, everywhere=True)
+    shared = launch(drive, workers, everywhere=True)
+    result = whole[0] if whole else shared
     for warning in result.warnings if is_master() else ():
         warnings.warn(warning, InferenceWarning, stacklevel=3)
     return result

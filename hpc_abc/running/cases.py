@@ -1,6 +1,7 @@
 """Infers each case of a cohort: the run of one case, and the way from its conclusion to its posterior."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -9,16 +10,19 @@ import numpy as np
 
 from hpc_abc import registry
 from hpc_abc.files.identity import package_versions
+from hpc_abc.problem.archive import Archive, Earlier
 from hpc_abc.problem.batch import Batch, generator, simulation_keys
 from hpc_abc.problem.case import Case
+from hpc_abc.problem.inverse import positions
+from hpc_abc.problem.joint import JointPrior
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Calls, Fit, Posterior
-from hpc_abc.problem.sample import Sample
+from hpc_abc.problem.sample import Bank, Sample
 from hpc_abc.running.blocks import Blocks
 from hpc_abc.running.cautions import POOLED, checked, without_fit_warnings
 from hpc_abc.running.comparison import Comparison
 from hpc_abc.running.emulating import SAMPLER, Emulators, domain_name
-from hpc_abc.running.job import Run, RunState, SamplingJob, conclusion
+from hpc_abc.running.job import Run, RunState, SamplingJob, conclusion, taking_up
 from hpc_abc.running.learning import Pilot
 from hpc_abc.running.resumable import Session
 from hpc_abc.samplers.emulation.likelihood import CaseEmulator
@@ -37,6 +41,7 @@ class Conclusion(NamedTuple):
     fit: Fit
     warnings: tuple[str, ...]
     versions: dict[str, str]
+    archive: Archive | None = None
 
 
 @dataclass(frozen=True)
@@ -49,14 +54,16 @@ class Cases:
     kept: int  # fresh simulations of each case, at most
     known: Mapping[str, Posterior] = field(default_factory=dict)  # which need only new predictions
     emulators: Emulators = field(default_factory=dict)
+    archived: int = 0  # simulations of each case, at most
 
     def run(self, name: str) -> "CaseRun":
         return CaseRun(self, self.cases[name])
 
-    def infer(self, session: Session) -> list[Posterior]:
+    def infer(self, session: Session, earlier: Mapping[str, Earlier]) -> list[Posterior]:
         self.run(next(iter(self.cases))).sampler  # noqa: B018  (a checkpoint needs the classes of its state)
         job = SamplingJob(self.run, self.model.warm_up)
-        found = session.complete(job, self.cases, RunState, f"{self.model.noun}s", conclusion)
+        first = {name: taking_up(one, self.run(name).no_calls()) for name, one in earlier.items()}
+        found = session.complete(job, self.cases, RunState, f"{self.model.noun}s", conclusion, first)
         return [self._posterior(case, found.pop(name)) for name, case in self.cases.items()]
 
     def _posterior(self, case: Case, found: Conclusion) -> Posterior:
@@ -73,18 +80,40 @@ def measured(model: Model, case: Case, results: np.ndarray, theta: np.ndarray, s
     return noise.measure(results, generator(model.settings.seed, case.name, stream))
 
 
+def pilot_cost(model: Model, pilot: Pilot | None) -> int:
+    """Summaries that were taken from a store cost nothing."""
+    return model.summaries.pilot if model.summaries and pilot and pilot.failed else 0
+
+
+def room(model: Model, case: Case, pilot: Pilot | None) -> int:
+    """The part of a case's budget that is left for the sampler's simulations, and for earlier ones."""
+    set_aside = model.summaries.pilot if model.summaries else 0
+    return model.method(case).budget + set_aside - pilot_cost(model, pilot)
+
+
 class CaseRun(Run):
     def __init__(self, cases: Cases, case: Case) -> None:
         self.model, self.case, self.pilot, self.kept = cases.model, case, cases.pilot, cases.kept
         self.prior, self.method = self.model.prior(case), self.model.method(case)
         self.blocks = Blocks(self.model.block, self.prior.arguments)
         self.comparison = Comparison(self.model, self.model.fitted(case), self.pilot and self.pilot.learned)
-        self.earlier = cases.known.get(case.name)
-        if self.earlier:
-            self.known = Outcome(self.earlier.record, without_fit_warnings(self.earlier).warnings)
+        self.stored = cases.known.get(case.name)
+        if self.stored:
+            self.known = Outcome(self.stored.record, without_fit_warnings(self.stored).warnings)
+        self.earlier: Earlier | None = None
+        self.archived, self.name = cases.archived, case.name  # with the seed, the name gives every key
         self.emulators, self.is_emulated = cases.emulators, self.method.sampler == SAMPLER
         # A draw's own simulation may stand for a fresh one where the noise outweighs the simulator's scatter.
         self.may_recycle = self.is_emulated and self.model.fit_test == "matched"
+
+    def after(self, earlier: Earlier) -> "CaseRun":
+        run = copy(self)
+        vars(run).pop("sampler", None)
+        run.earlier, run.name = earlier, f"{self.case.name} (after {earlier.mark})"
+        return run
+
+    def no_calls(self) -> Calls:
+        return self.blocks.no_calls(Batch(np.empty((0, len(self.prior.names))), np.empty(0, np.uint64)))
 
     @cached_property
     def _own_rows(self) -> np.ndarray | None:
@@ -96,9 +125,12 @@ class CaseRun(Run):
 
     @cached_property
     def sampler(self) -> Sampler:  # type: ignore[override]
-        plan = Plan(self.method.particles, self.method.budget, self.model.settings.seed, self.case.name)
+        plan = Plan(self.method.particles, self.method.budget, self.model.settings.seed, self.name)
         build_fn = registry.resolve(registry.SAMPLERS[self.method.sampler])
         options = dict(self.method.options)
+        if self.earlier:
+            plan = plan._replace(budget=max(0, room(self.model, self.case, self.pilot) - self.earlier.spent))
+            options["earlier"] = self.earlier.compared()
         if self.is_emulated:
             shared = self.emulators[domain_name(self.model.domain(self.case))]
             own = CaseEmulator.of(shared, self.model, self.comparison.case, self.prior)
@@ -123,7 +155,7 @@ class CaseRun(Run):
         return compared.reshape(*batch.theta.shape[:-1], -1)
 
     def _predicted(self, sample: Sample) -> Batch:
-        keys = simulation_keys(self.method.replicates, self.model.settings.seed, self.case.name, "predictive")
+        keys = simulation_keys(self.method.replicates, self.model.settings.seed, self.name, "predictive")
         if self._own_rows is not None and sample.route == "emulator":
             keys = sample.key[: len(keys)]
         return Batch(sample.theta[: len(keys)], keys, "predictive")
@@ -146,14 +178,28 @@ class CaseRun(Run):
         calls = self.blocks.noted(calls, batch, succeeded)
         if self.pilot and self.pilot.failed_calls:
             calls = Calls(*map(np.concatenate, zip(calls, self.pilot.failed_calls, strict=True)))
-        record = self.earlier.record if self.earlier else self._record(outcome, batch, ~succeeded)
+        record = self.stored.record if self.stored else self._record(outcome, batch, ~succeeded)
         posterior = Posterior(self.prior.names, self.case, record, results, results, calls)
         pooled = (POOLED,) if self.comparison.is_pooled else ()
         posterior = checked(self.model, posterior, (*outcome.warnings, *pooled), outcome.reached)
-        versions = self.earlier.versions if self.earlier else package_versions()
-        return Conclusion(
-            self.prior.names, record, results[: self.kept], calls, posterior.fit, posterior.warnings, versions
+        versions = self.stored.versions if self.stored else package_versions()
+        archive = (
+            self._archive(outcome.bank, batch.theta, results) if outcome.bank and self.archived else None
         )
+        kept = results[: self.kept]
+        return Conclusion(
+            self.prior.names, record, kept, calls, posterior.fit, posterior.warnings, versions, archive
+        )
+
+    def _archive(self, bank: Bank, theta: np.ndarray, results: np.ndarray) -> Archive:
+        """The sampler's simulations, and the predictive ones, whose θ lie where more are of most use."""
+        position, outputs = bank
+        if len(theta) and isinstance(self.prior, JointPrior):
+            more = positions(self.prior, theta, generator(self.model.settings.seed, self.name, "positions"))
+            inside = ~np.isnan(more).any(axis=1)
+            position = np.concatenate([position, more[inside]])
+            outputs = np.concatenate([outputs, self.comparison(results)[inside]])
+        return Archive(self.prior.theta(position), outputs, position, len(position)).thinned(self.archived)
 
     def _record(self, outcome: Outcome, last: Batch, failed: np.ndarray) -> Sample:
         """The sampler's own record, with the pilot and predictive simulations taken into account."""
@@ -170,15 +216,21 @@ class CaseRun(Run):
             spent = (
                 history.simulations
                 + rehearsal.calls
-                + (self.model.summaries.pilot if self.model.summaries else 0)
+                + (self.earlier.spent if self.earlier else 0)
+                + pilot_cost(self.model, self.pilot)
                 + (self.model.domain(self.case).simulations if self.is_emulated else 0)
             )
             history = history._replace(simulations=np.append(spent[:-1], spent[-1] + len(failed)))
         failures = failures._replace(theta=self.prior.arguments(failures.theta))
+        if self.earlier and (before := self.earlier.failures):
+            failures = before.joined(*failures[:2])._replace(total=before.total + failures.total)
         return sample._replace(theta=theta, history=history, failures=failures)
 
 
-def relabelled(posterior: Posterior, case: Case, kept: int) -> Posterior:
-    """For a case with the same data, in a cohort that keeps so many fresh simulations."""
+def relabelled(posterior: Posterior, case: Case, kept: int, archived: int) -> Posterior:
+    """For a case with the same data, in a cohort that keeps so many fresh and archived simulations."""
+    posterior = replace(
+        posterior, archive=posterior.archive.thinned(archived) if posterior.archive and archived else None
+    )
     predictive = posterior.predictive if kept >= len(posterior.predictive) else posterior.predictive[:0]
     return replace(posterior, case=case, simulated=posterior.simulated[:kept], predictive=predictive)

@@ -1,9 +1,10 @@
 """How a request differs from a stored result, in words, and which of its posteriors still hold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import isnan
 
-from hpc_abc.files.identity import differences, to_json
+from hpc_abc.files.identity import Identity, differences, to_json
+from hpc_abc.files.jobs.jobfile import flat
 from hpc_abc.files.stores.hdf5 import first_difference
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.problem.case import Case, Cohort
@@ -11,11 +12,14 @@ from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Result
 from hpc_abc.running import format1
 from hpc_abc.running.learning import learn
-from hpc_abc.running.request import COUNT, DATA, SHARD, TEACHERS, Request
+from hpc_abc.running.request import BUDGET, COUNT, DATA, GIVEN, SHARD, TEACHERS, Request
 from hpc_abc.running.resumable import Session
 from hpc_abc.wording import first_few
 
 NAMED = 3  # changes, in one message
+# In an identity, what a simulation at a given θ does not depend on:
+OF_THE_PRIOR = ("checksum of the prior", "constraint", "checksum of the constraint's code and constants")
+OF_THE_SAMPLING = (BUDGET, GIVEN, "seed", "particles", "method", "pilot")
 
 
 def _measurements(model: Model, case: Case) -> dict[str, object]:
@@ -77,12 +81,35 @@ def _changes(stored: Result, cohort: Cohort, model: Model) -> Iterator[str]:
         yield f"the {model.noun}s are in another order"
 
 
-def model_difference(stored: Result, request: Request) -> str:
-    """The first in anything but the data, or nothing."""
-    data = dict.fromkeys((COUNT, DATA, TEACHERS, SHARD))
+def model_difference(stored: Result, request: Request, ignored: Iterable[str] = ()) -> str:
+    """The first in anything but the data and the `ignored` keys, or nothing."""
+    data = dict.fromkeys((COUNT, DATA, TEACHERS, SHARD, *ignored))
     if stored.format == 1:
         return format1.model_difference(stored, request.model, request.identity, data)
     return first_difference(stored.identity | data, request.identity | data)
+
+
+def _prior_keys(identity: Identity) -> list[str]:
+    """A distribution is described in words. A constant is a number, and is part of every simulation."""
+    described = [key for key, x in identity.items() if key.startswith("prior.") and isinstance(x, str)]
+    return [*OF_THE_PRIOR, *described]
+
+
+def has_same_prior(stored: Result, model: Model) -> bool:
+    ours = flat(model.identity())
+    return all(stored.identity.get(key) == ours.get(key) for key in _prior_keys(ours))
+
+
+def simulator_difference(stored: Result, request: Request) -> str:
+    """The first that changes what a simulation gives at its θ, or nothing."""
+    free = set(_prior_keys(stored.identity)) & set(_prior_keys(request.identity))
+    return model_difference(stored, request, (*OF_THE_SAMPLING, *free))
+
+
+def raises_budget(stored: Identity, wanted: Identity) -> bool:
+    """Whether a larger budget is all that differs."""
+    changes = differences(stored, wanted)
+    return [name for name, _, _ in changes] == [BUDGET] and (changes[0][1] or 0) < changes[0][2]
 
 
 def _learns_alike(stored: Result, request: Request) -> bool:

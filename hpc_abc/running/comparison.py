@@ -22,6 +22,7 @@ class Comparison:
         self.measured = case.measured.ravel()
         is_plain = not (model.has_noise or self.distance_fn or learned)
         self.is_pooled = is_plain and self.measured.sum() > WIDEST
+        self.is_plain = is_plain and not self.is_pooled  # the numbers are the measured values themselves
 
     def __call__(self, results: np.ndarray) -> np.ndarray:
         """(n, numbers) from results (n, *observed.shape). A failure stays a row that is not finite."""

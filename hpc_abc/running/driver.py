@@ -12,25 +12,26 @@ from hpc_abc.files.jobs.jobfile import flat
 from hpc_abc.files.stores import hdf5
 from hpc_abc.files.stores.result import write_result
 from hpc_abc.parallel.pool import Pool
+from hpc_abc.problem.archive import Earlier
 from hpc_abc.problem.case import Cohort
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Posterior, Result
-from hpc_abc.running import format1
+from hpc_abc.running import format1, reusing
 from hpc_abc.running.cases import Cases, relabelled
-from hpc_abc.running.changes import data_difference, has_same_conditions, has_same_data, model_difference
+from hpc_abc.running.changes import data_difference, has_same_conditions, model_difference
 from hpc_abc.running.emulating import Emulators, needed_emulators
-from hpc_abc.running.learning import Pilot, check_summarisable, learn
+from hpc_abc.running.learning import Pilot, check_summarisable
 from hpc_abc.running.loading import open_result
-from hpc_abc.running.request import TEACHERS, Request, check_size, kept_simulations
+from hpc_abc.running.request import Request, check_size, kept_simulations
 from hpc_abc.running.resumable import Session
 from hpc_abc.running.stored import compute_once
 from hpc_abc.running.validation import simulate_truths, with_truth
-from hpc_abc.summaries import Learned
-from hpc_abc.wording import counted
 
 
 def _holds(request: Request, out: Path) -> bool:
-    """As `hdf5.holds`, but a result has the data to say what changed."""
+    """As `hdf5.holds`, but a result has the data to say what changed. It is false for an extension."""
+    if reusing.extends(request):
+        return False
     recorded = {}
     with suppress(InputError), hdf5.reading(out, request.model.kind) as file:
         recorded = hdf5.record(file, "identity")
@@ -60,55 +61,6 @@ def _finished(request: Request, out: Path) -> Result:
     return result
 
 
-def _reusable(request: Request) -> Result | None:
-    if request.reuse is None:
-        return None
-    stored = open_result(request.reuse)
-    if difference := model_difference(stored, request):
-        raise InputError(f"the posteriors of {request.reuse} cannot be reused: {difference}")
-    if format1.is_unverified(stored, request.model):
-        raise InputError(f"the posteriors of {request.reuse} cannot be reused: {format1.UNVERIFIED}")
-    return stored
-
-
-def _pilot(session: Session, model: Model, request: Request, stored: Result | None) -> Pilot | None:
-    """Stored summaries with the same teachers will do, unless each case records the pilot's failures."""
-    counts_all = model.method(request.own.cases[0]).counts_all
-    if (
-        stored
-        and stored.learned
-        and not counts_all
-        and stored.identity[TEACHERS] == request.identity[TEACHERS]
-    ):
-        return Pilot(stored.learned)
-    return learn(session, model, request.teachers or request.cohort)
-
-
-def _still_valid(
-    session: Session, model: Model, request: Request, stored: Result, learned: Learned | None
-) -> dict[str, Posterior]:
-    """The stored posteriors that a fresh run would give again."""
-    if learned and not (stored.learned and learned.equals(stored.learned)):
-        session.say(
-            f"No posterior of {request.reuse} can be kept: the summaries are learned from all {model.noun}s "
-            "together, and have changed."
-        )
-        return {}
-    cases, kept = request.own.cases, kept_simulations(model, request.selected, request.count)
-    valid = {
-        case.name: old
-        for case in cases
-        if (old := stored.get(case.name))
-        and has_same_data(model, old.case, case)
-        and len(old.simulated) >= kept
-    }
-    session.say(
-        f"Keeping the posteriors of {counted(len(valid), model.noun)} from {request.reuse}, "
-        f"and inferring {len(cases) - len(valid):,}."
-    )
-    return valid
-
-
 def _infer(
     session: Session,
     model: Model,
@@ -117,34 +69,35 @@ def _infer(
     kept: int,
     valid: Mapping[str, Posterior],
     emulators: Emulators,
+    earlier: Mapping[str, Earlier],
+    archived: int,
 ) -> list[Posterior]:
     """Each case's posterior. One that is still `valid` is taken, and predicts anew on another grid."""
     if pilot:
         check_summarisable(model, pilot.learned, cohort)
     done = {
-        case.name: relabelled(old, case, kept)
+        case.name: relabelled(old, case, kept, archived)
         for case in cohort.cases
         if (old := valid.get(case.name)) and has_same_conditions(old.case, case)
     }
     if left := {case.name: case for case in cohort.cases if case.name not in done}:
         known = {name: valid[name] for name in left if name in valid}
-        inferred = Cases(model, left, pilot, kept, known, emulators).infer(session)
+        inferred = Cases(model, left, pilot, kept, known, emulators, archived).infer(session, earlier)
         done |= {one.case.name: one for one in inferred}
     return [done[case.name] for case in cohort.cases]
 
 
 def _compute(request: Request, session: Session) -> Result:
-    stored, cohort = _reusable(request), request.own
+    source, cohort, is_new = reusing.source_of(request), request.own, session.is_new
     with request.model.running(session, request.selected.cases[0]) as model:
-        pilot = _pilot(session, model, request, stored)
+        pilot, valid, earlier = reusing.salvaged(session, model, request, source, is_new)
         kept = kept_simulations(model, request.selected, request.count)
         learned = pilot.learned if pilot else None
         if request.validation:
             truths = simulate_truths(session, request.truth_model or model, request.validation, cohort)
             cohort = Cohort(tuple(truth.case for truth in truths), synthetic=True)
-        valid = _still_valid(session, model, request, stored, learned) if stored else {}
-        emulators = needed_emulators(session, model, cohort.cases, stored.emulators if stored else {})
-        posteriors = _infer(session, model, cohort, pilot, kept, valid, emulators)
+        emulators = needed_emulators(session, model, cohort.cases, source.stored.emulators if source else {})
+        posteriors = _infer(session, model, cohort, pilot, kept, valid, emulators, earlier, request.archived)
         if request.validation:
             posteriors = list(map(partial(with_truth, model), posteriors, truths))
         return Result(
@@ -154,7 +107,7 @@ def _compute(request: Request, session: Session) -> Result:
 
 def _continuing(request: Request) -> Request:
     """A finished store, or one that is reused, keeps the sampler that was the default when it was made."""
-    for path in filter(None, (request.out, request.reuse)):
+    for path in (one for one in (request.out, request.reuse) if isinstance(one, Path)):
         with suppress(InputError), hdf5.reading(path, request.model.kind) as file:
             model = request.model.continuing(hdf5.record(file, "settings"))
             return request if model is request.model else replace(request, model=model)
@@ -162,7 +115,7 @@ def _continuing(request: Request) -> Request:
 
 
 def run(pool: Pool, request: Request, quiet: bool = False) -> Result:
-    """Infer and write the request's output, or resume, or read that output if it is already finished."""
+    """Infer and write the request's output, or resume or extend it, or read it if it is already finished."""
     request = _continuing(request)
     identity = request.identity if request.out else {}
     compute, read = partial(_compute, request), partial(_finished, request)
@@ -183,5 +136,5 @@ def infer_more(pool: Pool, known: Result, model: Model, cohort: Cohort) -> Resul
         pilot = Pilot(known.learned) if known.learned else None
         kept = kept_simulations(model, cohort, len(cohort.cases))
         emulators = needed_emulators(session, model, cohort.cases, known.emulators)
-        posteriors = _infer(session, model, cohort, pilot, kept, {}, emulators)
+        posteriors = _infer(session, model, cohort, pilot, kept, {}, emulators, {}, 0)
         return known.with_(posteriors, model=model.stored(), synthetic=cohort.synthetic, emulators=emulators)

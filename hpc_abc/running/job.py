@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpc_abc.parallel.tasks import batches
+from hpc_abc.problem.archive import Earlier
 from hpc_abc.problem.batch import Batch
 from hpc_abc.problem.result import Calls
+from hpc_abc.problem.sample import Bank
 from hpc_abc.running.blocks import Blocks
 from hpc_abc.samplers.failures import succeeded
 from hpc_abc.samplers.interface import Outcome, Sampler
 
 HELD_RUNS = 64  # that a process keeps built
+START = "start"  # the phase of a batch with no rows, which a run that takes up simulations begins with
 
 
 class Run:
@@ -22,6 +25,10 @@ class Run:
     sampler: Sampler
     blocks = Blocks()
     known: Outcome | None = None  # if the sampling was done before
+
+    def after(self, earlier: Earlier) -> "Run":
+        """The same run, starting from these simulations."""
+        raise NotImplementedError
 
     def simulate(self, batch: Batch) -> np.ndarray:
         """For a batch as `blocks` wraps it: the sampler's numbers, or for the last batch the full results."""
@@ -42,6 +49,12 @@ class RunState(NamedTuple):
     outcome: Outcome | None = None  # and then its result
     conclusion: Any = None
     ahead: tuple[Batch, ...] = ()
+    earlier: Earlier | None = None
+
+
+def taking_up(earlier: Earlier, calls: Calls) -> RunState:
+    """A first state. The job goes to every process, but a state only to the one that takes its next step."""
+    return RunState(Batch(calls.theta[:0], calls.key[:0], START), calls, earlier=earlier)
 
 
 @dataclass(frozen=True)
@@ -68,22 +81,31 @@ class SamplingJob:
         return self._ask(run, sampling, run.blocks.no_calls(sampling.batch))
 
     def simulate(self, name: str, batch: Batch) -> np.ndarray:
-        return self._run(name).simulate(batch)
+        return np.empty(0) if batch.phase == START else self._run(name).simulate(batch)
 
     def advance(self, name: str, state: RunState, outputs: np.ndarray) -> RunState:
-        run = self._run(name)
+        if state.earlier is None:
+            return self._advance(self._run(name), state, outputs)
+        earlier = state.earlier
+        following = self._advance(self._run(name).after(earlier), state, outputs)
+        if following.sampling is None:  # the outcome has the bank now
+            earlier = earlier._replace(bank=Bank(*(rows[:0].copy() for rows in earlier.bank)))
+        return following._replace(earlier=earlier)
+
+    def _advance(self, run: Run, state: RunState, outputs: np.ndarray) -> RunState:
+        if state.batch and state.batch.phase == START:
+            return self._ask(run, run.sampler.start(), state.calls)
         if state.outcome:
             results = run.blocks.unwrap(outputs, run.last_batch(state.outcome))
             return RunState(None, state.calls, conclusion=run.conclude(state.outcome, results, state.calls))
         outputs = run.blocks.unwrap(outputs, state.sampling.batch)
         calls = run.blocks.noted(state.calls, state.sampling.batch, succeeded(outputs))
-        sampling = run.sampler.advance(state.sampling, outputs)
-        if sampling.batch is None:
-            return self._ask_last(run, run.sampler.result(sampling), calls)
-        return self._ask(run, sampling, calls, state.ahead)
+        return self._ask(run, run.sampler.advance(state.sampling, outputs), calls, state.ahead)
 
     def _ask(self, run: Run, sampling: Any, calls: Calls, wrapped: tuple[Batch, ...] = ()) -> RunState:
         """The sampler's batches, of which the first few are `wrapped` already."""
+        if sampling.batch is None:
+            return self._ask_last(run, run.sampler.result(sampling), calls)
         wrapped += tuple(map(run.blocks.wrap, batches(sampling)[len(wrapped) :]))
         return RunState(wrapped[0], calls, sampling, ahead=wrapped[1:])
 
@@ -93,6 +115,8 @@ class SamplingJob:
         return RunState(None, calls, conclusion=run.conclude(outcome, np.empty(0), calls))
 
     def progress(self, state: RunState) -> float:
+        if state.outcome is None and state.sampling is None:
+            return 0.0
         return 0.9 * (1 if state.outcome else state.sampling.progress)  # the rest is the last batch
 
 

@@ -12,6 +12,7 @@ from hpc_abc.files.stores.result import write_result
 from hpc_abc.files.stores.shards import Shard
 from hpc_abc.problem.result import Result
 from hpc_abc.running import format1
+from hpc_abc.running.changes import raises_budget
 from hpc_abc.running.loading import open_result
 
 
@@ -41,6 +42,13 @@ def _in_order(paths: Sequence[Path]) -> list[Result]:
     return [found[number][1] for number in numbers]
 
 
+def _is_outgrown(out: Path, result: Result) -> bool:
+    """Whether it was merged from these shards before they were extended."""
+    with suppress(InputError), hdf5.reading(out) as file:
+        return raises_budget(hdf5.record(file, "identity"), result.identity)
+    return False
+
+
 def merge(paths: Sequence[Path], out: Path) -> tuple[Result, list[str]]:
     """The whole study, and notes on any columns that were left out of it."""
     shards = _in_order(paths)
@@ -53,7 +61,7 @@ def merge(paths: Sequence[Path], out: Path) -> tuple[Result, list[str]]:
         if hdf5.holds(out, result.identity):
             return result, []
     result, notes = format1.without_names(result) if result.format == 1 else (result, [])
-    if not hdf5.holds(out, result.identity):
+    if _is_outgrown(out, result) or not hdf5.holds(out, result.identity):
         with closing(Checkpoint(out, result.identity)):  # refuses a missing folder, or another run's output
             write_result(out, result)
     return result, notes

@@ -18,8 +18,10 @@ from hpc_abc.files.stores.arrays import common_shape
 from hpc_abc.files.stores.result import check_storable
 from hpc_abc.files.stores.shards import Shard
 from hpc_abc.files.tables.names import likeness
+from hpc_abc.problem.archive import MOST_ARCHIVED, Given
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.model import Model
+from hpc_abc.running.comparison import WIDEST
 from hpc_abc.running.learning import check_learnable
 from hpc_abc.samplers.interface import check_population
 from hpc_abc.wording import unknown
@@ -27,6 +29,7 @@ from hpc_abc.wording import unknown
 # In an identity:
 COUNT, DATA, SHARD = "number of donors", "checksum of the data", "shard"
 TEACHERS = f"{DATA} that the summaries learn from"
+BUDGET, GIVEN = "simulations", "checksum of the reused simulations"
 
 MAX_DRAWN = 200_000_000  # numbers in the draws of all cases, or in the pilot simulations
 
@@ -66,7 +69,7 @@ class Request:
     donors: Sequence[str] | None = None  # only these cases
     teachers: Cohort | None = None  # that summaries are learned from, if not from the cohort
     shard: Shard = field(default_factory=Shard)
-    reuse: Path | None = None
+    reuse: Path | Given | None = None
     validation: ValidationSettings | None = None
     truth_model: Model | None = None  # that simulates a validation's cases, if it is another
 
@@ -90,6 +93,14 @@ class Request:
             if name not in self.model.names:
                 raise InputError(f"diagnosis: {unknown('parameter', name, self.model.names)}")
 
+    def reusing(self, reuse: Any, is_labelled: bool = False) -> "Request":
+        """With a store or simulations as the user gave them. `is_labelled` is about the data as given."""
+        if reuse is None:
+            return self
+        from hpc_abc.running.users.simulations import reused
+
+        return replace(self, reuse=reused(reuse, self.model, self.selected, is_labelled))
+
     @cached_property
     def selected(self) -> Cohort:
         cohort = self.cohort if self.donors is None else self.cohort.select(self.donors, self.model.noun)
@@ -105,6 +116,18 @@ class Request:
         """Of the cases that are inferred, over all shards."""
         return self.validation.cases if self.validation else len(self.selected.cases)
 
+    @property
+    def archived_numbers(self) -> int:
+        """For each simulation: its outputs, θ, position and row number."""
+        values = max(int(case.measured.sum()) for case in self.selected.cases)
+        values = values if self.model.has_noise else min(values, WIDEST)
+        return values + 2 * len(self.model.prior(self.selected.cases[0]).names) + 1
+
+    @property
+    def archived(self) -> int:
+        """Simulations that each case keeps, at most. A validation's cases are never taken up again."""
+        return 0 if self.validation else MOST_ARCHIVED // (self.count * self.archived_numbers)
+
     @cached_property
     def identity(self) -> Identity:
         """Everything that the results depend on."""
@@ -113,6 +136,8 @@ class Request:
         identity |= {COUNT: len(self.selected.cases), DATA: digest(self.model, self.selected.cases)}
         if self.model.summaries:
             identity[TEACHERS] = digest(self.model, (self.teachers or self.cohort).cases)
+        if isinstance(self.reuse, Given):
+            identity[GIVEN] = self.reuse.checksum
         return identity | {SHARD: str(self.shard)}
 
 
@@ -149,7 +174,8 @@ def read_request(
     shard = shard or Shard()
     if shard.total > 1 and not options.get("out"):  # the shards of one job file must not share its output
         out = shard.path(out)
-    return Request(model, cohort, out, job.donors, teachers, shard, reuse)
+    request = Request(model, cohort, out, job.donors, teachers, shard)
+    return request.reusing(reuse or job.reuse)
 
 
 def validation_request(

@@ -86,12 +86,16 @@ class Session:
         state_type: type,
         label: str = "runs",
         keep: Callable[[Any], Any] = lambda state: state,
+        first: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
-        """Each run's final state, or only what `keep` takes from it, in the order of `runs`."""
+        """Each run's final state, or only what `keep` takes from it, in the order of `runs`.
+
+        A run with a state in `first` begins with that, and not with the job's `start`.
+        """
         results: dict[str, Any] = dict.fromkeys(runs)
         unfinished = []
         for name in results:
-            state, partial = self._load((label, name), state_type) or (None, None)
+            state, partial = self._load((label, name), state_type) or ((first or {}).get(name), None)
             run = Run(name, state).restore(partial)
             if run.finished:
                 results[name] = keep(state)

@@ -51,7 +51,8 @@ class Sampler(Protocol):
     unchanged. How far ahead a sampler asks may depend on its results, but never on the pool or on timing.
 
     A sampler that returns a `bank` is also built with one, as `earlier`. The plan's budget is then for new
-    simulations alone, and may be 0. Its `history` and `failures` count only those.
+    simulations alone, and may be 0. Its `history` and `failures` count only those. The earlier θ may lie
+    anywhere: they may have been aimed at other data, or drawn from a narrower prior.
     """
 
     def start(self) -> Any: ...

@@ -37,12 +37,14 @@ def command(
         Path | None, typer.Option(metavar="FILE", help="Learn summaries from these donors.")
     ] = None,
     reuse: Annotated[
-        Path | None, typer.Option(metavar="OLD.h5", help="Keep its posteriors where the data are unchanged.")
+        Path | None,
+        typer.Option(metavar="OLD.h5", help="Keep its posteriors and simulations where they still hold."),
     ] = None,
 ) -> None:
     """Infer each donor's parameters, on the ranks of mpirun or srun, or else on the local cores.
 
-    The same command resumes a study that was stopped. A job file may name a simulator of your own instead.
+    The same command resumes a study that was stopped. A job file may name a simulator of your own instead;
+    raising its `simulations` then extends a finished run.
     """
     from hpc_abc.parallel import launch
 

@@ -45,6 +45,7 @@ class InferenceFile(JobFile):
     model: str | None = None
     cohort: FilePath | None = None
     learn_from: FilePath | None = None  # the cohort that summaries learn from, if it is another
+    reuse: FilePath | None = None  # an earlier store, or simulations
     donors: list[str] | None = None
     keep: tuple[str, ...] = ()  # columns that are stored as they are, though they may point to a person
     validation: dict[str, Any] = Field(default_factory=dict)

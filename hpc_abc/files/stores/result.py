@@ -12,6 +12,7 @@ from hpc_abc import registry
 from hpc_abc.errors import InputError
 from hpc_abc.files.identity import to_json
 from hpc_abc.files.stores import hdf5
+from hpc_abc.files.stores.archives import read_archives, write_archives
 from hpc_abc.files.stores.arrays import Grid, read_rows, write_rows
 from hpc_abc.files.stores.emulators import read_emulators, write_emulators
 from hpc_abc.files.stores.hdf5 import read_array, write_group
@@ -109,6 +110,7 @@ def write_result(path: Path, result: Result) -> None:
         if result.learned:
             write_learned(file, result.learned)
         write_emulators(file, result.emulators)
+        write_archives(file, [posterior.archive for posterior in posteriors], names, first.parameters)
 
 
 def _column(file: h5py.File, group: str, name: str, missing: Any, cases: int) -> list[Any]:
@@ -205,6 +207,7 @@ def _read_posteriors(file: h5py.File, model: Model) -> list[Posterior]:
         [tuple(text.splitlines()) for text in _column(file, "warnings", "text", "", count)],
         map(json.loads, _column(file, "runs", "versions", file.attrs["versions"], count)),
         _read_truth(file, parameters, count),
+        read_archives(file, count),
         strict=True,
     )
     return [Posterior(parameters, *row) for row in columns]

@@ -273,7 +273,7 @@ class OwnModel(Model):
                     f"{first.observed.shape}. Write NaN for missing values, or give each its `conditions`"
                 )
 
-    def _simulator(self, case: Case) -> Simulator:
+    def simulator(self, case: Case) -> Simulator:
         return _simulator(
             self._code,
             case,
@@ -284,13 +284,13 @@ class OwnModel(Model):
         )
 
     def simulate(self, batch: Batch, case: Case) -> np.ndarray:
-        return self._simulator(case)(batch.theta, batch.keys)
+        return self.simulator(case)(batch.theta, batch.keys)
 
     def _rehearsal(self, session: Any, case: Case) -> Rehearsal:
         from hpc_abc.running.users.programs.trial import Trial, try_program
         from hpc_abc.running.users.randomness import NO_RANDOMNESS, Randomness, check_randomness, most_calls
 
-        simulator, plan = self._simulator(case), (self._prior, self.settings.seed, self.settings.simulations)
+        simulator, plan = self.simulator(case), (self._prior, self.settings.seed, self.settings.simulations)
         if simulator.program:
             trial = partial(try_program, session, self, simulator, case, *plan)
             calls, failed, warnings = session.remember("trial", Trial, trial)
@@ -306,7 +306,7 @@ class OwnModel(Model):
 
     @contextmanager
     def running(self, session: Any, case: Case) -> Iterator[Model]:
-        program = self._simulator(case).program
+        program = self.simulator(case).program
         with watched(), program.running(session) if program else nullcontext():
             model = copy(self)
             model.rehearsal = self._rehearsal(session, case)

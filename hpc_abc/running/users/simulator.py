@@ -282,15 +282,20 @@ class Simulator:
 
     def _call_block(self, block: np.ndarray, key: int) -> np.ndarray:
         outputs, count = np.full((len(block), *self.shape), np.nan), _filled(block)
-        results, source = self._simulate(block[:count], key), "the batched simulator"
+        outputs[:count] = self.as_simulated(
+            self._simulate(block[:count], key), count, "the batched simulator"
+        )
+        return outputs
+
+    def as_simulated(self, results: Any, count: int, source: str) -> np.ndarray:
+        """(count, *shape) from so many results of the function."""
         if self.reduce:
             results = [self._checked(result) for result in results]
         elif isinstance(results, list | tuple):
             results = [in_order(result, self.labels, source) for result in results]
         elif getattr(results, "ndim", None) != 1:  # the index of a Series labels the rows here
             results = in_order(results, self.labels, source)
-        outputs[:count] = as_numbers(results, (count, *self.shape), source)
-        return outputs
+        return as_numbers(results, (count, *self.shape), source)
 
     def _located(self, error: SimulationError, theta: np.ndarray, key: int) -> SimulationError:
         return SimulationError(f"A simulation failed {self._where(theta, key)}: {error}")
