@@ -22,6 +22,9 @@ class Problem(NamedTuple):
     prior: dict[str, Any]
     observed: Any
     exact: Callable[[], np.ndarray]  # many draws from the posterior
+    without_noise: tuple[Callable[..., np.ndarray], Any] | None = (
+        None  # a simulator, and the `noise` it lacks
+    )
 
 
 def on_grid(
@@ -48,7 +51,8 @@ def noisy(
         return (values := mean(theta)) + noise.rvs(values.shape, rng)
 
     exact = partial(on_grid, prior, lambda grid: noise.logpdf(observed - mean(grid)).sum(axis=1), *ranges)
-    return Problem(simulate, prior, observed, exact)
+    stated = {"scale": noise.args[1], "dof": 1 if noise.dist.name == "cauchy" else None}
+    return Problem(simulate, prior, observed, exact, (lambda theta, rng: mean(theta), stated))
 
 
 def linear(design: np.ndarray, noise: float, spread: float, decades: float = 0) -> Problem:
@@ -62,6 +66,7 @@ def linear(design: np.ndarray, noise: float, spread: float, decades: float = 0) 
         {f"theta{i + 1}": stats.norm(0, spread) for i in range(size)},
         units * observed,
         lambda: np.random.default_rng(0).multivariate_normal(mean, covariance, EXACT_DRAWS),
+        (lambda theta, rng: units * (theta @ design.T), {"scale": units * noise}),
     )
 
 

@@ -17,6 +17,7 @@ DEFAULT_MODEL = "platelet"
 # Each builds a `samplers.interface.Sampler` from a target and a plan. They are the `method` of `infer`.
 SAMPLERS = {
     "smc-abc": "hpc_abc.samplers.smc_abc.sampler:SmcAbc",
+    "known-noise": "hpc_abc.samplers.smc.handover:KnownNoise",
     "tempering": "hpc_abc.samplers.sabc.methods:tempering",
     "emulation": "hpc_abc.samplers.emulation.sampler:emulation",
     "sabc": "hpc_abc.samplers.sabc.methods:classic",

@@ -53,9 +53,11 @@ class Noise:
         """Which values say no more than that they are at most the floor."""
         return values <= (self.log_floor or -np.inf)
 
+    def errors(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+        """ε"""
+        return rng.standard_normal(shape) if np.isinf(self.dof) else rng.standard_t(self.dof, shape)
+
     def measure(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """What measurements of these true values would read. Every scale must be known."""
-        size = values.shape
-        error = rng.standard_normal(size) if np.isinf(self.dof) else rng.standard_t(self.dof, size)
-        noisy = (self.transform(values) + error) * self.scale
+        noisy = (self.transform(values) + self.errors(values.shape, rng)) * self.scale
         return noisy if self.log_floor is None else np.exp(noisy)

@@ -58,7 +58,7 @@ def test_a_run_that_ends_before_temperature_1_gives_no_evidence(move, budget):
 def test_nor_does_that_of_a_users_simulator():
     short, whole = (
         hpc_abc.infer(lambda theta, rng: theta, {"a": stats.norm()}, [1], 100, budget, noise=1e-3).record
-        for budget in (300, 50_000)
+        for budget in (60, 50_000)
     )
     assert np.isnan(short.log_evidence)
     assert whole.log_evidence == pytest.approx(stats.norm.logpdf(1), abs=1)

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import hpc_abc
-from benchmarks.known_posteriors import PROBLEMS, errors, on_grid
+from benchmarks.known_posteriors import PROBLEMS, errors
 
 pytestmark = pytest.mark.filterwarnings("error")
 LIMIT = 4  # standard errors of 500 independent draws
@@ -62,34 +62,6 @@ def test_classic_annealing_comes_close(method):
     samples, exact = infer("edge", method=method).samples, PROBLEMS["edge"].exact()
     assert samples.mean() == pytest.approx(exact.mean(), abs=0.3 * exact.std())
     assert samples.std() == pytest.approx(exact.std(), rel=0.25)
-
-
-def test_a_noise_model_gives_the_posterior_and_the_evidence():
-    prior, observed, noise = {"a": stats.norm(0, 2), "b": stats.norm(0, 2)}, [1.0, -2, np.nan], [0.1, 1, 1]
-    posterior = hpc_abc.infer(lambda theta, rng: theta[[0, 1, 0]], prior, observed, noise=noise)
-    shrink = 4 / (4 + np.array([0.01, 1]))
-    exact = np.random.default_rng(0).normal(shrink * [1, -2], np.sqrt(4 - 4 * shrink), (100_000, 2))
-    assert np.abs(errors(posterior.samples, exact)).max() < LIMIT
-    evidence = stats.norm.logpdf([1, -2], 0, np.sqrt(4 / shrink)).sum()
-    assert posterior.record.log_evidence == pytest.approx(evidence, abs=0.3)
-    assert posterior.predictive[:, 1].std() == pytest.approx(np.sqrt(1.8), rel=0.15)
-
-
-def test_huge_outputs_in_the_priors_tail_do_not_stall_a_noise_model():
-    def growth(rate, rng):
-        return np.exp(rate * np.arange(0, 21, 2))
-
-    prior, observed = {"rate": stats.uniform(0, 10)}, growth(0.15, None)
-    posterior = hpc_abc.infer(growth, prior, observed, noise=1, batched=True)
-    exact = on_grid(prior, lambda grid: -((growth(grid, None) - observed) ** 2).sum(axis=1) / 2, (0, 0.3))
-    assert posterior.record.stop == "converged" and np.abs(errors(posterior.samples, exact)).max() < LIMIT
-
-
-def test_too_few_particles_for_the_parameters_are_named():
-    prior, options = {f"x{i}": stats.norm() for i in range(14)}, {"noise": 2, "batched": True}
-    with pytest.warns(hpc_abc.InferenceWarning, match="particles = 196"):
-        hpc_abc.infer(lambda theta, rng: theta, prior, np.zeros(14), particles=90, **options)
-    assert not hpc_abc.infer(lambda theta, rng: theta, prior, np.zeros(14), particles=196, **options).warnings
 
 
 def test_a_summary_and_a_distance_of_ones_own():

@@ -55,7 +55,7 @@ class InferenceSettings(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.sampler in ("tempering", "emulation") and not self.noise:
+        if self.sampler in ("known-noise", "tempering", "emulation") and not self.noise:
             raise ValueError(f"{self.sampler} needs a noise model")
         if self.sampler == "emulation" and self.simulations < (fewest := 4 * max(self.particles, 100)):
             raise ValueError(
@@ -77,12 +77,12 @@ class InferenceSettings(Section):
     def sampler(self) -> str:
         if self.method != "auto":
             return self.method
-        return "tempering" if self.noise else "smc-abc"
+        return "known-noise" if self.noise else "smc-abc"
 
     @property
     def anneals_particles(self) -> bool:
         """Whether the particles that anneal are the ones returned."""
-        return self.sampler != "smc-abc"
+        return self.sampler not in ("smc-abc", "known-noise")
 
     @property
     def block(self) -> int:

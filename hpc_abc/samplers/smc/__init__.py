@@ -1,0 +1,1 @@
+"""The default under a noise model: sequential Monte Carlo that sizes itself, and tests its own mixing."""
