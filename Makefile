@@ -4,9 +4,9 @@ BIN := $(CURDIR)/.venv/bin
 MODEL_NAMES := [Pp]latelet|[Aa]trial|[Cc]ardiac|Impact-R|Courtemanche|COPD|dialysis|\b(pAd|pAg|pT|pF|aT|vN?AP|[Nn]ap0?|NAP|ap0|shear|APD[0-9]*|dVdt_max)\b
 
 # Tests keep their compiled kernels out of the user's own cache.
-test test-cluster test-peers: export NUMBA_CACHE_DIR := $(CURDIR)/.venv/cache
+test test-browsers test-cluster test-peers: export NUMBA_CACHE_DIR := $(CURDIR)/.venv/cache
 
-.PHONY: run test lint test-cluster test-peers test-install peers clean
+.PHONY: run test lint test-browsers test-cluster test-peers test-install peers clean
 
 run: .venv/.run  ## infer the bundled synthetic cohort on two ranks, and print the results
 	mkdir -p results
@@ -28,6 +28,9 @@ lint: .venv/.test
 	"$(BIN)/lint-imports"
 	@echo "Looking for a built-in model's names outside its folder and the registry"
 	! grep -rInE '$(MODEL_NAMES)' hpc_abc --exclude-dir=platelet --exclude-dir=atrial --exclude-dir=cardiac --exclude=registry.py
+
+test-browsers: .venv/.test  ## needs Debian's chromium-driver, firefox-esr and poppler-utils
+	HPC_ABC_BROWSERS="chromium firefox" "$(BIN)/pytest" tests/report/test_browser.py
 
 test-cluster: .venv/.test  ## needs root: sets up and removes a one-node Slurm and two hosts
 	PATH="$(BIN):$$PATH" tests/cluster/run.sh pytest tests/cluster $(ONLY)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
@@ -115,6 +115,9 @@ class Model:
     rehearsal = Rehearsal()
 
     introduction: ClassVar[str] = ""  # for the page: what was measured, and what the model is of
+    terms: ClassVar[Mapping[str, str]] = {}  # for the page: what a covariate means
+    headings: Mapping[str, str] = {}  # for the page: the user's own, for `dimension`, "group" and `place`
+    row_places: Sequence[float] = ()  # for the page: of rows that have no axis, such as their days
     finer_labels: ClassVar[
         tuple[str, ...]
     ] = ()  # covariates that divide the groups, and so are no confounders

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from hpc_abc.report.charts import Graph, Key
+    from hpc_abc.report.panels import Scale
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Note:
     lead: str
     text: str
     tone: Literal["plain", "good", "caution"] = "plain"
+    names_cases: bool = False  # the text lists cases, whose names then link to their sheets
 
 
 @dataclass(frozen=True)
@@ -27,37 +31,70 @@ class Table:
     caption: str
     frame: pd.DataFrame  # exported at full precision
     shown: pd.DataFrame | None = None  # on the page instead, where a reader needs fewer columns or words
+    names_cases: bool = False  # in its first column
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Graphs side by side, or strips one below the other."""
+
+    name: str  # of the exported file; "" is not exported
+    caption: str
+    graphs: Sequence[Graph]
+    keys: Sequence[Key] = ()
 
 
 @dataclass(frozen=True)
 class Plot:
-    """A figure, drawn only when it is needed, and in the page's style.
+    """Any matplotlib figure, drawn only when it is needed, and in the page's style.
 
-    Plots with `marks` are many of a kind: their common `draw` makes a `panels.sheet`, which the page holds
-    once, and `marks` adds each one's own data to that sheet's axes.
+    On a phone the panels of `style.subplots` stand in one column. Any other figure scrolls sideways.
     """
 
     name: str  # of the exported file
     caption: str
     draw: Callable[[], Figure]
-    marks: Callable[[Axes], None] | None = None
 
 
 @dataclass(frozen=True)
-class Links:
-    """An index of sections."""
+class PairsPlot:
+    """Of one posterior."""
 
-    sections: Sequence[Section]
+    name: str  # of the exported file
+    caption: str
+    samples: np.ndarray  # (draws, parameters)
+    names: Sequence[str]
+    scales: Sequence[Scale]
+    point: np.ndarray  # the MAP
+    truth: np.ndarray | None = None
+    grey: Sequence[int] = ()  # the parameters that the data do not inform
+
+
+@dataclass(frozen=True)
+class Glossary:
+    """Each term and its meaning. Wherever the page uses one, it links here."""
+
+    terms: Mapping[str, str]
 
 
 @dataclass(frozen=True, eq=False)
 class Section:
     title: str
     blocks: Sequence[Block]
-    together: bool = False  # printed on one page
+    folded: bool = False  # until it is clicked
+    lists_cases: bool = False  # each sheet leads back to it
 
 
-Block = str | Note | Table | Plot | Links | Section  # a string is a paragraph
+Block = str | Note | Table | Chart | Plot | PairsPlot | Glossary | Section  # a string is a paragraph
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """One case. It is shown alone, and printed on a page of its own."""
+
+    name: str
+    subtitle: str
+    blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
@@ -66,6 +103,15 @@ class Page:
     subtitle: str
     sections: Sequence[Section]
     synthetic: bool = False  # labels the page, each printed sheet and each exported file
+    sheets: Sequence[Sheet] = ()
+    noun: str = "case"  # for what has a sheet
+    source: str = ""  # the files that it was made from, with their dates
+    shows_sheets: bool = False  # all of them, and before the sections
+
+    @property
+    def blocks(self) -> list[Block]:
+        """Every one, at any depth."""
+        return list(walk([*self.sections, *(block for sheet in self.sheets for block in sheet.blocks)]))
 
 
 def walk(blocks: Sequence[Block]) -> Iterator[Block]:

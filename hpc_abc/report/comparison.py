@@ -1,16 +1,15 @@
 """The page of `hpc-abc score`: each store's predictions of the same cases."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from hpc_abc.analysis.measurements import Series
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Result
 from hpc_abc.report import style
-from hpc_abc.report.blocks import Block, Page, Plot, Section, Table
+from hpc_abc.report.blocks import Block, Chart, Page, Section, Table
+from hpc_abc.report.charts import Axis, Band, Dots, Graph, Key, Line, Mark, joined
+from hpc_abc.report.panels import Scale
 from hpc_abc.report.sections.tables import MOST_OUTPUTS, heading
 from hpc_abc.wording import listed
 
@@ -21,10 +20,12 @@ def page(first: Result, scores: pd.DataFrame, bands: pd.DataFrame) -> Page:
     """From the first store, and the two tables of `analysis.predictions`."""
     model, names = first.model, bands[first.model.dimension]
     stores, cases = list(bands["store"].unique()), list(names.unique())
-    draw = partial(_bands, model, Series.of(model, first.first).log_floor, stores)
-    caption = "The median and 95% band of simulations from the posterior. Below: the same beside the data."
+    floor = Series.of(model, first.first).log_floor
+    caption = "The median and 95% band of simulations from the posterior, and then the same beside the data."
+    keys = [Key(style.label(store), style.colour(i), shape=style.marker(i)) for i, store in enumerate(stores)]
+    keys.append(Key("data", style.INK, shape="X"))
     plots: list[Block] = [
-        Plot(f"bands {name}", f"{name}. {caption}", partial(draw, bands[names == name]))
+        Chart(f"bands {name}", f"{name}. {caption}", _bands(model, floor, stores, bands[names == name]), keys)
         for name in cases[:MAX_DRAWN]
     ]
     if len(cases) > MAX_DRAWN:
@@ -38,27 +39,32 @@ def page(first: Result, scores: pd.DataFrame, bands: pd.DataFrame) -> Page:
     return Page("Posterior predictions", f"From {listed(stores)}.", sections, synthetic)
 
 
-def _bands(model: Model, floor: float | None, stores: list[str], table: pd.DataFrame) -> Figure:
-    """With a floor, in logs."""
-    outputs = list(table.groupby("output", sort=False))[:MOST_OUTPUTS]
-    place, scale = model.place, "log" if floor else "linear"
-    beside = np.divide if floor else np.subtract
-    figure, panels = style.subplots(2, len(outputs), 4.4, sharex=True)
-    for (values, ratios), (output, own) in zip(panels.T, outputs, strict=True):
+def _bands(model: Model, floor: float | None, stores: list[str], table: pd.DataFrame) -> list[Graph]:
+    """Two for each output. With a floor, in logs."""
+    graphs, place, beside = [], model.place, np.divide if floor else np.subtract
+    width = np.ptp(table[place]) or 1
+    x = Axis(
+        Scale.around(np.add.outer(table[place].to_numpy(), [-0.03 * width, 0.03 * width])),
+        heading(model, place),
+    )
+    for output, own in list(table.groupby("output", sort=False))[:MOST_OUTPUTS]:
+        values: list[Mark] = []
+        ratios: list[Mark] = [Line(x.scale[:2], beside(1, 1), style.INK, 1)]
         for store, rows in own.sort_values(place, kind="stable").groupby("store", sort=False):
             number = stores.index(str(store))
-            low, median, high, observed = rows[["low", "median", "high", "observed"]].clip(floor).to_numpy().T
-            look = {"color": style.colour(number), "marker": style.marker(number), "markersize": 3}
-            values.fill_between(rows[place], low, high, color=look["color"], alpha=0.15, linewidth=0)
-            values.plot(rows[place], median, label=style.label(str(store)), **look)
+            colour, shape, places = style.colour(number), style.marker(number), rows[place].to_numpy()
+            *band, observed = rows[["low", "median", "high", "observed"]].clip(floor).to_numpy().T
+            values += [Band(places, band[0], band[2], colour, 0.15), Line(places, band[1], colour)]
             # Side by side, as bands that overlap cannot be told apart.
-            times = rows[place] + 0.12 * table[place].max() * ((number + 0.5) / len(stores) - 0.5)
-            ratios.vlines(times, beside(low, observed), beside(high, observed), color=look["color"])
-            ratios.plot(times, beside(median, observed), linestyle="none", **look)
-        values.plot(own[place], own["observed"].clip(floor), "x", color=style.INK, label="data")
-        values.set(title=heading(model, str(output)), yscale=scale)
-        ratios.axhline(beside(1, 1), color=style.INK, linewidth=0.6)
-        ratios.set(xlabel=heading(model, place), yscale=scale)
-    panels[1, 0].set_ylabel("predicted / data" if floor else "predicted − data")
-    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
-    return figure
+            places = places + 0.12 * width * ((number + 0.5) / len(stores) - 0.5)
+            low, median, high = beside(band, observed)
+            bars = joined(
+                [(np.array([at, at]), ends) for at, ends in zip(places, np.c_[low, high], strict=True)]
+            )
+            ratios += [Line(*bars, colour), Dots(places, median, colour, 6, shape=shape)]
+        numbers = own[["observed", "low", "high"]].clip(floor).to_numpy().T
+        values.append(Dots(own[place], numbers[0], style.INK, 8, shape="X"))
+        y, y_beside = (Axis(Scale.around(one, bool(floor))) for one in (numbers, beside(numbers, numbers[0])))
+        graphs.append(Graph(heading(model, str(output)), x, y, values))
+        graphs.append(Graph("predicted / data" if floor else "predicted − data", x, y_beside, ratios))
+    return graphs

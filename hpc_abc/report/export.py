@@ -7,7 +7,9 @@ from matplotlib.figure import Figure
 
 from hpc_abc.files.tables.export import to_csv
 from hpc_abc.report import style
-from hpc_abc.report.blocks import Page, Plot, Table, walk
+from hpc_abc.report.blocks import Chart, Page, PairsPlot, Plot, Table
+from hpc_abc.report.drawing import chart_figure
+from hpc_abc.report.pairs import pairs_figure
 
 MAX_STEM = 50  # characters, of up to 4 bytes each; a file's name may have 255 bytes
 
@@ -23,10 +25,13 @@ def file_name(name: str, suffix: str, taken: set[str]) -> str:
     return candidate
 
 
-def _figure(plot: Plot, synthetic: bool) -> Figure:
-    figure = plot.draw()
-    if plot.marks:
-        plot.marks(figure.axes[0])
+def _figure(block: Chart | Plot | PairsPlot, synthetic: bool) -> Figure:
+    if isinstance(block, Chart):
+        figure = chart_figure(block)
+    elif isinstance(block, PairsPlot):
+        figure = pairs_figure(block.samples, block.names, block.scales, block.point, block.truth, block.grey)
+    else:
+        figure = block.draw()
     if synthetic:
         figure.text(0.998, 0.002, "synthetic data", ha="right", va="bottom", size=6, color=style.ORANGE)
     return figure
@@ -35,8 +40,8 @@ def _figure(plot: Plot, synthetic: bool) -> Figure:
 def files(page: Page, format: str) -> Iterator[tuple[str, bytes]]:
     """Each file's name and content: figures in this format, and tables as CSV."""
     taken: set[str] = set()
-    for block in walk(page.sections):
-        if isinstance(block, Plot):
+    for block in page.blocks:
+        if isinstance(block, Chart | Plot | PairsPlot) and block.name:
             with style.styled():
                 content = style.save(_figure(block, page.synthetic), format)
             yield file_name(block.name, format, taken), content

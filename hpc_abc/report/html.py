@@ -1,51 +1,57 @@
-"""A page as one HTML file, with no script and nothing to fetch."""
+"""A page as one HTML file, with nothing to fetch. It has one fixed script, and can do without."""
 
 import base64
-import re
+import hashlib
+from functools import cache
+from importlib.resources import files
 from typing import NamedTuple
 
 import jinja2
 import pandas as pd
 from markupsafe import Markup
-from matplotlib.figure import Figure
 
 from hpc_abc import __version__
 from hpc_abc.analysis.words import cell
 from hpc_abc.files.tables.export import printable
-from hpc_abc.report import style
-from hpc_abc.report.blocks import Page, Plot, Section, walk
-from hpc_abc.report.panels import sheet
+from hpc_abc.report import charts, reflow, style, svg
+from hpc_abc.report.blocks import Glossary, Page, Section, Table
+from hpc_abc.report.prose import Prose
 
 SIGNATURE = '<meta name="generator" content="hpc_abc report">'
+LONG = 24  # characters in a cell, beyond which it may break anywhere
+# A table that needs more than so many characters in a row becomes a list of cards: on a phone, in a narrow
+# window, or everywhere. The style sheet has the widths.
+CARDS = {"cards-always": 108, "cards-narrow": 72, "cards-phone": 42}
 
 
-class Picture(NamedTuple):
-    width: float  # points
-    height: float
-    address: str  # of the figure as an image, which can neither run anything nor restyle the page
+class Laid(NamedTuple):
+    """A table as text."""
+
+    headings: list[str]
+    rows: list[tuple[str, ...]]
+    numeric: list[bool]
+    cards: str
 
     @classmethod
-    def of(cls, figure: Figure) -> "Picture":
-        content = base64.b64encode(style.save(figure, "svg")).decode()
-        width, height = (figure.get_size_inches() * 72).round(2)
-        return cls(width, height, f"data:image/svg+xml;base64,{content}")
+    def of(cls, table: Table) -> "Laid":
+        frame: pd.DataFrame = table.frame if table.shown is None else table.shown
+        headings = list(map(cell, frame.columns))
+        columns = [list(map(cell, values)) for _, values in frame.items()]
+        needed = sum(_width([heading, *cells]) for heading, cells in zip(headings, columns, strict=True))
+        cards = next((name for name, most in CARDS.items() if needed > most), "")
+        numeric = [dtype.kind in "iuf" for dtype in frame.dtypes]
+        return cls(headings, list(zip(*columns, strict=True)), numeric, cards)
 
 
-def _marks(plot: Plot, backdrop: Picture) -> Markup:
-    """As elements of the page itself: a browser needs 20 ms to open each SVG image, and there may be 500."""
-    assert plot.marks
-    figure = sheet(backdrop.width / 72, backdrop.height / 72)
-    plot.marks(figure.axes[0])
-    # matplotlib escapes all text. Its other ids are hashes of what they name, so they may be repeated.
-    svg = style.save(figure, "svg").decode()
-    return Markup(re.sub(r'<g id="\w+">', "<g>", svg[svg.index("<g ") : svg.rindex("</svg>")]))
+def _width(cells: list[str]) -> int:
+    """Of a column whose text breaks at each space, with its padding."""
+    longest = max((len(word) for text in cells for word in text.split()), default=0)
+    is_long = any(len(text) > LONG for text in cells[1:])
+    return 2 + (18 if is_long else longest)
 
 
-def _numeric(frame: pd.DataFrame) -> list[bool]:
-    return [dtype.kind in "iuf" for dtype in frame.dtypes]
-
-
-def render(page: Page) -> str:
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("hpc_abc.report"),
         autoescape=True,
@@ -53,21 +59,33 @@ def render(page: Page) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"cell": cell, "text": printable, "kind": lambda block: type(block).__name__}
-    blocks = list(walk(page.sections))
+    environment.filters |= {"text": printable, "kind": lambda block: type(block).__name__}
+    script = files("hpc_abc.report").joinpath("templates/page.js").read_text(encoding="utf-8")
+    environment.globals |= {
+        "signature": Markup(SIGNATURE),
+        "version": __version__,
+        "script": Markup(script),
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "laid": Laid.of,
+        "LONG": LONG,
+        "pictures": reflow.pictures,
+        "charts": charts,
+        "svg": svg,
+    }
+    return environment.get_template("page.html")
+
+
+def render(page: Page) -> str:
+    blocks = page.blocks
     sections = [block for block in blocks if isinstance(block, Section)]
-    shared = dict.fromkeys(block.draw for block in blocks if isinstance(block, Plot) and block.marks)
+    terms = [term for block in blocks if isinstance(block, Glossary) for term in block.terms]
+    term_anchors = {term: f"term-{number}" for number, term in enumerate(terms, 1)}
+    sheet_anchors = {sheet.name: f"sheet-{number}" for number, sheet in enumerate(page.sheets, 1)}
     with style.styled():
-        backdrops = {draw: Picture.of(draw()) for draw in shared}
-        return environment.get_template("page.html").render(
+        return _template().render(
             page=page,
-            signature=SIGNATURE,
-            version=__version__,
             anchors={section: f"section-{number}" for number, section in enumerate(sections, 1)},
-            backdrops=backdrops,
-            backdrop_ids={draw: f"backdrop-{number}" for number, draw in enumerate(backdrops, 1)},
-            picture=Picture.of,
-            marks=_marks,
-            full_width=style.WIDTH * 72,
-            numeric=_numeric,
+            term_anchors=term_anchors,
+            index=next((section for section in sections if section.lists_cases), None),
+            prose=Prose(term_anchors, sheet_anchors, page.noun),
         )

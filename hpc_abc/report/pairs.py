@@ -1,5 +1,7 @@
 """The pairs plot of a posterior: each parameter on the diagonal, and each pair below it."""
 
+import base64
+import io
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -7,16 +9,17 @@ from itertools import combinations
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from PIL import Image
 
 from hpc_abc.report.panels import Panel, Scale, add_paths, add_points, label_x, label_y, sheet
-from hpc_abc.report.style import BLUE, FAINT, GREY, ORANGE, WIDTH, label
+from hpc_abc.report.style import BLUE, COLOURS, FAINT, GREY, ORANGE, WIDTH, label
 
 MARGIN = 0.68  # inches, for the ticks and names at the left and the bottom
 GAP = 0.14  # between panels, as a share of their side
 PIXELS = 100  # an inch
 BINS = 30  # an inch
-MAX_DRAWS = 4_000  # more change nothing that can be seen
 MASSES = (0.9, 0.5)
+TRUTH = COLOURS[2]
 _SHADES = np.array([(0, 114, 178, 0), (0, 114, 178, 70), (0, 114, 178, 175)], np.uint8)
 CAPTION = (
     "The diagonal shows each parameter alone. Below it, the dark and light regions hold 50% and 90% of the "
@@ -25,14 +28,14 @@ CAPTION = (
 
 
 def _kernels(shares: np.ndarray, pixels: int) -> np.ndarray:
-    """(pixels, draws): a Gaussian around each draw, reflected at the edges so that they do not fade."""
+    """(pixels, pixels): a Gaussian around each pixel, reflected at the edges so that they do not fade."""
     # Scott's width, or less where the draws form separate modes, which it would merge.
-    steps = np.diff(np.quantile(shares, np.linspace(0.05, 0.95, 10)))
-    width = max(min(shares.std(), 5 * np.median(steps)) * len(shares) ** (-1 / 6), 0.7 / pixels)
-    centres = ((np.arange(pixels) + 0.5) / pixels).astype(np.float32)[:, None]
-    draws = shares.astype(np.float32)
-    distances = (np.array([centres - draws, centres + draws, 2 - centres - draws]) / np.float32(width)) ** 2
-    return np.exp(-0.5 * np.minimum(distances, 60)).sum(axis=0)
+    deciles = np.sort(shares)[(np.linspace(0.05, 0.95, 10) * len(shares)).astype(int)]
+    step = np.sort(np.diff(deciles))[4]
+    width = max(min(shares.std(), 5 * step) * len(shares) ** (-1 / 6) * pixels, 0.7)
+    bell = np.exp(-0.5 * np.minimum((np.arange(2 * pixels) / width) ** 2, 60)).astype(np.float32)
+    i, j = np.ogrid[:pixels, :pixels]
+    return bell[abs(i - j)] + bell[i + j + 1] + bell[2 * pixels - 1 - i - j]
 
 
 def density_regions(density: np.ndarray) -> np.ndarray:
@@ -42,10 +45,38 @@ def density_regions(density: np.ndarray) -> np.ndarray:
     return np.searchsorted(levels, density, side="right")
 
 
+def regions(shares: Sequence[np.ndarray], side: int, pitch: float) -> np.ndarray:
+    """`density_regions` of all pairs as one image, from the bottom left. A panel's `side` is in pixels."""
+    count = len(shares)
+    image = np.zeros((round(pitch * (count - 1)) + side,) * 2, np.uint8)
+    kernels = [_kernels(values, side) for values in shares]
+    pixels = [np.minimum(values * side, side - 1).astype(int) for values in shares]
+    for column, row in combinations(range(count), 2):
+        counts = np.bincount(pixels[row] * side + pixels[column], minlength=side**2).astype(np.float32)
+        density = kernels[row] @ counts.reshape(side, side) @ kernels[column]
+        x, y = round(pitch * column), round(pitch * (count - 1 - row))
+        image[y : y + side, x : x + side] = density_regions(density)
+    return image
+
+
+def as_address(image: np.ndarray) -> str:
+    """Of a PNG file of `regions`."""
+    picture, stream = Image.fromarray(image[::-1]), io.BytesIO()
+    picture.putpalette(_SHADES.tobytes(), "RGBA")
+    picture.save(stream, "png", compress_level=3)
+    return f"data:image/png;base64,{base64.b64encode(stream.getvalue()).decode()}"
+
+
+def histogram(shares: np.ndarray, bins: int) -> tuple[np.ndarray, np.ndarray]:
+    """Its outline, in a square from 0 to 1."""
+    counts = np.bincount(np.minimum(shares * bins, bins - 1).astype(int), minlength=bins)
+    heights = np.concatenate([[0], np.repeat(counts, 2), [0]]) / max(1.1 * counts.max(), 3 * counts.mean())
+    return np.repeat(np.arange(bins + 1) / bins, 2), heights
+
+
 def _histogram(panel: Panel, shares: np.ndarray) -> np.ndarray:
-    counts, edges = np.histogram(shares, int(np.clip(BINS * panel.width, 16, 40)), (0, 1))
-    heights = np.r_[0, np.repeat(counts, 2), 0] / max(1.1 * counts.max(), 3 * counts.mean())
-    return panel._replace(x=Scale(0, 1)).place(np.repeat(edges, 2), heights)
+    bins = int(np.clip(BINS * panel.width, 16, 40))
+    return panel._replace(x=Scale(0, 1)).place(*histogram(shares, bins))
 
 
 @dataclass(frozen=True)
@@ -84,14 +115,9 @@ class Pairs:
         bars = [_histogram(self.panel(i, i), values) for i, values in enumerate(shares)]
         add_paths(axes, [b for i, b in enumerate(bars) if i in grey], facecolor=GREY, alpha=0.45)
         add_paths(axes, [b for i, b in enumerate(bars) if i not in grey], facecolor=BLUE, alpha=0.7)
-        side, whole = round(self._side * PIXELS), int(self.size * PIXELS) + 1
-        kernels = [_kernels(values[:: -(-len(values) // MAX_DRAWS)], side) for values in shares]
-        regions = np.zeros((whole, whole), np.uint8)
-        for column, row in combinations(range(len(shares)), 2):
-            x, y = (round((edge - MARGIN) * PIXELS) for edge in self.panel(column, row)[:2])
-            regions[y : y + side, x : x + side] = density_regions(kernels[row] @ kernels[column].T)
-        low, high = MARGIN, MARGIN + whole / PIXELS
-        axes.imshow(_SHADES[regions], origin="lower", extent=(low, high, low, high), interpolation="none")
+        image = regions(shares, round(self._side * PIXELS), self._pitch * PIXELS)
+        low, high = MARGIN, MARGIN + len(image) / PIXELS
+        axes.imshow(_SHADES[image], origin="lower", extent=(low, high, low, high), interpolation="none")
 
     def draw_point(self, axes: Axes, point: np.ndarray, color: str = ORANGE, marker: str = "o") -> None:
         """Such as the MAP: a line on the diagonal, and a marker in each pair."""
@@ -114,10 +140,14 @@ def pairs_figure(
     names: Sequence[str],
     scales: Sequence[Scale] | None = None,
     point: np.ndarray | None = None,
+    truth: np.ndarray | None = None,
+    grey: Collection[int] = (),
 ) -> Figure:
     """samples is (draws, parameters); up to about 12 parameters are legible. The scales default to theirs."""
     pairs, figure = framed_pairs(names, scales or [Scale.around(values) for values in samples.T])
-    pairs.draw_posterior(figure.axes[0], samples)
+    pairs.draw_posterior(figure.axes[0], samples, grey)
     if point is not None:
         pairs.draw_point(figure.axes[0], point)
+    if truth is not None:
+        pairs.draw_point(figure.axes[0], truth, TRUTH, "X")
     return figure

@@ -1,4 +1,4 @@
-"""Many small panels on one pair of axes. matplotlib needs 20 ms for each of its own, and a sheet has 31."""
+"""Many small panels on one pair of axes. matplotlib needs 20 ms for each of its own."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from hpc_abc.report.style import GREY, round_values, tick_label
 
 TICK = 0.035  # inches
-TICK_FONT = 6
+TICK_FONT = 7
 
 
 class Scale(NamedTuple):
@@ -24,7 +24,7 @@ class Scale(NamedTuple):
     @classmethod
     def around(cls, values: np.ndarray, logarithmic: bool = False) -> "Scale":
         """One that holds all the finite values, with a margin."""
-        values = values[np.isfinite(values)]
+        values = values[np.isfinite(values)] if np.isfinite(values).any() else np.ones(1)
         low, high = (np.log if logarithmic else np.array)([values.min(), values.max()])
         margin = 0.05 * ((high - low) or abs(high) or 1)
         low, high = (np.exp if logarithmic else np.array)([low - margin, high + margin])
@@ -32,7 +32,7 @@ class Scale(NamedTuple):
 
     def share(self, values: ArrayLike) -> np.ndarray:
         """0 at the low end and 1 at the high end. Values beyond them stop there."""
-        inside = np.clip(values, self.low, self.high)
+        inside = np.minimum(np.maximum(values, self.low), self.high)  # np.clip takes three times as long
         if self.logarithmic:
             return np.log(inside / self.low) / np.log(self.high / self.low)
         return (inside - self.low) / (self.high - self.low)

@@ -1,15 +1,14 @@
 """Rank plots and coverage, for the calibration of any model."""
 
-from functools import partial
-
-from matplotlib.figure import Figure
+import numpy as np
 
 from hpc_abc.analysis.calibration import GRID
 from hpc_abc.analysis.validation import RankTests
 from hpc_abc.report import style
-from hpc_abc.report.blocks import Plot, Section, Table
+from hpc_abc.report.blocks import Chart, Section, Table
+from hpc_abc.report.charts import Axis, Band, Graph, Line
+from hpc_abc.report.panels import Scale
 
-COLUMNS = 4
 MOST_DRAWN = 24  # parameters
 _HEADINGS = {
     "coverage_50": "in the 50% interval",
@@ -21,9 +20,9 @@ _HEADINGS = {
 
 def calibration_section(calibration: RankTests) -> Section:
     ranks = (
-        "Where the truth falls within each posterior, against an even spread. Calibrated posteriors keep "
-        "every line inside the band, 95 times in 100. A line that rises and then dips means posteriors that "
-        "are too narrow, the reverse means too wide, and a single hump means a bias."
+        "Where the truth falls within each posterior, as the cumulative share less the even one. "
+        "Calibrated posteriors keep every line inside the band, 95 times in 100. A line that rises and "
+        "then dips means posteriors that are too narrow, the reverse too wide, and a single hump a bias."
     )
     if len(calibration.table) > MOST_DRAWN:
         ranks += f" Only the first {MOST_DRAWN} are drawn."
@@ -32,19 +31,20 @@ def calibration_section(calibration: RankTests) -> Section:
         "have a correlation of 0, and an error (over the truth's spread) of 1."
     )
     table = Table("calibration", coverage, calibration.table, calibration.table.rename(columns=_HEADINGS))
-    return Section("Calibration", [Plot("ranks", ranks, partial(_ranks, calibration)), table])
+    return Section("Calibration", [Chart("ranks", ranks, _ranks(calibration)), table])
 
 
-def _ranks(calibration: RankTests) -> Figure:
+def _ranks(calibration: RankTests) -> list[Graph]:
     names, curves = calibration.table["parameter"][:MOST_DRAWN], calibration.curves
-    rows = -(-len(names) // COLUMNS)
-    figure, panels = style.subplots(rows, COLUMNS, 0.4 + 1.5 * rows, sharey=True)
-    for axes, name, ecdf, inside in zip(panels.flat, names, curves.ecdf.T, curves.inside, strict=False):
-        axes.fill_between(GRID, curves.low - GRID, curves.high - GRID, color=style.FAINT, linewidth=0)
-        axes.plot(GRID, ecdf - GRID, color=style.BLUE if inside else style.ORANGE)
-        axes.set_title(style.label(name) + ("" if inside else ": outside"))
-    for axes in panels.flat[len(names) :]:
-        axes.set_axis_off()
-    figure.supxlabel("rank of the truth", size=8)
-    figure.supylabel("cumulative share, less the even one", size=8)
-    return figure
+    band = Band(GRID, curves.low - GRID, curves.high - GRID, style.GREY)
+    x = Axis(Scale(0, 1), "rank of the truth")
+    y = Axis(Scale.around(np.array([curves.low, curves.high, *curves.ecdf.T]) - GRID))
+    return [
+        Graph(
+            style.label(name) + ("" if inside else ": outside"),
+            x,
+            y,
+            [band, Line(GRID, ecdf - GRID, style.BLUE if inside else style.ORANGE)],
+        )
+        for name, ecdf, inside in zip(names, curves.ecdf.T, curves.inside, strict=False)
+    ]

@@ -11,8 +11,7 @@ import numpy as np
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, Locator, LogLocator, MaxNLocator, NullLocator
-from numpy.typing import ArrayLike
+from matplotlib.ticker import FuncFormatter, Locator, LogFormatter, LogLocator, MaxNLocator, NullLocator
 
 from hpc_abc.files.tables.export import printable
 
@@ -79,13 +78,6 @@ def jitter(count: int) -> np.ndarray:
     return ((np.arange(count) * 0.618034 + 0.5) % 1 - 0.5) / 2
 
 
-def dots(axes: Axes, x: ArrayLike, y: ArrayLike, crowd: int, **look: Any) -> None:
-    """Points, smaller where about `crowd` of them share one place. Very many become an image."""
-    size = float(np.clip(9 / max(crowd, 1) ** 0.3, 1.5, 5))
-    defaults: Look = {"marker": "o", "markersize": size, "markeredgewidth": 0.6, "alpha": 0.8}
-    axes.plot(x, y, linestyle="none", rasterized=np.size(x) > 1000, **defaults | look)
-
-
 def intervals(axes: Axes, places: np.ndarray, *estimate: np.ndarray, **look: Any) -> None:
     """Each value, then its low and high end, along x."""
     (value, low, high), look = estimate, {"color": BLUE, "marker": "o"} | look
@@ -122,7 +114,8 @@ def round_values(low: float, high: float, logarithmic: bool, most: int) -> np.nd
 def label_log_axes(figure: Figure) -> None:
     for axes in figure.axes:
         for axis in (axes.xaxis, axes.yaxis):
-            if axis.get_scale() == "log":  # matplotlib's own labels for these need mathtext
+            # matplotlib's own labels for these need mathtext.
+            if axis.get_scale() == "log" and isinstance(axis.get_major_formatter(), LogFormatter):
                 low, high = sorted(axis.get_view_interval())
                 axis.set_ticks(round_values(low, high, logarithmic=True, most=6))
                 axis.set_major_formatter(FuncFormatter(tick_label))

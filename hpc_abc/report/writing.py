@@ -1,6 +1,8 @@
 """From any store to its page, and to its figures and tables as files."""
 
 import os
+from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 from hpc_abc import registry
@@ -9,6 +11,7 @@ from hpc_abc.files.atomic import replacing, write_all
 from hpc_abc.files.stores import hdf5
 from hpc_abc.report import export, html
 from hpc_abc.report.blocks import Page
+from hpc_abc.wording import listed
 
 
 def check_outputs(out: Path, folder: Path | None) -> None:
@@ -28,8 +31,19 @@ def check_outputs(out: Path, folder: Path | None) -> None:
 
 def _is_replaceable(path: Path) -> bool:
     with path.open("rb") as file:
-        start = file.read(200)
+        start = file.read(500)
     return not start or html.SIGNATURE.encode() in start
+
+
+def _day(file: Path) -> str:
+    day = date.fromtimestamp(file.stat().st_mtime)
+    return f"{day.day} {day:%B %Y}"
+
+
+def source(*files: Path) -> str:
+    """Their names and the days on which they were written, so that the same files give the same page."""
+    dated = (f"{file.name} ({_day(file)})" for file in files)
+    return f"From {listed(dated)}."
 
 
 def write_page(page: Page, out: Path, folder: Path | None = None, format: str = "pdf") -> None:
@@ -53,4 +67,5 @@ def write_report(
     if options and kind not in ("study", "inference"):
         raise InputError(f"--reference needs groups of cases, but {store} is a store of the kind {kind!r}")
     check_outputs(out, folder)
-    write_page(registry.resolve(registry.PAGES[kind])(store, **options), out, folder, format)
+    page = registry.resolve(registry.PAGES[kind])(store, **options)
+    write_page(replace(page, source=source(store)), out, folder, format)

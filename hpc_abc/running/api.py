@@ -42,6 +42,7 @@ def infer(
     method: str = "auto",
     batched: bool | int = False,
     time_limit: float | None = None,
+    page: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     reuse: str | Path | tuple[Any, Any] | None = None,
     quiet: bool = False,
@@ -77,6 +78,7 @@ def infer(
         batched: The simulator takes theta (n, parameters) and returns n results. A number sets the most
             rows in a call; True is 64.
         time_limit: Seconds after which a simulation is ended, and counts as failed.
+        page: Your words for the store's report: a `title`, and dicts of `units` and `meanings` by name.
         out: A store to write. The same call resumes after any stop, or reads the finished store.
             With more `simulations` it extends the finished run, and simulates only the difference.
         reuse: An earlier store of the same simulator. Each data set that is unchanged keeps its posterior,
@@ -85,6 +87,7 @@ def infer(
     """
     settings = {"particles": particles, "simulations": simulations, "seed": seed, "method": method}
     settings |= {"noise": noise, "learn": learn, "pilot": pilot, "batched": batched, "time_limit": time_limit}
+    settings["page"] = page or {}
     cases = observed, conditions, groups, covariates, keep
     functions = simulator, summary, distance, constraint
     result = _launch(functions, prior, cases, settings, workers, out, quiet, reuse)

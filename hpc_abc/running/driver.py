@@ -51,7 +51,8 @@ def _finished(request: Request, out: Path) -> Result:
     if format1.is_unverified(result, request.model):
         warning = f"{out} was not computed again, and {format1.UNVERIFIED}. If it has, choose another output."
         return result.with_(replace(one, warnings=(*one.warnings, warning)) for one in result.values())
-    if result.model.settings.diagnosis == request.model.settings.diagnosis:
+    old, new = result.model.settings, request.model.settings
+    if all(getattr(old, key, None) == getattr(new, key, None) for key in ("diagnosis", "page")):
         return result
     # Only the way to read it has changed. The request has the cases as a store may hold them now.
     cases = result.cohort.cases if request.validation else request.own.cases

@@ -95,23 +95,24 @@ def test_one_unnamed_data_set_gets_a_short_page(shift):
     result = made_up_result([Case(ONLY, np.array([0.1, -0.4, 0.3, 0.5]) + shift)])
     page = result_page(result)
     text = html.render(page).partition("<body>")[2]
-    assert ("does not fit" in text, "No warnings" in text) == (shift > 0, shift == 0)
-    assert "group" not in text and "donor" not in text and len(page.sections) == 3
+    assert ("does not fit" in text, "no sign of trouble" in text) == (shift > 0, shift == 0)
+    assert "group" not in text and "donor" not in text and len(page.sections) == 4
     assert named(page, Table)["estimates"].frame["mean"][0] == pytest.approx(result.first["a"].mean())
     unwarned = result.with_([replace(result.first, fit=Fit(0.001, True), warnings=())])
-    assert "No warnings" not in html.render(result_page(unwarned))
+    assert "no sign of trouble" not in html.render(result_page(unwarned))
 
 
 @pytest.mark.parametrize(
     ("shapes", "parameters", "said"),
     [
         ([2000] * 2, 200, "Only the first 8 of the 200 parameters"),
-        ([(2, 3), 4, ()], 1, "c2 (a)"),
-        ([2] * 501, 1, "Only the first 24 of the 501 data sets"),
+        ([(2, 3), 4, ()], 1, "<h2>c2</h2>"),
+        ([2] * 31, 1, "Only 30 of the 31 data sets"),
     ],
     ids=["wide", "ragged", "many"],
 )
-def test_any_size_and_shape_gets_a_page(shapes, parameters, said):
+def test_any_size_and_shape_gets_a_page(shapes, parameters, said, monkeypatch):
+    monkeypatch.setattr("hpc_abc.report.sections.tables.MOST_ROWS", 30)
     prior = {f"p{i}": stats.norm() for i in range(parameters)}
     text = html.render(result_page(made_up_result(normal_cases(shapes), prior, draws=20)))
     assert said in text and " nan" not in text and len(text) < 3e6

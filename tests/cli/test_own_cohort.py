@@ -1,6 +1,7 @@
 """Every command that reads results, on a user's cohort whose subjects all have times of their own."""
 
 import io
+import re
 from dataclasses import replace
 from html import unescape
 
@@ -108,11 +109,20 @@ def test_new_subjects_are_judged_and_a_new_dose_is_no_oddity(store, tmp_path):
     rng = np.random.default_rng(5)
     rows = [subject_rows(name, "slow", dose, rng) for name, dose in (("usual", 4), ("high dose", 40))]
     new = write_table(tmp_path / "new.csv", [*rows, subject_rows("fast", "slow", 4, rng, rate=0.9)])
-    done = command("diagnose", store, new, "--workers", 1, "--format", "csv")
+    done = command("diagnose", store, new, "--workers", 1, "--format", "csv", "--out", tmp_path / "x.html")
     verdicts = pd.read_csv(io.StringIO(done.stdout), keep_default_na=False)
     assert list(verdicts["verdict"]) == ["slow", "slow", ""]
     assert verdicts["withheld"][2].startswith("unlike anyone in the study: conc at hours")
     assert "For high dose, only the parameters" in done.stderr
+    usual, _, fast = unescape((tmp_path / "x.html").read_text(encoding="utf-8")).split('class="sheet"')[1:]
+    assert "most like slow" in usual and "From new.csv (" in usual and "unlike anyone in the study" in fast
+    assert "Unusual beside the" in fast and "log_ke is above the usual range" in fast
+    for arguments, fault in (
+        ([new, "--out", new], "is not a report"),
+        (["--out", "x"], "sheets of NEW cases"),
+    ):
+        with pytest.raises(InputError, match=fault):
+            command("diagnose", store, *arguments)
 
 
 def test_scores_and_bands(store, tmp_path):
@@ -127,8 +137,12 @@ def test_the_page_is_in_the_users_names(store, tmp_path):
         "report", store, "--out", tmp_path / "page.html", "--export", tmp_path / "files", "--figures", "svg"
     )
     text = unescape((tmp_path / "page.html").read_text(encoding="utf-8"))
-    assert "log_ke differs between the groups" in text and "The model fits all 14 data sets" in text
-    assert "donor" not in text.partition("<body>")[2] and text.count('<use href="#backdrop') == 14
+    assert (
+        re.search(r"log_ke is about \S+ lower in slow than in", text)
+        and "The model fits all 14 data sets" in text
+    )
+    assert "donor" not in text.partition("<body>")[2] and text.count('class="sheet"') == 14
+    assert '<div class="x-title">Time</div>' in text and '<th scope="col">Subject</th>' in text
     ours, theirs = pd.read_csv(tmp_path / "files" / "cohort.csv"), pd.read_csv(store.with_suffix(".csv"))
     assert (
         ours[["hours", "conc", "dose"]].to_numpy().tolist()
@@ -141,5 +155,5 @@ def test_a_posteriors_own_warning_and_versions_reach_the_page(store, tmp_path):
     result["S3"] = replace(result["S3"], warnings=("its outputs were pooled.",), versions={"numpy": "0.1"})
     page = page_of(result, tmp_path)
     assert "S3: its outputs were pooled." in opening(page) and "estimates" not in named(page, Table)
-    assert "good" not in [note.tone for note in page.sections[1].blocks]
+    assert "good" not in [note.tone for note in page.sections[1].blocks[1:]]
     assert "S3: computed with numpy 0.1." in page.sections[-1].blocks

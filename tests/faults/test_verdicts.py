@@ -1,6 +1,5 @@
 """Answers that once were wrong and unwarned, through the command line. All donors are synthetic."""
 
-import html
 import io
 import re
 from dataclasses import replace
@@ -8,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from support.reports import stored
+from support.reports import stored, text_of
 from support.studies import made_up_study, rechecked, records, with_donors
 from typer.testing import CliRunner
 
@@ -62,7 +61,7 @@ def table(*arguments):
 
 def page(store):
     run("report", store, "--out", store.with_suffix(".html"))
-    return html.unescape(store.with_suffix(".html").read_text(encoding="utf-8"))
+    return text_of(store.with_suffix(".html"))
 
 
 @pytest.fixture(scope="module")

@@ -6,13 +6,17 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hpc_abc.analysis import words
 from hpc_abc.files.tables.export import printable
-from hpc_abc.report import html, style
-from hpc_abc.report.blocks import Links, Note, Page, Plot, Section, Table
+from hpc_abc.report import charts, html, reflow, style, svg
+from hpc_abc.report.blocks import Chart, Glossary, Note, Page, Plot, Section, Sheet, Table
+from hpc_abc.report.charts import Axis, Band, Dots, Graph, Key, Line
+from hpc_abc.report.panels import Scale
+from hpc_abc.report.prose import Prose
 from hpc_abc.wording import listed
 
 
@@ -30,8 +34,12 @@ class Parsed(HTMLParser):
 
 
 def page_with(name):
-    inner = Section(name, [name, Note(name, name), Table(name, name, pd.DataFrame({name: [name]}))])
-    return Page(name, name, [Section(name, [Links([inner]), inner])])
+    axis = Axis(Scale(0, 1), name)
+    strip = Graph(name, axis, None, [], name, remark=name, details=[name])
+    blocks = [name, Note(name, name), Table(name, name, pd.DataFrame({name: [name]}), names_cases=True)]
+    blocks += [Chart(name, name, [one], [Key(name, "red")]) for one in (strip, strip._replace(y=axis))]
+    sections = [Section(name, [Section(name, blocks, folded=True), Glossary({"term": name})])]
+    return Page(name, name, sections, sheets=[Sheet(name, name, blocks)], source=name)
 
 
 def line_named(name):
@@ -43,7 +51,7 @@ def line_named(name):
 
 def texts_of_figure(name):
     text = html.render(Page("", "", [Section("", [Plot(name, name, lambda: line_named(name))])]))
-    (content,) = re.findall(r"data:image/svg\+xml;base64,([^\"]+)", text)
+    content, _ = re.findall(r"data:image/svg\+xml;base64,([^\"]+)", text)
     root = ElementTree.fromstring(base64.b64decode(content))
     return [element.text.strip() for element in root.iter("{http://www.w3.org/2000/svg}text")]
 
@@ -53,11 +61,9 @@ PIECES = ["<b>", "</table>", "<!--", '"', "'", "&amp;", "{{ 7 }}", "\0", "\u202e
 
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".join))
 def test_a_name_is_text_wherever_it_stands(name):
-    plain, awkward = Parsed(html.render(page_with("x"))), Parsed(html.render(page_with(name)))
+    plain, awkward = Parsed(html.render(page_with("xyz"))), Parsed(html.render(page_with(name)))
     assert awkward.tags == plain.tags
-    assert awkward.texts == [
-        re.sub(r"^( ?)x$", lambda m: m[1] + printable(name), text) for text in plain.texts
-    ]
+    assert awkward.texts == [text.replace("xyz", printable(name)) for text in plain.texts]
 
 
 def test_a_name_is_text_in_a_figure_whatever_the_users_own_style():
@@ -97,3 +103,50 @@ def test_an_axis_has_a_few_ticks_inside_it(low, ratio, logarithmic, most):
     ticks = style.round_values(low, low * ratio, logarithmic, most)
     assert 1 <= len(ticks) <= most
     assert low * (1 - 1e-8) <= ticks.min() and ticks.max() <= low * ratio * (1 + 1e-8)
+
+
+@given(st.floats(-1e6, 1e6), st.floats(1e-3, 1e7), st.integers(12, 40))
+def test_labels_side_by_side_leave_each_other_room(low, width, room):
+    scale = Scale(low, low + width)
+    places, labels = zip(*charts.ticks(Axis(scale), room, stacked=False), strict=True)
+    assert (room * np.diff(scale.share(places)) > max(map(len, labels))).all()
+
+
+def test_marks_lie_where_their_values_do_and_break_at_gaps():
+    marks = [Line([1, 10, np.nan, 100], [0, 1, 1, 2]), Band([1, 100], 0, [1, 9]), Dots(10, 2, shape="s")]
+    drawn = svg.marks(Graph("", Axis(Scale(1, 100, logarithmic=True)), Axis(Scale(0, 4)), marks))
+    line, band, _ = re.findall(r' d="([^"]*)"', drawn)
+    assert (line, band) == ("M0 1000 500 750M1000 500", "M0 1000 1000 1000 1000 0 0 750")
+    assert 'x="50.0%" y="50.0%"' in drawn
+
+
+@pytest.mark.parametrize(
+    "text, linked",
+    [
+        ("It does not fit 3 of the 12 donors, so they mean little: 3, 12 and D5-.", ["3", "12", "D5-"]),
+        ("In 3 (low by 12%), D5+ and 12 others, the value at 3 s is 3.12, in 3 donors.", ["3", "D5+"]),
+        ("Possibly mistyped: D5 size at 12 s. D5- and 3 have the same row.", ["D5", "D5-", "3"]),
+    ],
+)
+def test_listed_cases_are_links_and_numbers_are_not(text, linked):
+    prose = Prose({}, dict.fromkeys(("3", "12", "D5", "D5-", "D5+"), "here"), "donor")
+    assert re.findall('<a href="#here">(.*?)</a>', prose(text, names_cases=True)) == linked
+    assert "".join(Parsed(prose(text, names_cases=True)).texts) == text == prose(text)
+
+
+def test_a_term_links_to_its_meaning_once_and_code_loses_its_backticks():
+    text = Prose({"prior": "t", "a": "u"}, {}, "case")("a priority of priors, a prior: use `run <x>`")
+    assert (
+        text == 'a priority of <a class="term" href="#t">priors</a>, a prior: use <code>run &lt;x&gt;</code>'
+    )
+
+
+def test_on_a_phone_each_panel_has_a_row_and_its_own_labels():
+    with style.styled():
+        figure, grid = style.subplots(2, 2, 3, sharey=True)
+        grid[0, 0].set_ylabel("height")
+        grid[1, 1].set_axis_off()
+        wide, narrow = reflow.pictures(figure)
+    assert narrow.width <= 358 < wide.width <= 896
+    assert [axes.get_ylabel() for axes in figure.axes] == ["height"] * 3
+    assert len({axes.get_position().y0 for axes in figure.axes}) == 3

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.reports import named, opening, page_of
+from support.reports import named, opening, page_of, sheets
 from support.studies import made_up_study, rechecked, records, simulated, with_donors, with_fields
 
 from hpc_abc.analysis.comparisons import group_tests
@@ -13,7 +13,7 @@ from hpc_abc.analysis.posteriors import Posteriors, map_table
 from hpc_abc.models.platelet import PARAMETERS
 from hpc_abc.models.platelet.donors import Donor
 from hpc_abc.report import html
-from hpc_abc.report.blocks import Plot, Table
+from hpc_abc.report.blocks import Chart, PairsPlot, Table
 from hpc_abc.summaries import Learned, apply, dssl
 
 TWO_GROUPS = {"healthy": 12, "ill": 12}
@@ -27,10 +27,13 @@ def planted(tmp_path_factory):
 
 def test_a_planted_difference_is_named_with_its_direction_and_size(planted):
     words = opening(planted[1])
-    assert "vNAP differs between the groups" in words and words.count("differs") == 1
-    ratio = re.search(r"higher in ill than in healthy, with a ratio of (\S+)", words)[1]
-    assert float(ratio) == pytest.approx(2, rel=0.1)
+    lead = r"The speed of non-activated platelets \(vNAP\) is about (\S+)% higher in ill than in healthy"
+    assert float(re.match(lead, words)[1]) == pytest.approx(100, abs=20) and words.count("is about") == 1
+    typical = re.search(r"typically (\S+) m/s, against (\S+) m/s", words).groups()
+    assert list(map(float, typical)) == pytest.approx([2.6e-4, 1.3e-4], rel=0.1)
     assert "tell ill from healthy better than chance" in words and "raw measurements" in words
+    (strip,) = named(planted[1], Chart)["effect sizes"].graphs
+    assert (strip.symbol, strip.remark, strip.marks[-1].x) == ("vNAP", "differs", pytest.approx(2, rel=0.1))
     assert "The model fits all 24 donors" in words and "not a medical device" in words
     assert not any(
         fault in words for fault in ("Do not rely", "mistyped", "did not finish", "labels shaped", "shear")
@@ -40,10 +43,9 @@ def test_a_planted_difference_is_named_with_its_direction_and_size(planted):
 def test_labels_that_mean_nothing_find_nothing(tmp_path):
     study = with_donors(made_up_study({"": 24}), lambda d: replace(d, group="ab"[int(d.name[1:]) % 2]))
     words = opening(page_of(study, tmp_path))
-    assert (
-        "No parameter differs clearly" in words
-        and "not proven that the parameters can tell b from a" in words
-    )
+    assert "Nothing differs clearly between b and a." in words
+    assert "The best-measured parameter, the speed of non-activated platelets (vNAP), could be" in words
+    assert "not proven that the model's test can tell b from a" in words
 
 
 def page_with_p(monkeypatch, folder, overall, pairs):
@@ -60,16 +62,17 @@ def page_with_p(monkeypatch, folder, overall, pairs):
 def test_either_side_of_the_level_reads_as_borderline(monkeypatch, tmp_path, p):
     page = page_with_p(monkeypatch, tmp_path, p, p)
     words = opening(page)
-    assert words.startswith("vNAP may differ between the groups: the evidence is borderline")
-    assert "No parameter differs" not in words and "disagrees" not in words
+    assert re.match(r"The speed of non-activated platelets \(vNAP\) may be about \S+ times as high", words)
+    assert "The evidence is borderline" in words
+    assert "Nothing differs" not in words and "disagrees" not in words
     assert set(named(page, Table)["differing parameters"].frame.iloc[:, 1]) == {"vNAP (borderline)"}
 
 
 @pytest.mark.parametrize("pairs", [0.01, 0.5])
 def test_a_pair_that_differs_is_named_though_all_groups_do_not(monkeypatch, tmp_path, pairs):
     words = opening(page_with_p(monkeypatch, tmp_path, 0.2, pairs))
-    assert "No parameter differs clearly" in words and "The published test disagrees" in words
-    assert ("higher in c than in b" in words) == ("number of pairs" in words) == (pairs < 0.05)
+    assert ("Nothing differs clearly" in words) == (pairs > 0.05) and "The published test disagrees" in words
+    assert ("in c as in healthy" in words) == ("number of pairs" in words) == (pairs < 0.05)
 
 
 def test_the_tables_are_those_of_the_commands(planted):
@@ -80,12 +83,12 @@ def test_the_tables_are_those_of_the_commands(planted):
 
 def test_uninformed_parameters_are_marked_beside_every_map(planted):
     page, expected = planted[1], [True] * 6 + [False]
-    assert "say little about pAd, pAg, pT, pF, aT and vAP." in opening(page)
+    assert "the data leave 6 parameters open. They say little about the adhesion rate" in opening(page)
     tables = named(page, Table)
     assert ["†" in name for name in tables["group tests"].shown["parameter"]] == expected
     assert ["†" in value for value in tables["maps"].shown.iloc[0, 2:]] == expected
-    assert ["†" in value for value in tables[""].frame.iloc[0, 1:]] == expected  # the last donor's own
-    assert ["†" in axes.get_title() for axes in named(page, Plot)["box plots"].draw().axes[:7]] == expected
+    assert ["†" in graph.symbol for graph in named(page, Chart)["box plots"].graphs] == expected
+    assert named(page, PairsPlot)["donor D0"].grey == [0, 1, 2, 3, 4, 5]
 
 
 def test_a_model_that_does_not_fit_is_the_first_thing_said(tmp_path):
@@ -103,9 +106,12 @@ def test_a_slip_an_unfinished_run_and_a_confounder_are_named(tmp_path):
     words = opening(page)
     assert "mistyped in the study: D1 size at 20 s" in words and "D2: the budget" in words
     assert "a possible cause of any difference: shear" in words
-    own = {section.title: section.blocks[0] for section in page.sections[-2].blocks[3:]}
-    assert "mistyped" in own["D1 (a)"].text and "did not finish" in own["D2 (a)"].text
-    assert isinstance(own["D0 (a)"], Plot)
+    assert "The groups are not alike in shear." in words and "a has 6 with a; b has 6 with b" in words
+    own = sheets(page)
+    assert own["D1"].startswith("The value of size at 20 s may be mistyped")
+    assert own["D2"].startswith("The computation did not finish")
+    assert "mistyped" not in own["D0"] and "finish" not in own["D0"]
+    assert '<a href="#sheet-2">D1</a> ' in html.render(page)
 
 
 def test_dssl_shows_its_plane_and_says_that_it_saw_the_labels(tmp_path):
@@ -114,13 +120,11 @@ def test_dssl_shows_its_plane_and_says_that_it_saw_the_labels(tmp_path):
     learned = Learned(*dssl.learn(x, [case.group for case in study.cohort.cases], neighbours=2), times)
     page = page_of(study.with_(learned=learned), tmp_path)
     assert opening(page).startswith("Do not rely") and "cannot be scored fairly" in opening(page)
-    plots = named(page, Plot)
-    points = np.vstack([line.get_xydata() for line in plots["learned plane"].draw().axes[0].lines])
+    plots = named(page, Chart)
+    points = np.vstack([np.c_[dots.x, dots.y] for dots in plots["learned plane"].graphs[0].marks])
     np.testing.assert_allclose(points, apply(learned.summary, x))
-    assert [axes.get_title().split()[0] for axes in plots["projection of the maps"].draw().axes] == [
-        "true",
-        "shuffled",
-    ]
+    assert [one.title.split()[0] for one in plots["projection of the maps"].graphs] == ["true", "shuffled"]
+    assert all("no verdict: its group's label has shaped" in words for words in sheets(page).values())
 
 
 @pytest.mark.parametrize(
@@ -132,13 +136,13 @@ def test_a_store_with_a_truth_has_rank_plots(tmp_path, draw, verdict):
     page = page_of(with_fields(study, truth=truth), tmp_path)
     assert verdict in opening(page)
     assert "Calibration" in [section.title for section in page.sections]
-    assert len([axes for axes in named(page, Plot)["ranks"].draw().axes if axes.lines]) == len(PARAMETERS) + 1
+    assert len(named(page, Chart)["ranks"].graphs) == len(PARAMETERS) + 1
 
 
 def test_one_truth_shows_repeatability_instead(tmp_path):
     study = made_up_study({"": 3})
     page = page_of(with_fields(study, truth=[study.first.samples[0]] * 3), tmp_path)
-    assert "repeatability" in named(page, Table) and "ranks" not in named(page, Plot)
+    assert "repeatability" in named(page, Table) and "ranks" not in named(page, Chart)
     assert "how repeatable" in html.render(page)
 
 
@@ -165,7 +169,7 @@ def collapsed(study):
 @pytest.mark.parametrize(
     "study, said",
     [
-        (made_up_study({"": 1}), "no donor has a group"),
+        (made_up_study({"": 1}), "What the data say"),
         (made_up_study({"only": 2}), "every labelled donor is in 'only'"),
         (made_up_study({"a": 1, "b": 1, "": 1}), "No test for a new donor could be scored"),
         (with_donors(made_up_study({"": 21}), lambda d: replace(d, group=d.name)), "past the limit of 20"),
@@ -178,4 +182,4 @@ def collapsed(study):
 def test_unusual_studies_get_a_whole_page(tmp_path, study, said):
     page = page_of(study, tmp_path)
     assert said in opening(page) and "nan" not in opening(page)
-    assert html.render(page).count('<use href="#backdrop') == len(study)
+    assert html.render(page).count('class="sheet"') == len(study)

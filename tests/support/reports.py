@@ -1,9 +1,11 @@
 """Stores for the report's tests, and what a page says."""
 
+import html
+import re
 from dataclasses import replace
 
 from hpc_abc.files.stores.result import write_result
-from hpc_abc.report.blocks import Note, Plot, Section, Table, walk
+from hpc_abc.report.blocks import Note, walk
 from hpc_abc.running.reading import page
 
 AWKWARD_DONORS = [
@@ -35,12 +37,26 @@ def page_of(study, folder):
     return page(stored(study, folder))
 
 
+def text_of(path):
+    """Of a written page, without its links."""
+    return html.unescape(re.sub(r"</?a\b[^>]*>", "", path.read_text(encoding="utf-8")))
+
+
+def words_of(blocks):
+    """Of their notes and paragraphs."""
+    texts = (f"{x.lead} {x.text}" if isinstance(x, Note) else x for x in walk(blocks))
+    return " ".join(text for text in texts if isinstance(text, str))
+
+
 def opening(page):
     """The words of the first two sections."""
-    blocks = [block for block in walk(page.sections[:2]) if not isinstance(block, Section)]
-    return " ".join(f"{block.lead} {block.text}" if isinstance(block, Note) else block for block in blocks)
+    return words_of(page.sections[:2])
+
+
+def sheets(page):
+    """The words of each, by its name."""
+    return {sheet.name: words_of(sheet.blocks) for sheet in page.sheets}
 
 
 def named(page, kind):
-    assert kind in (Plot, Table)
-    return {block.name: block for block in walk(page.sections) if isinstance(block, kind)}
+    return {block.name: block for block in page.blocks if isinstance(block, kind)}

@@ -27,6 +27,9 @@ def command(
     job: Annotated[
         Path | None, typer.Option(metavar="JOB.toml", help="The store's job file, if it names a program.")
     ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a page, with a sheet for each new case.")
+    ] = None,
     adjust: AdjustOption = None,
     workers: WorkersOption = None,
     format: FormatOption = Format.table,
@@ -37,11 +40,13 @@ def command(
     from hpc_abc.running.reading import with_chains
 
     question = Question(adjusted_columns(adjust))
+    if new is None and out:
+        raise InputError("--out writes the sheets of NEW cases. For those of the study, use `hpc-abc report`")
     if new is None:
         exit_quickly()
         with_chains(lambda pool: _score(pool, source, reference, question, format), workers)
     else:
-        launch(lambda pool: _give_verdicts(pool, source, new, job, reference, question, format), workers)
+        launch(lambda pool: _give_verdicts(pool, source, new, job, out, reference, question, format), workers)
 
 
 def _score(pool: "Pool", source: Path, reference: str | None, question: "Question", format: Format) -> None:
@@ -66,6 +71,7 @@ def _give_verdicts(
     source: Path,
     new: Path,
     job: Path | None,
+    out: Path | None,
     reference: str | None,
     question: "Question",
     format: Format,
@@ -77,8 +83,12 @@ def _give_verdicts(
     from hpc_abc.running.asking import ask_scorer
     from hpc_abc.running.cohort_model import new_likelihoods
     from hpc_abc.running.driver import infer_more
-    from hpc_abc.running.reading import judged, read_posteriors
+    from hpc_abc.running.reading import judged, read_posteriors, write_sheets
 
+    if out:
+        from hpc_abc.report.writing import check_outputs
+
+        check_outputs(out, None)
     known = read_posteriors(source).against(reference)
     if known.result is None:
         raise InputError(
@@ -92,7 +102,8 @@ def _give_verdicts(
     check_study(known, scorer)
     note(*cohort.notes)
     likelihoods_fn = partial(new_likelihoods, pool, known.result, scorer.fit.design) if scorer else None
-    table = verdict_table(known, infer_more(pool, known.result, model, cohort), scorer, likelihoods_fn)
+    inferred = infer_more(pool, known.result, model, cohort)
+    table = verdict_table(known, inferred, scorer, likelihoods_fn)
     if brief := format is Format.table:
         print_verdicts(table)
     else:
@@ -108,4 +119,8 @@ def _give_verdicts(
             f"range: too few of its {model.noun}s have the same conditions and shape to compare raw values."
         )
     note("Probabilities and error rates take all of the study's groups as equally common.")
-    note(*notes, *diagnosis_notes(judged(pool, known), scorer, brief))
+    known = judged(pool, known)
+    note(*notes, *diagnosis_notes(known, scorer, brief))
+    if out:
+        write_sheets(known, scorer, inferred, table, (new, source), out)
+        note(f"Wrote {out}.")

@@ -243,8 +243,9 @@ class Platelets(Model):
 
     introduction = (
         "A donor's blood runs over a plate, where platelets stick and form clusters. A model of that process "
-        "has seven parameters."
+        "is fitted to each donor. It has seven parameters: rates and speeds that cannot be measured directly."
     )
+    terms = {"shear": "a setting of the instrument: how strongly the blood flows over the plate"}  # noqa: RUF012
     finer_labels, most_compared = ("subgroup",), MAX_PREDICTIVE
     instrument_settings = ("shear",)
     usual_spread = 0.35  # the priors span up to 400-fold, for disease; this is about twofold between people

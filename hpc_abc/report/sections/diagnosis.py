@@ -1,16 +1,15 @@
 """Held-out scores of a test for a new case, beside those of the raw measurements."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from hpc_abc.analysis.diagnosis import COHORT_MODEL, scorer_notes
 from hpc_abc.analysis.held_out import SMALLEST_GROUP
 from hpc_abc.analysis.words import hundredths, interval
-from hpc_abc.report import style
-from hpc_abc.report.blocks import Block, Note, Plot, Section, Table
+from hpc_abc.report import charts, style
+from hpc_abc.report.blocks import Block, Chart, Note, Section, Table
+from hpc_abc.report.charts import Axis, Graph, Key, Mark
+from hpc_abc.report.panels import Scale
 from hpc_abc.report.sections.tables import Tables
 
 SCORES = {"auc": "AUC", "sensitivity": "sensitivity", "specificity": "specificity"}
@@ -51,12 +50,8 @@ def diagnosis_section(tables: Tables, table: pd.DataFrame) -> Section:
         "figures are too hopeful for a new one."
     )
     blocks += [
-        Plot(
-            "diagnosis",
-            "Held-out scores with 95% intervals. The dotted line is chance.",
-            partial(_scores, table),
-        ),
-        Table("diagnosis", "The same as numbers.", table, shown),
+        _chart(table),
+        Table("diagnosis", "All the scores, with 95% intervals.", table, shown),
         Table("", published, in_sample),
     ]
     return Section(f"A test for a new {noun}", blocks)
@@ -66,20 +61,15 @@ def _intervals(table: pd.DataFrame, score: str) -> np.ndarray:
     return table[[score, f"{score}_low", f"{score}_high"]].to_numpy()
 
 
-def _scores(table: pd.DataFrame) -> Figure:
-    places, groups = pd.factorize(table["group"])
+def _chart(table: pd.DataFrame) -> Chart:
     looks = {name: look for name, look in _LOOKS.items() if name in set(table["classifier"])}
-    offsets = 0.2 * (np.arange(len(looks)) - (len(looks) - 1) / 2)
-    figure, (panels,) = style.subplots(1, 3, min(9, 1 + 0.55 * len(groups)), sharey=True)
-    for axes, (score, title) in zip(panels, SCORES.items(), strict=True):
-        for step, (name, (colour, marker)) in enumerate(looks.items()):
-            own = (table["classifier"] == name).to_numpy()
-            values = _intervals(table[own], score).T
-            style.intervals(
-                axes, places[own] + offsets[step], *values, color=colour, marker=marker, label=name
-            )
-        axes.set(title=title, xlim=(-0.03, 1.03), ylim=(len(groups) - 0.5, -0.5))
-    panels[0].axvline(0.5, color=style.GREY, linestyle=":", linewidth=0.8)
-    panels[0].set_yticks(range(len(groups)), map(style.label, groups))
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    return figure
+    x, graphs = Axis(Scale(0, 1), "AUC"), []
+    for group, rows in table.groupby("group", sort=False):
+        marks: list[Mark] = [charts.rule(0.5, len(looks))]
+        for name, ends in zip(rows["classifier"], _intervals(rows, "auc"), strict=True):
+            marks += charts.estimate(x.scale, list(looks).index(name), ends, *looks[name])
+        title = f"{style.label(str(group))} against {style.label(rows['reference'].iloc[0])}"
+        graphs.append(Graph(title, x, None, marks, lanes=len(looks)))
+    keys = [Key(name, colour, shape=shape) for name, (colour, shape) in looks.items()]
+    caption = "Each rule's AUC, with its 95% interval. The dotted line is chance, and 1 is perfect."
+    return Chart("diagnosis", caption, graphs, keys)

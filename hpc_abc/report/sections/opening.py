@@ -1,32 +1,40 @@
-"""What was found, in plain words."""
+"""What was found, in everyday words: with its size, its baseline and what could explain it away."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
+from hpc_abc.analysis.checks import MEASURED_VALUES, recorded_settings
 from hpc_abc.analysis.comparisons import is_notable
+from hpc_abc.analysis.confounding import FEW_LEVELS
 from hpc_abc.analysis.diagnosis import COHORT_MODEL, DISCLAIMER
 from hpc_abc.analysis.groups import LEVEL
-from hpc_abc.analysis.population import ENTANGLED
 from hpc_abc.analysis.scores import predictive_band
-from hpc_abc.analysis.words import apart, hundredths, interval, number
-from hpc_abc.report.blocks import Note, Section
-from hpc_abc.report.sections.tables import MARK, MARK_MEANING, Pair, Tables, marked_names
+from hpc_abc.analysis.words import number
+from hpc_abc.problem.model import Quantity
+from hpc_abc.report.blocks import Block, Note, Section
+from hpc_abc.report.sections.cohort_charts import curves_chart, effects_chart
+from hpc_abc.report.sections.phrases import called, change, change_range, roughly, than, with_unit
+from hpc_abc.report.sections.tables import Pair, Tables, marked_names
 from hpc_abc.wording import counted, first_few, listed
 
-MAX_DIFFERENCES = 3  # that are spelled out for one parameter
-MAX_SCORES = 4  # groups, likewise
-MAX_PARAMETERS = 12  # likewise
+MAX_PAIRS = 3  # that are spelled out in one note
+MAX_GROUPS = 4  # likewise
+MAX_FINDINGS = 6  # quantities with a note of their own
+MAX_ESTIMATES = 12
+
+Found = tuple[Pair, pd.Series]  # and its row for one quantity
 
 
 def opening_section(tables: Tables) -> Section:
-    parts = (_warning, _calibration, _estimates, _reference, _differences, _limits, _diagnosis)
-    notes = [note for part in parts for note in part(tables)]
-    remarks = [MARK_MEANING] if any(MARK in note.lead + note.text for note in notes) else []
+    parts = (_warning, _calibration, _estimates, _reference, _differences, _settings, _limits, _diagnosis)
+    blocks: list[Block] = [note for part in parts for note in part(tables)]
+    blocks += [*effects_chart(tables), *filter(None, [tables.model.introduction]), curves_chart(tables)]
     if tables.pairs or tables.model.introduction:
-        remarks.append(f"{DISCLAIMER} It must not decide anyone's care.")
-    return Section("What was found", [*notes, *remarks])
+        blocks.append(f"{DISCLAIMER} It must not decide anyone's care.")
+    return Section("What was found", blocks)
 
 
 def _warning(tables: Tables) -> Iterator[Note]:
@@ -59,23 +67,27 @@ def _calibration(tables: Tables) -> Iterator[Note]:
     )
 
 
-def _estimates(tables: Tables) -> Iterator[Note]:
-    """The finding of a study that compares nothing."""
-    if tables.pairs or tables.result.truth is not None:
-        return
-    samples, parts = tables.result.samples, []
-    for i, (name, unit, meaning, _) in enumerate(tables.model.parameters):
-        if name not in tables.vague:
+def estimates_note(tables: Tables) -> Iterator[Note]:
+    samples = tables.result.samples
+    parts: list[str] = []
+    for i, quantity in enumerate(tables.model.parameters):
+        if quantity.name not in tables.vague:
             # One case's own uncertainty, or else the spread between cases.
             values = samples[0, :, i] if len(samples) == 1 else np.median(samples[..., i], axis=1)
-            low, middle, high = apart(predictive_band(values, 0.9))
-            subject, value = f"{name} ({meaning})" if meaning else name, f"{middle} {unit}".strip()
-            parts.append(f"{subject} is about {value} ({low} to {high})")
+            low, middle, high = roughly(predictive_band(values))
+            subject = called(quantity, capital=not parts)
+            parts.append(f"{subject} is about {with_unit(middle, quantity.unit)} ({low} to {high})")
     if parts:
-        ranges = (
-            "are 90% intervals" if len(samples) == 1 else f"hold 90% of the {tables.model.noun}s' estimates"
-        )
-        yield Note("What the data say.", f"{first_few(parts, MAX_PARAMETERS)}. The ranges {ranges}.")
+        ranges = f"hold 95% of the {tables.model.noun}s' estimates"
+        if len(samples) == 1:
+            ranges = "are 95% intervals, in which the true values should lie"
+        yield Note("What the data say.", f"{first_few(parts, MAX_ESTIMATES)}. The ranges {ranges}.")
+
+
+def _estimates(tables: Tables) -> Iterator[Note]:
+    """The finding of a study that compares nothing."""
+    if not tables.pairs and tables.result.truth is None:
+        yield from estimates_note(tables)
 
 
 def _reference(tables: Tables) -> Iterator[Note]:
@@ -83,72 +95,131 @@ def _reference(tables: Tables) -> Iterator[Note]:
         yield Note("Check which group is the reference.", tables.posteriors.reference_note(), "caution")
 
 
-def _difference(pair: Pair, row: pd.Series) -> str:
-    neutral = float(row["measure"] == "ratio")
-    size = interval(row["effect"], row["effect_low"], row["effect_high"])
-    direction = "higher" if row["effect"] > neutral else "lower"
-    text = f"{direction} in {pair.group} than in {pair.baseline}, with a {row['measure']} of {size}"
+def _range(row: pd.Series, quantity: Quantity, effect: str = "effect") -> str:
+    return change_range(row[f"{effect}_low"], row[f"{effect}_high"], row["measure"] == "ratio", quantity.unit)
+
+
+def _size(found: Found, quantity: Quantity) -> str:
+    """As in "24% lower in a than in b"."""
+    pair, row = found
+    size = change(row["effect"], row["measure"] == "ratio", quantity.unit)
+    return f"{size} in {pair.group} {than(size)} in {pair.baseline}"
+
+
+def _baseline(tables: Tables, pair: Pair, index: int) -> str:
+    means = np.array([tables.group_means[name][index] for name in (pair.group, pair.baseline)])
+    if np.isnan(means).any():
+        return ""
+    own, baseline = (with_unit(text, tables.quantities[index].unit) for text in roughly(means))
+    return f"It is typically {own}, against {baseline}."
+
+
+def _chance(tables: Tables, row: pd.Series, is_borderline: bool) -> str:
+    p = number(row["p_adjusted" if tables.posteriors.saw_labels else "p_posterior_adjusted"], 2)
+    if is_borderline:
+        return f"The evidence is borderline: chance could still explain it (adjusted p = {p})."
+    return f"Chance is an unlikely cause (adjusted p = {p})."
+
+
+def _rivals(tables: Tables, row: pd.Series, quantity: Quantity) -> Iterator[str]:
+    """Beside chance."""
     if "further_effect" in row and not np.isnan(row["further_effect"]):
-        size = interval(row["further_effect"], row["further_effect_low"], row["further_effect_high"])
-        text += f", or {size} once the other confounded columns are allowed for"
-    return f"{text}, which is borderline" if row["borderline"] else text
+        size = change(row["further_effect"], row["measure"] == "ratio", quantity.unit)
+        yield (
+            f"Allowing for what else differs between the groups, it is {size} "
+            f"({_range(row, quantity, 'further_effect')})."
+        )
+    elif others := [name for name in tables.confounded if name not in tables.allowed_for]:
+        yield f"The groups also differ in {listed(others, MAX_GROUPS)}, which could be the cause."
+    yield tables.model.rivals_of_difference(tables.result, quantity.name)
 
 
-def _pair_sizes(tables: Tables, parameter: int) -> str:
-    """The pairs of groups that differ in this parameter, the clearest first, or nothing."""
-    rows = [(p, p.tests.iloc[parameter]) for p in tables.pairs if is_notable(p.tests).iloc[parameter]]
-    sizes = [_difference(*found) for found in sorted(rows, key=lambda x: x[1]["p_posterior_adjusted"])]
-    if len(sizes) > MAX_DIFFERENCES:
-        sizes[MAX_DIFFERENCES:] = [f"and different in {counted(len(sizes) - MAX_DIFFERENCES, 'more pair')}"]
-    return f" It is {'; '.join(sizes)}. Ranges are 95% intervals." if sizes else ""
+def _finding(tables: Tables, overall: pd.Series, index: int) -> Note:
+    quantity = tables.quantities[index]
+    subject = called(quantity, capital=True)
+    found = [(pair, pair.tests.iloc[index]) for pair in tables.pairs if is_notable(pair.tests).iloc[index]]
+    found = [one for one in found if np.isfinite(one[1]["effect"])]
+    found.sort(key=lambda one: one[1]["p_posterior_adjusted"])
+    if not found:
+        lead = f"{subject} {'may differ' if overall['borderline'] else 'differs'} between the groups."
+        text = [_chance(tables, overall, overall["borderline"]), "No one pair of groups stands out."]
+        return Note(lead, " ".join([*text, *_rivals(tables, overall, quantity)]).strip())
+    pair, row = found[0]
+    is_sure = overall["discriminates"] and not overall["borderline"] and not row["borderline"]
+    text = [
+        _baseline(tables, pair, index),
+        f"The data allow anything {_range(row, quantity)} (the 95% interval).",
+        _chance(tables, row, not is_sure),
+    ]
+    if not overall["discriminates"] and not overall["borderline"]:
+        text.append(
+            "It shows only in pairs, and that does not allow for the number of pairs that were tried."
+        )
+    if others := [
+        _size(one, quantity) + (" (borderline)" if one[1]["borderline"] else "") for one in found[1:]
+    ]:
+        text.append(f"It is also about {first_few(others, MAX_PAIRS - 1)}.")
+    lead = f"{subject} {'is' if is_sure else 'may be'} about {_size(found[0], quantity)}."
+    return Note(lead, " ".join(filter(None, [*text, *_rivals(tables, row, quantity)])))
 
 
-def _parameter_note(tables: Tables, overall: pd.DataFrame, parameter: int) -> Note:
-    row, name = overall.iloc[parameter], marked_names(overall).iloc[parameter]
-    adjusted = row["p_adjusted" if tables.posteriors.saw_labels else "p_posterior_adjusted"]
-    p = f"adjusted p = {number(adjusted, 2)}"
-    quantity, text = tables.quantities[parameter], _pair_sizes(tables, parameter)
-    if quantity.meaning:
-        text = f"This is the {quantity.meaning}.{text}"
-    if row["borderline"]:
-        lead = f"{name} may differ between the groups: the evidence is borderline ({p})."
-        text += f" With p so near {LEVEL}, a run with another seed could put it on either side."
-    elif row["discriminates"]:
-        lead = f"{name} differs between the groups ({p})."
+def _alike(tables: Tables, pairs: list[Pair]) -> Note:
+    """With the size of what could have been missed."""
+    if len(pairs) == len(tables.pairs) > 1:
+        lead = "Nothing differs clearly between the groups."
     else:
-        lead = f"{name} stands out in a pair of groups, but not over all of them ({p})."
-        text += " That is weaker evidence: it does not allow for the number of pairs that were tried."
-    return Note(lead, f"{text} {tables.model.rivals_of_difference(tables.result, quantity.name)}".strip())
+        between = [f"between {pair.group} and {pair.baseline}" for pair in pairs]
+        lead = (
+            f"Nothing differs clearly {listed(between, MAX_PAIRS).replace(' and between', ', or between')}."
+        )
+    text = "That does not show that they are alike."
+    spreads = np.median(tables.spread, axis=0)
+    best = int(np.nan_to_num(spreads, nan=np.inf).argmin())
+    names = [one.name for one in tables.quantities]
+    if (name := tables.model.names[best]) in names:
+        quantity = tables.quantities[index := names.index(name)]
+        rows = [(pair, pair.tests.iloc[index]) for pair in pairs[:MAX_PAIRS]]
+        limits = [
+            f"{_range(row, quantity)} in {pair.group} than in {pair.baseline}"
+            for pair, row in rows
+            if np.isfinite(row["effect_low"])
+        ]
+        if limits:
+            text += f" The best-measured parameter, {called(quantity)}, could be anything {listed(limits)}."
+    return Note(lead, text)
 
 
 def _differences(tables: Tables) -> Iterator[Note]:
     if isinstance(tables.tests, str):
-        if tables.result.truth is None:
+        if tables.result.truth is None and len(tables.result) > 1:
             yield Note("No groups were compared:", f"{tables.tests}.")
         return
     overall, fit = tables.tests.iloc[: len(tables.quantities)], tables.modelled.fit
     if fit and fit.fault:
         yield Note("No groups were compared:", f"the cohort model failed, as {fit.fault}.", "caution")
         return
-    if fit and fit.design.setting:
-        yield Note(
-            f"The groups are compared {fit.design.setting}.", "Its own effect is estimated, and left out."
-        )
-    if overall["finding"].str.startswith(ENTANGLED).all():
-        return
-    if not is_notable(overall).any():
-        text = "That does not show that the groups are alike: a small study misses small differences."
-        yield Note("No parameter differs clearly between the groups.", text)
-    in_a_pair = np.any([pair.tests["discriminates"] for pair in tables.pairs], axis=0)
+    in_a_pair = np.any([is_notable(pair.tests) for pair in tables.pairs], axis=0)
     anywhere = is_notable(overall).to_numpy() | in_a_pair
     order = np.argsort(overall["p_posterior_adjusted"].to_numpy(), kind="stable")
     notable = order[anywhere[order]]
-    for parameter in notable[:MAX_PARAMETERS]:
-        yield _parameter_note(tables, overall, parameter)
-    if len(notable) > MAX_PARAMETERS:
-        more = counted(len(notable) - MAX_PARAMETERS, "more parameter")
-        yield Note(f"{more}:", "see “Differences between the groups”.")
-    # A borderline result is at odds with neither answer.
+    for index in notable[:MAX_FINDINGS]:
+        yield _finding(tables, overall.iloc[index], index)
+    if len(notable) > MAX_FINDINGS:
+        more = counted(len(notable) - MAX_FINDINGS, "more parameter")
+        yield Note(f"{more} may differ:", "see “The groups in numbers”.")
+    compared = [
+        pair for pair in tables.pairs if not (fit and fit.design.entangled(pair.group, pair.baseline))
+    ]
+    alike = [pair for pair in compared if not is_notable(pair.tests).any()]
+    if alike and (len(alike) < len(tables.pairs) or not len(notable)):
+        yield _alike(tables, alike)
+
+
+def published_note(tables: Tables) -> Iterator[Note]:
+    """A borderline result is at odds with neither answer."""
+    if isinstance(tables.tests, str) or (tables.modelled.fit and tables.modelled.fit.fault):
+        return
+    overall = tables.tests.iloc[: len(tables.quantities)]
     published = overall["p_adjusted"] < LEVEL
     if ((published != is_notable(overall)) & ~overall["borderline"] & overall["H"].notna()).any():
         found = listed(marked_names(overall)[published]) or "no parameter"
@@ -156,48 +227,95 @@ def _differences(tables: Tables) -> Iterator[Note]:
         yield Note("The published test disagrees.", text)
 
 
+def _setting_by_group(tables: Tables, setting: str) -> str:
+    """As in "a has 9 at 100 and 7 at 400; b has 16 at 400", or each group's median."""
+    cases = [
+        (case.group, recorded_settings(tables.model, case).get(setting))
+        for case in tables.result.cohort.cases
+    ]
+    known = pd.DataFrame(cases, columns=["group", "value"]).dropna()
+    numbers = pd.to_numeric(known["value"], errors="coerce")
+    is_numeric, parts = numbers.notna().all(), []
+    values = numbers.map(lambda x: number(x, 6)) if is_numeric else known["value"].astype(str)
+    for name in tables.posteriors.compared_groups():
+        own = known["group"] == name
+        if is_numeric and numbers.nunique() > FEW_LEVELS:
+            parts.append(f"{name} has a median of {number(numbers[own].median())}")
+        else:
+            counts = Counter(values[own]).most_common()
+            shares = (f"{count:,} {'at' if is_numeric else 'with'} {value}" for value, count in counts)
+            parts.append(f"{name} has {listed(shares, MAX_GROUPS) or 'no record'}")
+    return first_few(parts, MAX_GROUPS)
+
+
+def _settings(tables: Tables) -> Iterator[Note]:
+    """What differs between the groups beside their label."""
+    fit = tables.modelled.fit
+    if not tables.pairs:
+        return
+    settings = [
+        name for name in dict.fromkeys([*tables.allowed_for, *tables.confounded]) if name != MEASURED_VALUES
+    ]
+    if not settings:
+        return
+    terms, text = tables.model.terms, []
+    for name in settings[:MAX_PAIRS]:
+        if name in terms:
+            text.append(f"The {name} is {terms[name]}.")
+        heading = tables.model.headings.get(name, name)
+        text.append(f"By {heading}, {_setting_by_group(tables, name)}.")
+    if fit and fit.design.setting and not fit.fault:
+        text.append(
+            f"The groups are compared {fit.design.setting}, so that this cannot pass for a difference."
+        )
+    if confounded := [name for name in settings if name in tables.confounded]:
+        yield Note(f"The groups are not alike in {listed(confounded, MAX_PAIRS)}.", " ".join(text), "caution")
+    else:
+        yield Note(f"The {tables.model.noun}s differ in {listed(settings, MAX_PAIRS)}.", " ".join(text))
+
+
 def _limits(tables: Tables) -> Iterator[Note]:
     if tables.modelled.notes:
-        yield Note("On the comparison of the groups.", " ".join(tables.modelled.notes), "caution")
+        text = " ".join(tables.modelled.notes)
+        yield Note("On the comparison of the groups.", text, "caution", names_cases=True)
 
 
 def _diagnosis(tables: Tables) -> Iterator[Note]:
+    noun = tables.model.noun
     if isinstance(tables.held_out, str):
         if tables.pairs:
-            yield Note(f"No test for a new {tables.model.noun} could be scored:", f"{tables.held_out}.")
+            yield Note(f"No test for a new {noun} could be scored:", f"{tables.held_out}.")
         return
-    by_group = [rows.set_index("classifier") for _, rows in tables.held_out.groupby("group", sort=False)]
-    for rows in by_group[:MAX_SCORES]:
-        yield _score(rows, tables.posteriors.saw_labels, tables.model.noun)
-    if len(by_group) > MAX_SCORES:
-        yield Note(
-            f"{counted(len(by_group) - MAX_SCORES, 'more group')}:",
-            f"see “A test for a new {tables.model.noun}”.",
+    table, reference = tables.held_out, tables.held_out["reference"].iloc[0]
+    if tables.posteriors.saw_labels:
+        lead = (
+            f"Telling {listed(table['group'].unique(), MAX_GROUPS)} from {reference} cannot be scored fairly"
         )
+        yield Note(lead, "from parameters that the labels have shaped.")
+        return
+    rows = {name: own.set_index("group") for name, own in table.groupby("classifier")}
+    ours = rows[COHORT_MODEL if COHORT_MODEL in rows else "logistic on posteriors"]
+    raw = rows.get("logistic on raw measurements", ours.iloc[:0])
+    for is_proven, own in ours.groupby(ours["auc_low"] > 0.5):
+        yield _score(own, raw[raw.index.isin(own.index)], bool(is_proven), noun)
 
 
-def _auc(row: pd.Series) -> str:
-    return interval(row["auc"], row["auc_low"], row["auc_high"], hundredths)
-
-
-def _score(rows: pd.DataFrame, saw_labels: bool, noun: str) -> Note:
-    model = rows.loc[COHORT_MODEL if COHORT_MODEL in rows.index else "logistic on posteriors"]
-    group, reference = model["group"], model["reference"]
-    if saw_labels:
-        lead = f"Telling {group} from {reference} cannot be scored fairly from these parameters."
-    elif model["auc_low"] > 0.5:
-        lead = f"The parameters tell {group} from {reference} better than chance."
+def _score(ours: pd.DataFrame, raw: pd.DataFrame, is_proven: bool, noun: str) -> Note:
+    """Of the groups that the test can tell from the reference, or of those that it cannot."""
+    reference, groups = ours["reference"].iloc[0], listed(ours.index, MAX_GROUPS)
+    if is_proven:
+        lead = f"The model's test can tell {groups} from {reference} better than chance."
     else:
-        lead = f"It is not proven that the parameters can tell {group} from {reference}."
-    text = (
-        f"On {noun}s left out of its training, a test on the parameters found {model['sensitivity']:.0%} of "
-        f"{group} and cleared {model['specificity']:.0%} of {reference}. Its AUC, where 0.5 is chance and 1 "
-        f"is perfect, is {_auc(model)}."
+        lead = f"It is not proven that the model's test can tell {groups} from {reference}."
+    scores = (
+        f"found {row['sensitivity']:.0%} of {group} and cleared {row['specificity']:.0%} of {reference}"
+        for group, row in ours.iterrows()
     )
-    if "logistic on raw measurements" in rows.index:
-        raw = rows.loc["logistic on raw measurements"]
-        text += f" The raw measurements, with no model, give {_auc(raw)}"
-        text += (
-            ", so there is no proof that the model adds anything." if model["auc_low"] <= raw["auc"] else "."
-        )
+    text = f"On {noun}s that it had not learned from, it {first_few(scores, MAX_GROUPS)}."
+    text += " A coin gets 50% of each."
+    if not is_proven and len(told := raw.index[raw["auc_low"] > 0.5]):
+        text += f" The raw measurements, with no model, do tell {listed(told, MAX_GROUPS)} from {reference}."
+    elif is_proven and len(raw):
+        beats = (ours["auc_low"][raw.index] > raw["auc"]).all()
+        text += f" It {'beats' if beats else 'is not proven to beat'} the raw measurements, with no model."
     return Note(lead, text)

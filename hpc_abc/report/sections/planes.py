@@ -1,21 +1,20 @@
 """What was learned: the plane of DSSL, and the projection of the MAPs (Dutta et al. 2022, Figs 6 and 8)."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from hpc_abc import summaries
 from hpc_abc.errors import InputError
 from hpc_abc.problem.batch import generator
-from hpc_abc.report import style
-from hpc_abc.report.blocks import Block, Plot, Section
+from hpc_abc.report import charts, style
+from hpc_abc.report.blocks import Block, Chart, Section
+from hpc_abc.report.charts import Axis, Dots, Graph
+from hpc_abc.report.panels import Scale
+from hpc_abc.report.sections.cohort_charts import group_keys
 from hpc_abc.report.sections.tables import Group, Tables
 from hpc_abc.summaries import Learned, dssl
 from hpc_abc.wording import listed
-
-Plane = tuple[np.ndarray, list[Group]]  # points (cases, components), and whose they are
 
 
 def planes_section(tables: Tables, learned: Learned) -> Section:
@@ -32,7 +31,8 @@ def planes_section(tables: Tables, learned: Learned) -> Section:
             "The measurements in the learned plane. It was fitted to part the groups, so their "
             "parting is no evidence that they differ."
         )
-        blocks.append(Plot("learned plane", caption, partial(_planes, {"": (points, tables.groups)})))
+        graph = _plane("The learned plane", points, tables.groups)
+        blocks.append(Chart("learned plane", caption, [graph], group_keys(tables)))
         blocks += _projection(tables)
     return Section("The learned summaries", blocks)
 
@@ -40,7 +40,7 @@ def planes_section(tables: Tables, learned: Learned) -> Section:
 def _projection(tables: Tables) -> Iterator[Block]:
     if not tables.pairs:
         return
-    labels, planes = tables.posteriors.groups, {}
+    labels, planes = tables.posteriors.groups, []
     orders = {"true": np.arange(len(labels)), "shuffled": generator("projection").permutation(len(labels))}
     for title, order in orders.items():
         try:
@@ -49,17 +49,15 @@ def _projection(tables: Tables) -> Iterator[Block]:
             yield f"There is no projection of the MAPs: {error}."
             return
         groups = [group._replace(members=group.members[order]) for group in tables.groups]
-        planes[f"{title} labels: adjusted Rand index {dssl.rand_index(points, labels[order]):.2f}"] = (
-            points,
-            groups,
-        )
+        agreement = dssl.rand_index(points, labels[order])
+        planes.append(_plane(f"{title} labels: adjusted Rand index {agreement:.2f}", points, groups))
     caption = (
-        "The MAPs, projected by LMNN so as to part the groups. On the right is the same with the labels "
+        "The MAPs, projected by LMNN so as to part the groups. Beside it is the same with the labels "
         "shuffled: what parts there is memorised."
     )
     if tables.vague:
         caption += f" The MAPs of {listed(tables.vague)} are not informed, and are mostly noise."
-    yield Plot("projection of the maps", caption, partial(_planes, planes))
+    yield Chart("projection of the maps", caption, planes, group_keys(tables))
 
 
 def _project(tables: Tables, labels: list[str]) -> np.ndarray:
@@ -68,14 +66,9 @@ def _project(tables: Tables, labels: list[str]) -> np.ndarray:
     return summaries.apply(dssl.learn_from_estimates(maps, labels, neighbours=neighbours).summary, maps)
 
 
-def _planes(planes: dict[str, Plane]) -> Figure:
-    figure, (panels,) = style.subplots(1, len(planes), 3.6)
-    for axes, (title, (points, groups)) in zip(panels, planes.items(), strict=True):
-        flat = points.shape[1] == 1
-        x, y = points[:, 0], style.jitter(len(points)) if flat else points[:, 1]
-        for group in groups:
-            look = {"color": group.colour, "marker": group.marker, "label": group.label}
-            style.dots(axes, x[group.members], y[group.members], len(points) // 10, **look)
-        axes.set(title=title, xlabel="first component", ylabel="(spread out)" if flat else "second component")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-    return figure
+def _plane(title: str, points: np.ndarray, groups: list[Group]) -> Graph:
+    """Of points (cases, components). Those with one component are spread out."""
+    x, y = points[:, 0], style.jitter(len(points)) if points.shape[1] == 1 else points[:, 1]
+    size = 2 + charts.dot_size(len(points) // 10)
+    marks = [Dots(x[one.members], y[one.members], one.colour, size, 0.8, one.marker) for one in groups]
+    return Graph(title, Axis(Scale.around(x), "first component"), Axis(Scale.around(y)), marks)

@@ -1,30 +1,42 @@
 """A result's tables, each computed once for all the sections that use it."""
 
+import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hpc_abc.analysis import checks, comparisons, diagnosis, information, residuals
 from hpc_abc.analysis.cautions import Caution, all_cautions
+from hpc_abc.analysis.copies import copies
 from hpc_abc.analysis.measurements import Measurements
-from hpc_abc.analysis.population import Modelled
+from hpc_abc.analysis.population import Modelled, population_table
 from hpc_abc.analysis.posteriors import MAX_GROUPS, Posteriors
+from hpc_abc.analysis.residuals import Residuals
 from hpc_abc.analysis.validation import RankTests, calibrate, has_one_truth
 from hpc_abc.errors import InputError
 from hpc_abc.problem.model import Model, Quantity
 from hpc_abc.problem.result import Result
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Table
+from hpc_abc.report.charts import Axis, Key
+from hpc_abc.report.panels import Scale
+from hpc_abc.report.prose import Prose
+from hpc_abc.report.sections.phrases import capitalised
+from hpc_abc.wording import listed
 
 MOST_OUTPUTS = 4  # with a panel of their own
-MOST_ROWS = 500  # of a table, on the page
+MOST_PANELS = 11  # parameters or lone outputs with a strip, and with a column on the page
+MOST_ROWS = 500  # of a table on the page, and cases with a sheet
 MARK = "†"
 MARK_MEANING = f"{MARK} marks a parameter that the data do not inform: its MAP is mostly noise."
+
+Curve = tuple[np.ndarray, np.ndarray]  # places, and values along the last axis
 
 
 class Group(NamedTuple):
@@ -34,6 +46,10 @@ class Group(NamedTuple):
     members: np.ndarray  # (cases,) marks
     colour: str
     marker: str
+
+    @property
+    def key(self) -> Key:
+        return Key(self.label, self.colour, shape=self.marker)
 
 
 class Pair(NamedTuple):
@@ -52,6 +68,14 @@ def heading(model: Model, name: str) -> str:
     return style.label(next((x.heading for x in quantities if x and x.name == name), name))
 
 
+def titled(quantity: Quantity) -> dict[str, Any]:
+    """The title and the symbol of its graph."""
+    name, unit, meaning, _ = quantity
+    if meaning:
+        return {"title": capitalised(meaning), "symbol": f"{name}, {unit}" if unit else name}
+    return {"title": style.label(name, 60), "symbol": unit}
+
+
 def only_first(drawn: int, total: int, noun: str) -> str:
     """A sentence to append, if some are left out."""
     return f" Only the first {drawn:,} of the {total:,} {noun}s are shown." if drawn < total else ""
@@ -59,6 +83,21 @@ def only_first(drawn: int, total: int, noun: str) -> str:
 
 def long_table(name: str, caption: str, frame: pd.DataFrame, shown: pd.DataFrame) -> Table:
     return Table(name, caption + only_first(MOST_ROWS, len(shown), "row"), frame, shown.head(MOST_ROWS))
+
+
+def case_table(tables: "Tables", name: str, caption: str, frame: pd.DataFrame, shown: pd.DataFrame) -> Table:
+    """`shown` has a row for each case with a sheet, and gets its name and group here."""
+    model, rows, posteriors = tables.model, tables.with_sheets, tables.posteriors
+    names = {model.headings.get(model.dimension, model.noun): [posteriors.cases[i] for i in rows]}
+    if any(posteriors.groups):
+        names[model.headings.get("group", "group")] = posteriors.groups[rows].tolist()
+    if len(rows) < len(tables.result):
+        caption += (
+            f" Only {len(rows):,} of the {len(tables.result):,} {model.noun}s are shown: those with a fault,"
+        )
+        caption += " and the first of the others."
+    shown = pd.concat([pd.DataFrame(names), shown.reset_index(drop=True)], axis=1)
+    return Table(name, caption, frame, shown, names_cases=True)
 
 
 @dataclass(frozen=True)
@@ -99,30 +138,91 @@ class Tables:
         return self.data.series[0].log_floor
 
     @cached_property
+    def estimated(self) -> list[Quantity]:
+        """The parameters, and any starting values that were inferred with them. Marked if drawn in logs."""
+        marks = zip(self.model.parameters, self.posteriors.logarithmic, strict=True)
+        parameters = [one._replace(logarithmic=bool(mark)) for one, mark in marks]
+        return parameters + [one for one in self.model.extra_quantities if one.name in self.result.first]
+
+    @cached_property
+    def with_sheets(self) -> list[int]:
+        """The cases that have one. Of too many, those with a fault come first."""
+        is_sound = [not one.fit.doubtful and one.record.converged for one in self.result.values()]
+        return sorted(np.argsort(is_sound, kind="stable")[:MOST_ROWS].tolist())
+
+    @cached_property
+    def _is_one_row(self) -> bool:
+        return self.model.axis is None and len(self.data.places) == 1
+
+    @cached_property
+    def lone_outputs(self) -> list[str]:
+        """A few outputs with one value each, which get a strip each."""
+        alike = len({len(series.outputs) for series in self.data.series}) == 1
+        return (
+            self.data.outputs if self._is_one_row and alike and len(self.data.outputs) <= MOST_PANELS else []
+        )
+
+    @cached_property
     def outputs(self) -> list[str]:
-        """Those that some case has after the start. If each is one number, they are drawn in a row, as ""."""
-        if self.model.axis is None and len(self.data.places) == 1:
+        """Those that some case has. If each is one number, they are drawn in a row, as ""."""
+        if self._is_one_row:
             return [""]
-        measured = np.isfinite(self.data.grid[:, self.data.series[0].start :]).any(axis=(0, 1))
-        return list(compress(self.data.outputs, measured))
+        return list(compress(self.data.outputs, np.isfinite(self.data.grid).any(axis=(0, 1))))
+
+    def output(self, name: str) -> Quantity:
+        return next((one for one in self.model.outputs if one.name == name), Quantity(name or "values"))
 
     @property
     def place(self) -> str:
         """The title of the axis that `curve` runs along."""
-        return heading(self.model, self.model.place) if self.model.axis else "number of the value"
+        model = self.model
+        if model.axis:
+            return style.label(
+                model.axis._replace(name=model.headings.get(model.place, model.place)).heading, 40
+            )
+        return style.label(model.headings.get(model.place, "number of the value"), 40)
 
-    def curve(self, case: int, output: str, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The places in order, and one output of values (..., the case's last rows, outputs) at them."""
-        series = self.data.series[case]
+    def _placed(self, places: np.ndarray) -> np.ndarray:
+        """Rows that are only counted may have places of their own in the user's table."""
+        own = self.model.row_places
+        return np.array(own)[places.astype(int) - 1] if own else places
+
+    def label(self, output: str, place: float) -> str:
+        if self.model.row_places:
+            return f"{output} at {self.place} {self._placed(np.array(place)):g}"
+        return self.model.label(output, place)
+
+    def _along(self, places: np.ndarray, outputs: list[str], output: str, values: np.ndarray) -> Curve:
         if not output:
-            return np.arange(1.0, len(series.outputs) + 1), values[..., 0, :]
-        places = series.places[-values.shape[-2] :]
+            return np.arange(1.0, len(outputs) + 1), values[..., 0, :]
         order = np.argsort(places, kind="stable")
-        if output not in series.outputs:
-            return places[order], values[..., 0] * np.nan
-        return places[order], values[..., order, series.outputs.index(output)]
+        if output not in outputs:
+            return self._placed(places[order]), values[..., 0] * np.nan
+        return self._placed(places[order]), values[..., order, outputs.index(output)]
 
-    def observed(self, case: int, output: str) -> tuple[np.ndarray, np.ndarray]:
+    def curve(self, case: int, output: str, values: np.ndarray) -> Curve:
+        """The places in order, and one output of values (..., the case's rows, outputs) at them."""
+        series = self.data.series[case]
+        return self._along(series.places, series.outputs, output, values)
+
+    def nominal_curve(self, output: str, values: np.ndarray) -> Curve:
+        """The same for values (..., nominal places, the cohort's outputs)."""
+        return self._along(self.data.places, self.data.outputs, output, values)
+
+    @cached_property
+    def axes(self) -> dict[str, tuple[Axis, Axis]]:
+        """For each output that is drawn. They hold all that was measured."""
+        axes, in_logs = {}, bool(self.log_floor)
+        for output in self.outputs[:MOST_OUTPUTS]:
+            curves = (self.observed(case, output) for case in range(len(self.result)))
+            x, y = map(np.concatenate, zip(*curves, strict=True))
+            across = Axis(Scale.around(x), self.place)
+            if not np.ptp(x):
+                across = Axis(across.scale, f"{self.place}: {x[0]:g}", None)
+            axes[output] = across, Axis(Scale.around(np.outer(y, [0.8, 1.25]) if in_logs else y, in_logs))
+        return axes
+
+    def observed(self, case: int, output: str) -> Curve:
         """The same for what was measured, as it is drawn."""
         places, values = self.curve(case, output, self.data.series[case].values)
         have = np.isfinite(values)
@@ -139,7 +239,7 @@ class Tables:
         drawn = [
             Group(style.label(n), labels == n, style.colour(i), style.marker(i)) for i, n in enumerate(names)
         ]
-        return [*drawn, Group("no group", labels == "", style.GREY, ".")] if "" in labels else drawn
+        return [*drawn, Group("no group", labels == "", style.GREY, "o")] if "" in labels else drawn
 
     def _or_reason(self, table_fn: Callable[[Posteriors], pd.DataFrame]) -> pd.DataFrame | str:
         try:
@@ -157,8 +257,7 @@ class Tables:
         """Those that the tests have a row for."""
         if self.modelled.fit:
             return self.modelled.fit.fitted.quantities
-        marks = zip(self.model.parameters, self.posteriors.logarithmic, strict=True)
-        return tuple(one._replace(logarithmic=bool(mark)) for one, mark in marks)
+        return tuple(self.estimated[: len(self.model.parameters)])
 
     @cached_property
     def pairs(self) -> list[Pair]:
@@ -177,6 +276,74 @@ class Tables:
     @cached_property
     def misfit(self) -> np.ndarray:
         return np.array(list(map(residuals.is_misfit, self.result.values())))
+
+    @cached_property
+    def fits(self) -> pd.DataFrame:
+        return residuals.fit_table(self.result)
+
+    @cached_property
+    def residuals(self) -> list[Residuals]:
+        return list(map(partial(Residuals.of, self.model), self.result.values(), self.data.series))
+
+    @cached_property
+    def confounding(self) -> pd.DataFrame:
+        return checks.confounding_table(self.result)
+
+    @cached_property
+    def confounded(self) -> list[str]:
+        """The recorded settings that follow the groups."""
+        return self.confounding["setting"][self.confounding["confounded"]].tolist()
+
+    @property
+    def allowed_for(self) -> list[str]:
+        """The settings at equal values of which the groups are compared."""
+        return [one.name for one in self.modelled.fit.design.adjusted] if self.modelled.fit else []
+
+    @cached_property
+    def at_other_settings(self) -> np.ndarray:
+        """Marks the cases whose categories are not those at which the groups are compared."""
+        if not (fit := self.modelled.fit):
+            return np.zeros(len(self.result), bool)
+        others = {
+            case.name
+            for one in fit.design.adjusted
+            if not one.is_quantity
+            for case, differs in zip(fit.design.cases, one.columns(one.values).sum(axis=1), strict=True)
+            if differs
+        }
+        return np.array([name in others for name in self.result])
+
+    @cached_property
+    def populations(self) -> pd.DataFrame | None:
+        fit = self.modelled.fit
+        return population_table(fit, self.posteriors.compared_groups()) if fit and not fit.fault else None
+
+    @cached_property
+    def group_means(self) -> dict[str, np.ndarray]:
+        """Of `quantities`, as the effects compare them."""
+        if self.populations is not None:
+            return {str(name): rows["mean"].to_numpy() for name, rows in self.populations.groupby("group")}
+        own = self.posteriors
+        means = {name: own.means[own.groups == name].mean(axis=0) for name in own.group_names}
+        return {name: np.exp(x, out=x, where=own.logarithmic) for name, x in means.items()}
+
+    @cached_property
+    def remarks(self) -> dict[str, list[str]]:
+        """For each case, what the cautions on the whole cohort say of it, apart from its fit."""
+        names, remarks = self.posteriors.cases, defaultdict(list)
+        for name, row in zip(names, self.convergence.itertuples(), strict=True):
+            if row.piled:
+                sides = listed(
+                    edge.replace(":", " ") for edge in re.split(r"(?:(?<=:low)|(?<=:high)) ", row.piled)
+                )
+                remarks[name].append(f"The true value may lie beyond the edge of the prior: {sides}.")
+            if row.converged and not row.mc_error <= information.ROUGH:
+                remarks[name].append("There were too few particles, so the intervals may be too narrow.")
+        prose = Prose({}, dict.fromkeys(names, ""), self.model.noun)
+        for clause in copies(self.result):
+            for name in prose.cases_in(clause):
+                remarks[name].append(f"Possibly copied, and not measured: {clause}.")
+        return dict(remarks)
 
     @cached_property
     def convergence(self) -> pd.DataFrame:

@@ -6,73 +6,82 @@ import numpy as np
 
 from hpc_abc.analysis.cautions import SAW_LABELS, share
 from hpc_abc.analysis.residuals import verdict_on_fit
-from hpc_abc.report.blocks import Block, Note, Section, Table
-from hpc_abc.report.sections.tables import MARK, Tables
+from hpc_abc.analysis.words import number
+from hpc_abc.report.blocks import Note, Section
+from hpc_abc.report.sections.opening import published_note
+from hpc_abc.report.sections.phrases import called
+from hpc_abc.report.sections.tables import Tables
 from hpc_abc.wording import counted, listed
 
+WORST = 3  # fits that are named
 SMALL_GROUP = 50  # cases; the 95% interval of a sensitivity is then still wider than ±0.1
 
 
-def trust_section(tables: Tables) -> Section:
-    parts = (_fit, _cautions, _information, _computation, _design, _method)
-    return Section("How far to trust it", [note for part in parts for note in part(tables)])
-
-
-def estimates_section(tables: Tables) -> Section:
-    """The opening for one data set with no name."""
-    blocks: list[Block] = list(_cautions(tables))
-    if not blocks and verdict_on_fit(tables.result.first) == "ok":
-        text = "The run showed no sign of trouble. To test the posterior's claims, use `hpc-abc validate`."
-        blocks.append(Note("No warnings.", text, "good"))
-    if tables.vague:
-        blocks.append(
-            Note(f"The data say little about {listed(tables.vague)}.", "Most of the prior remains.")
-        )
-    table = tables.result.first.summary().loc[list(tables.model.names)].reset_index()
-    caption = "“spread” is the posterior's over the prior's: near 1, the data say little."
-    blocks.append(
-        Table("estimates", caption, table.assign(MAP=tables.posteriors.maps[0], spread=tables.spread[0]))
+def trust_section(tables: Tables, title: str = "How far to trust it") -> Section:
+    introduction = (
+        "Before the data, each parameter may lie anywhere in its allowed range (its prior). The values that "
+        f"still agree with a {tables.model.noun}'s measurements are its posterior."
     )
-    return Section("Findings", [*blocks, *(tables.result.learned.notes if tables.result.learned else ())])
+    parts = (_fit, _information, _design, _method, caution_notes, _computation, published_note)
+    notes = [note for part in parts for note in part(tables)]
+    return Section(title, [introduction, *notes])
 
 
-def _cautions(tables: Tables) -> Iterator[Note]:
+def caution_notes(tables: Tables) -> Iterator[Note]:
     """Those with one headline make one note."""
     texts: dict[str, list[str]] = {}
     for headline, text in tables.cautions:
         texts.setdefault(headline, []).append(text)
-    return (Note(headline, " ".join(own), "caution") for headline, own in texts.items())
+    return (Note(headline, " ".join(own), "caution", names_cases=True) for headline, own in texts.items())
 
 
 def _fit(tables: Tables) -> Iterator[Note]:
-    """Only good news: `_cautions` has the rest."""
+    """Only good news: `caution_notes` has the rest."""
     verdicts = set(map(verdict_on_fit, tables.result.values()))
     if verdicts - {"ok", "suspect value"}:
         return
     apart = ", apart from the values that may be mistyped" if "suspect value" in verdicts else ""
     if not tables.model.has_noise:
         text = f"The measurements lie among the simulations, which may spread widely{apart}."
-        yield Note("No misfit was found.", text)
+        yield Note("No misfit was found.", text + _worst(tables), names_cases=True)
         return
     lead = f"The model fits {share(len(tables.result), tables.result)}"
     text = f"Its simulations match the measurements within their noise{apart}."
     if tables.cautions and len(tables.result) > 1:
         lead += ", taken one at a time"
-    yield Note(f"{lead}.", text, "plain" if tables.cautions else "good")
+    is_good = not tables.cautions and not tables.vague
+    yield Note(f"{lead}.", text + _worst(tables), "good" if is_good else "plain", names_cases=True)
+
+
+def _worst(tables: Tables) -> str:
+    """A sentence to append."""
+    if len(tables.result) <= WORST:
+        return ""
+    rows = tables.fits.nsmallest(WORST, "p_value")
+    cases = (f"{name} (p = {number(p, 2)})" for name, p in zip(rows.iloc[:, 0], rows["p_value"], strict=True))
+    return f" It fits worst in {listed(cases)}, where p is how often chance alone gives a worse fit."
 
 
 def _information(tables: Tables) -> Iterator[Note]:
     whom = f"this {tables.model.noun}" if len(tables.result) == 1 else f"most {tables.model.noun}s"
-    left = sorted(zip(np.median(tables.spread, axis=0), tables.model.names, strict=True))
-    shares = listed(f"{part:.0%} for {name}" for part, name in left if name not in tables.vague and part >= 0)
-    narrowed = f"Taking the uncertainty before the data as 100%, it is now about {shares}." if shares else ""
+    spreads, parameters = np.median(tables.spread, axis=0), tables.model.parameters
+    best = ""
+    if len(tables.vague) < len(parameters) > 1 and np.isfinite(spreads).all():
+        best = (
+            f"They say most about {called(parameters[spreads.argmin()])}, and remove {1 - spreads.min():.0%} "
+            "of the doubt about it."
+        )
     if tables.vague:
-        noise = f"The likeliest value (MAP) of such a parameter is mostly noise, and is marked {MARK}."
-        lead = f"For {whom}, the data say little about {listed(tables.vague)}."
-        yield Note(lead, f"{noise} {narrowed}".strip(), "caution")
-    elif shares:
+        vague = listed(called(one) for one in parameters if one.name in tables.vague)
+        text = f"They say little about {vague}, so a difference there could go unseen. {best}"
         yield Note(
-            f"The data inform every parameter for {whom}.", narrowed, "plain" if tables.cautions else "good"
+            f"For {whom}, the data leave {counted(len(tables.vague), 'parameter')} open.",
+            text.strip(),
+            "caution",
+        )
+    elif np.isfinite(spreads).any():
+        yield Note(
+            f"The data inform every parameter for {whom}.", best, "plain" if tables.cautions else "good"
         )
 
 

@@ -16,7 +16,7 @@ from hpc_abc.files.jobs.jobfile import overlay, parse, read_toml, split
 from hpc_abc.problem.batch import Batch, generator
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.joint import JointPrior
-from hpc_abc.problem.model import LEVELS, TRAINING, Domain, Method, Model, Quantity, Rehearsal, Summaries
+from hpc_abc.problem.model import LEVELS, TRAINING, Domain, Method, Model, Rehearsal, Summaries
 from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import Prior
 from hpc_abc.running.users.data import Labels, as_compared, check_conditions
@@ -26,6 +26,7 @@ from hpc_abc.running.users.script_values import ScriptValues
 from hpc_abc.running.users.settings import InferenceSettings, Replicates, SimulatorKeys, TableLayout
 from hpc_abc.running.users.shipping import Code
 from hpc_abc.running.users.simulator import CaseFields, Simulator, load_function, own_traceback, watched
+from hpc_abc.wording import listed
 
 HELD_SIMULATORS = 64
 PREDICTIVE_SHARE = 0.2  # of the budget, at most
@@ -69,6 +70,14 @@ def _axis(cohort: Cohort) -> str | None:
     )
 
 
+def _headings(record: dict[str, Any], dimension: str) -> dict[str, str]:
+    """Those of the cohort's table, by the names that they have here."""
+    layout = (record.get("job") or {}).get("keys", {}).get("table") or {}
+    roles = {dimension: layout.get("case"), "group": layout.get("group")}
+    headings = roles | layout.get("conditions", {}) | layout.get("constants", {})
+    return {name: heading for name, heading in headings.items() if heading}
+
+
 @lru_cache(HELD_SIMULATORS)
 def _simulator(
     code: Code, case: Case, arguments: Labels, time_limit: float | None, labels: Labels, has_noise: bool
@@ -98,13 +107,18 @@ class OwnModel(Model):
     def __init__(self, record: dict[str, Any], quantiles: Mapping[str, np.ndarray]) -> None:
         self._record = record
         self.settings = settings = InferenceSettings.from_record(record)
-        self.title = f"Inference with {record['simulator']}"
         self.prior_quantiles = np.column_stack(list(quantiles.values()))
-        self.parameters = tuple(
-            Quantity(name, logarithmic=_is_logarithmic(x)) for name, x in quantiles.items()
-        )
-        self.outputs = tuple(map(Quantity, record.get("outputs", ())))
-        self.axis = Quantity(record["axis"]) if record.get("axis") else None
+        quantity_fn = settings.page.quantity
+        self.parameters = tuple(quantity_fn(name, _is_logarithmic(x)) for name, x in quantiles.items())
+        self.outputs = tuple(map(quantity_fn, record.get("outputs", ())))
+        self.axis = quantity_fn(record["axis"]) if record.get("axis") else None
+        self.title = settings.page.title or f"Estimates of {listed(self.names, 4)}"
+        self.headings = _headings(record, self.dimension)
+        if rows := record.get("rows"):
+            self.headings, self.row_places = (
+                {self.place: quantity_fn(rows["heading"]).heading},
+                rows["places"],
+            )
         self.summaries = Summaries(settings.learn, settings.pilot_size) if settings.learn else None
         self.block, self.has_noise = settings.block, settings.noise is not None
         self.any_order, self.is_one_row = bool(record.get("distance")), bool(record.get("one_row"))
@@ -153,6 +167,8 @@ class OwnModel(Model):
             "arguments": prior.order,
         } | facts
         model = cls(record, dict(zip(prior.names, prior_quantiles(prior).T, strict=True)))
+        places = [record["axis"], (record.get("rows") or {}).get("heading")]
+        settings.page.check([*model.names, *outputs, *filter(None, places)])
         model._code, model._distance_fn, model._prior = Code(*functions[:2]), functions.distance, prior
         model._script_values = ScriptValues(functions, prior)
         if isinstance(program, Program):
@@ -166,7 +182,9 @@ class OwnModel(Model):
         # To find the code again, for new cases. The folder is from the store, so both may move together.
         assert job.out is not None
         source = keys.table and {"keys": table, "folder": os.path.relpath(job.folder, job.out.parent)}
-        return cls._from_keys(keys, settings, job.folder, keys.cohort(job), job=source, named=keys.is_named)
+        given = keys.cohort(job)
+        facts = {"job": source, "named": keys.is_named, "rows": keys.counted_rows(job.folder)}
+        return cls._from_keys(keys, settings, job.folder, given, **facts)
 
     @classmethod
     def _from_keys(
@@ -194,6 +212,9 @@ class OwnModel(Model):
     def record(self) -> dict[str, Any]:
         return self._record
 
+    def description(self) -> str:
+        return f"{super().description()} and the simulator “{self._record['simulator']}”"
+
     def identity(self) -> dict[str, Any]:
         from hpc_abc.files.fingerprint import fingerprint
 
@@ -205,8 +226,8 @@ class OwnModel(Model):
             self._code.function, self._code.reduce, self._distance_fn, self._prior.constraint_fn
         )
         parts |= {f"{role}'s code and constants": f for role, f in functions._asdict().items() if f}
-        layout = ("named", "outputs", "axis", "one_row", "columns", "labels", "arguments")
-        unused = ("model", "diagnosis", "job", *layout)
+        layout = ("named", "outputs", "axis", "one_row", "columns", "rows", "labels", "arguments")
+        unused = ("model", "diagnosis", "page", "job", *layout)
         program = {}
         if isinstance(functions.simulator, Program):
             program = parts.pop("simulator's code and constants").identity()

@@ -1,8 +1,9 @@
 """The settings for a user's own simulator, from Python or from a job file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -20,14 +21,34 @@ from hpc_abc.files.jobs.inference import (
 )
 from hpc_abc.files.jobs.jobfile import Integer, Positive, Section, Seed, file_path
 from hpc_abc.problem.case import Case, Cohort
+from hpc_abc.problem.model import Quantity
 from hpc_abc.running.users.data import given_cohort
 from hpc_abc.running.users.noise import NoiseModel
 from hpc_abc.running.users.programs.settings import ProgramKeys
 from hpc_abc.wording import unknown
 
+if TYPE_CHECKING:
+    from hpc_abc.files.tables.table import Table
+
 BLOCK = 64  # rows in a call of a batched simulator, unless `batched` is a number
 MAX_BLOCK = 100_000
 MAX_PILOT = 20_000  # unless `pilot` is set
+
+
+class PageSettings(Section):
+    """The user's own words. No posterior depends on them."""
+
+    title: Annotated[str, Field(max_length=200)] = ""
+    units: dict[str, Annotated[str, Field(max_length=40)]] = Field(default_factory=dict)  # by name
+    meanings: dict[str, Annotated[str, Field(max_length=200)]] = Field(default_factory=dict)
+
+    def quantity(self, name: str, logarithmic: bool = False) -> Quantity:
+        return Quantity(name, self.units.get(name, ""), self.meanings.get(name, ""), logarithmic)
+
+    def check(self, known: Sequence[str]) -> None:
+        for key, names in (("units", self.units), ("meanings", self.meanings)):
+            if strangers := [name for name in names if name not in known]:
+                raise InputError(f"page.{key}: {unknown('name', strangers[0], known)}")
 
 
 class InferenceSettings(Section):
@@ -41,6 +62,7 @@ class InferenceSettings(Section):
     batched: bool | Annotated[int, Field(ge=1, le=MAX_BLOCK)] = False
     time_limit: Annotated[Positive, Field(le=1e6)] | None = None
     diagnosis: DiagnosisSettings = Field(default_factory=DiagnosisSettings)
+    page: PageSettings = Field(default_factory=PageSettings)
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
@@ -171,14 +193,35 @@ class SimulatorKeys(Section):
         cases = given_cohort({name: values for name, (values, _) in read.items()}).cases
         return Cohort(cases, any(synthetic for _, synthetic in read.values()))
 
+    def counted_rows(self, folder: Path) -> dict[str, Any] | None:
+        """For the page: the `heading` and `places` of a rising column that all observed tables share."""
+        given = list(self.observed.values()) if isinstance(self.observed, dict) else [self.observed]
+        if self.summary or not all(isinstance(name, str) for name in given):
+            return None
+        first, *others = (self._rising_column(name, folder) for name in given)
+        return first if all(other == first for other in others) else None
+
+    def _rising_column(self, name: str, folder: Path) -> dict[str, Any] | None:
+        """The first beside the `columns`, if its numbers rise from row to row, as days do."""
+        for heading in self._table(name, folder).others[:1]:
+            with suppress(InputError):  # it holds text
+                places = self._table(name, folder, heading).numbers(heading)
+                if len(places) > 1 and (np.diff(places) > 0).all():
+                    return {"heading": heading, "places": places.tolist()}
+        return None
+
+    def _table(self, name: str, folder: Path, *others: str) -> "Table":
+        if not self.columns:
+            raise InputError(f'say which columns of {name} the simulator returns, as in columns = ["cases"]')
+        from hpc_abc.files.tables.table import Column, read_table
+
+        return read_table(folder / file_path(name), [Column(one, "") for one in (*self.columns, *others)])
+
     def _data_set(self, given: Any, folder: Path) -> tuple[Any, bool]:
         if not isinstance(given, str):
             return given, False
-        if not self.columns:
-            raise InputError(f'say which columns of {given} the simulator returns, as in columns = ["cases"]')
-        from hpc_abc.files.tables.table import Column, read_table
-
-        table = read_table(folder / file_path(given), [Column(name, "") for name in self.columns])
+        table = self._table(given, folder)
+        assert self.columns
         table.require(*self.columns)
         values = np.column_stack([table.numbers(name) for name in self.columns])
         return values[:, 0] if len(self.columns) == 1 else values, table.synthetic

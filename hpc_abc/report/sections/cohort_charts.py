@@ -1,0 +1,213 @@
+"""The pictures of a cohort: its curves, the effects, and where each group's cases lie."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from hpc_abc.analysis.comparisons import EFFECT, is_notable
+from hpc_abc.analysis.words import number
+from hpc_abc.problem.model import Quantity
+from hpc_abc.report import charts, style
+from hpc_abc.report.blocks import Chart
+from hpc_abc.report.charts import Axis, Dots, Graph, Key, Line, Mark
+from hpc_abc.report.panels import Scale
+from hpc_abc.report.sections.phrases import called
+from hpc_abc.report.sections.tables import (
+    MARK,
+    MARK_MEANING,
+    MOST_OUTPUTS,
+    MOST_PANELS,
+    Curve,
+    Group,
+    Pair,
+    Tables,
+    only_first,
+    titled,
+)
+from hpc_abc.wording import listed
+
+MOST_LINES, MOST_POINTS = 60, 20_000  # thin lines of a group; and points on all of one group's
+MOST_MARKED = 20  # places on a curve that still get a dot each
+LEAST_REACH = 2.0  # the axis of ratios runs from at most its inverse to at least this
+_OTHER_PAIRS = (style.GREY, "D")  # the look of a pair without the reference
+
+
+def group_keys(tables: Tables) -> list[Key]:
+    return [group.key for group in tables.groups] if len(tables.groups) > 1 else []
+
+
+def by_group(tables: Tables, values: np.ndarray, hollow: np.ndarray | None = None) -> list[Mark]:
+    """For a strip with a lane for each group: a dot for each case, over the middle half and the median."""
+    marks: list[Mark] = []
+    hollow = np.zeros(len(values), bool) if hollow is None else hollow
+    for lane, group in enumerate(tables.groups):
+        own = group.members & np.isfinite(values)
+        if not own.any():
+            continue
+        low, median, high = np.quantile(values[own], [0.25, 0.5, 0.75])
+        y, size = lane + style.jitter(len(values)), charts.dot_size(2 * own.sum())
+        marks += [
+            charts.Band([low, high], lane - 0.42, lane + 0.42, group.colour),
+            Dots(values[own & ~hollow], y[own & ~hollow], group.colour, size, 0.85),
+            Dots(values[own & hollow], y[own & hollow], group.colour, size, 0.3),
+            Line(median, [lane - 0.42, lane + 0.42], style.INK),
+        ]
+    return marks
+
+
+def _group_strip(
+    tables: Tables, title: dict, values: np.ndarray, hollow: np.ndarray | None, logs: bool
+) -> Graph:
+    marks, x = by_group(tables, values, hollow), Axis(Scale.around(values, logs))
+    return Graph(**title, x=x, y=None, marks=marks, lanes=len(tables.groups))
+
+
+def lane_keys(tables: Tables) -> list[Key]:
+    """The lanes are in this order, so they need no shapes."""
+    return [key._replace(shape="o") for key in group_keys(tables)]
+
+
+def maps_chart(tables: Tables) -> Chart:
+    graphs = []
+    for i, quantity in enumerate(tables.estimated[: min(len(tables.model.names), MOST_PANELS)]):
+        title = titled(
+            quantity._replace(name=quantity.name + (MARK if quantity.name in tables.vague else ""))
+        )
+        values, faint = tables.posteriors.maps[:, i], tables.uninformed[:, i]
+        graphs.append(_group_strip(tables, title, values, faint, quantity.logarithmic))
+    caption = (
+        f"Each dot is a {tables.model.noun}'s likeliest value (MAP), and is faint if its data do not "
+        f"inform it. A box holds the middle half of a group, around its median. {MARK_MEANING}"
+    )
+    caption += f" The dots are not adjusted for {listed(tables.allowed_for)}." if tables.allowed_for else ""
+    caption += only_first(MOST_PANELS, len(tables.model.names), "parameter")
+    return Chart("box plots", caption, graphs, lane_keys(tables))
+
+
+def curves_chart(tables: Tables) -> Chart:
+    noun = tables.model.noun
+    if tables.lone_outputs:
+        columns = tables.data.grid[:, 0].clip(tables.log_floor or -np.inf).T
+        graphs = [
+            _group_strip(tables, titled(tables.output(name)), values, None, bool(tables.log_floor))
+            for name, values in zip(tables.lone_outputs, columns, strict=True)
+            if np.isfinite(values).any()
+        ]
+        caption = f"What was measured. Each dot is a {noun}, and a box holds the middle half of a group."
+        return Chart("curves", caption, graphs, lane_keys(tables))
+    graphs = []
+    for output, (x, y) in tables.axes.items():
+        layers = [_group_curves(tables, number, group, output) for number, group in enumerate(tables.groups)]
+        marks = [mark for layer in zip(*layers, strict=True) for mark in layer]
+        graphs.append(Graph(**titled(tables.output(output)), x=x, y=y, marks=marks))
+    caption = f"What was measured. Thin lines are {noun}s, and thick ones each group's median."
+    if tables.at_other_settings.any():
+        caption += f" Those of another {listed(tables.allowed_for)} are dotted, and left out of the medians."
+    caption += only_first(MOST_OUTPUTS, len(tables.outputs), "output")
+    if max(group.members.sum() for group in tables.groups) > _most_lines(tables):
+        caption += f" Only the first {_most_lines(tables)} of each group have a thin line."
+    return Chart("curves", caption, graphs, group_keys(tables))
+
+
+def _most_lines(tables: Tables) -> int:
+    return int(np.clip(MOST_POINTS // tables.data.series[0].values.size, 1, MOST_LINES))
+
+
+def _medians(tables: Tables, members: np.ndarray, output: str) -> Curve:
+    """Where half of the members were measured."""
+    places, values = tables.nominal_curve(output, tables.data.interpolated[members])
+    common = np.isfinite(values).sum(axis=0) >= max(len(values) / 2, 1)
+    return places[common], np.nanmedian(values[:, common], axis=0).clip(tables.log_floor or -np.inf)
+
+
+def _group_curves(tables: Tables, number: int, group: Group, output: str) -> list[Mark]:
+    """From the back to the front."""
+    members, across = np.flatnonzero(group.members)[: _most_lines(tables)], tables.axes[output][0]
+    curves = [tables.observed(case, output) for case in members]
+    x, y = charts.joined(curves)
+    is_apart = np.repeat(tables.at_other_settings[members], [len(own) + 1 for own, _ in curves])
+    places, medians = _medians(tables, group.members & ~tables.at_other_settings, output)
+    if across.write_fn is None:  # all were measured at one place, so the groups stand side by side
+        step = 0.8 * (across.scale.high - across.scale.low) / len(tables.groups)
+        shift = step * (number - (len(tables.groups) - 1) / 2)
+        x, places = x + shift + step * style.jitter(len(x)), places + shift
+    opacity = min(0.6, 2 / np.sqrt(len(curves) * len(tables.groups)))
+    marked = slice(None if len(tables.data.places) <= MOST_MARKED else 0)
+    return [
+        Line(x[is_apart], y[is_apart], group.colour, 1, min(2 * opacity, 1), dotted=True),
+        Line(x[~is_apart], y[~is_apart], group.colour, 1, opacity),
+        Dots(x[marked], y[marked], group.colour, 3, 1.5 * opacity),
+        Line(places, medians, group.colour, 3),
+        Dots(places[marked], medians[marked], group.colour, 9, shape=group.marker),
+    ]
+
+
+def _ratio_label(value: float) -> str:
+    return "same" if np.isclose(value, 1) else f"×{number(value)}"
+
+
+def _effect_strip(quantity: Quantity, rows: pd.DataFrame, looks: list[tuple[str, str]], x: Axis) -> Graph:
+    marks: list[Mark] = [charts.rule(float(quantity.logarithmic), len(rows))]
+    notable = is_notable(rows)
+    for lane, (ends, is_found) in enumerate(zip(rows[EFFECT].to_numpy(float), notable, strict=True)):
+        if not np.isnan(ends[0]):
+            marks += charts.estimate(x.scale, lane, ends, *looks[lane], hollow=not is_found)
+    is_clear = bool((rows["discriminates"] & ~rows["borderline"]).any())
+    remark = "differs" if is_clear else "may differ" if notable.any() else "no clear difference"
+    title = titled(quantity._replace(unit=""))
+    return Graph(**title, x=x, y=None, marks=marks, lanes=len(rows), remark=remark, flagged=notable.any())
+
+
+def _ratio_scale(rows: pd.DataFrame) -> Scale:
+    """Wide intervals run off it, or they would leave the telling ones no room."""
+    ends = np.append(rows["effect"], rows[EFFECT][is_notable(rows)].to_numpy(float))
+    reach = max(LEAST_REACH, np.exp(np.nanmax(np.abs(np.log(np.append(ends, 1)))))) ** 1.15
+    return Scale(1 / reach, reach, True)
+
+
+def _shown_pairs(tables: Tables) -> list[Pair]:
+    """With many groups, those that hold the reference are enough; they come first."""
+    return [
+        pair for pair in tables.pairs if len(tables.pairs) <= 3 or pair.baseline == tables.pairs[0].baseline
+    ]
+
+
+def effects_chart(tables: Tables) -> Iterator[Chart]:
+    if not (pairs := _shown_pairs(tables)):
+        return
+    groups = dict(zip(tables.posteriors.compared_groups(), tables.groups, strict=False))
+    looks = [groups[one.group][2:] if one.baseline == pairs[0].baseline else _OTHER_PAIRS for one in pairs]
+    rows = {
+        one: pd.DataFrame([pair.tests.iloc[i] for pair in pairs]) for i, one in enumerate(tables.quantities)
+    }
+    known = [one for one, own in rows.items() if own["effect"].notna().any()]
+    if not known:
+        return
+    known.sort(key=lambda one: (not is_notable(rows[one]).any(), _width(rows[one], one)))
+    ratios = [one for one in known[:MOST_PANELS] if one.logarithmic]
+    graphs = []
+    if ratios:
+        scale = _ratio_scale(pd.concat([rows[one] for one in ratios]))
+        axes = [*[Axis(scale, "", None)] * (len(ratios) - 1), Axis(scale, "← lower · higher →", _ratio_label)]
+        graphs = [_effect_strip(one, rows[one], looks, x) for one, x in zip(ratios, axes, strict=True)]
+    for one in (one for one in known[:MOST_PANELS] if not one.logarithmic):
+        ends = rows[one][EFFECT].to_numpy(float)
+        x = Axis(Scale.around(np.append(ends, -ends)), Quantity("difference", one.unit).heading)
+        graphs.append(_effect_strip(one, rows[one], looks, x))
+    keys = [
+        Key(f"{style.label(pair.group)} against {style.label(pair.baseline)}", colour, shape=shape)
+        for pair, (colour, shape) in zip(pairs, looks, strict=True)
+    ]
+    caption = (
+        "How the groups differ in what the model estimates. Each line is a 95% interval: all that agrees "
+        "with the data. The dotted line is no difference, and a filled mark is a finding."
+    )
+    if unknown := [called(one) for one in rows if one not in known]:
+        caption += f" The data say too little to compare {listed(unknown)}."
+    yield Chart("effect sizes", caption + only_first(MOST_PANELS, len(known), "parameter"), graphs, keys)
+
+
+def _width(rows: pd.DataFrame, quantity: Quantity) -> float:
+    """Of the intervals of a ratio, in logs. Differences have no common scale."""
+    return float(np.log(rows["effect_high"] / rows["effect_low"]).mean()) if quantity.logarithmic else np.inf

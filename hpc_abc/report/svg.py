@@ -1,0 +1,131 @@
+"""The marks of a graph as SVG, which stretches to any width while lines and dots keep their size.
+
+Only numbers and this package's own colours and shapes go into it.
+"""
+
+from itertools import combinations, groupby
+
+import numpy as np
+from markupsafe import Markup
+from numpy.typing import ArrayLike
+
+from hpc_abc.report import pairs, style
+from hpc_abc.report.blocks import PairsPlot
+from hpc_abc.report.charts import Band, Dots, Graph, Line
+
+SIDE = 1000  # of the stretched square
+PANEL = 0.9  # of a pairs plot, as a share of the step from one to the next
+PIXELS, BINS = 400, 20  # along a whole pairs plot; and of each histogram
+# Outlines about the origin, by matplotlib's names, in a circle of radius 1.
+SHAPES = {
+    "o": "M-1 0a1 1 0 1 0 2 0a1 1 0 1 0-2 0",
+    "s": "M-.85-.85h1.7v1.7h-1.7z",
+    "^": "M0-1.15l1.1 2h-2.2z",
+    "v": "M0 1.15l1.1-2h-2.2z",
+    "<": "M-1.15 0l2 1.1v-2.2z",
+    ">": "M1.15 0l-2 1.1v-2.2z",
+    "D": "M0-1.2l1.2 1.2l-1.2 1.2l-1.2-1.2z",
+    "P": "M-.3-1h.6v.7h.7v.6h-.7v.7h-.6v-.7h-.7v-.6h.7z",
+    "X": "M0-.4l.6-.6l.4 .4l-.6 .6l.6 .6l-.4 .4l-.6-.6l-.6 .6l-.4-.4l.6-.6l-.6-.6l.4-.4z",
+}
+
+
+def _points(graph: Graph, x: ArrayLike, y: ArrayLike) -> list[tuple[float, float]]:
+    """As shares of the width and the height, from the top left."""
+    across, up = np.broadcast_arrays(graph.x.scale.share(x), graph.vertical.share(y))
+    down = 1 - up if graph.y else up
+    return list(zip(across.ravel().tolist(), down.ravel().tolist(), strict=True))
+
+
+def _is_known(point: tuple[float, float]) -> bool:
+    return point[0] + point[1] >= 0  # false for NaN
+
+
+def outline(points: list[tuple[float, float]]) -> str:
+    """Path data, with a break at each NaN."""
+    runs = (run for is_known, run in groupby(points, _is_known) if is_known)
+    return "".join("M" + " ".join(f"{SIDE * x:.0f} {SIDE * y:.0f}" for x, y in run) for run in runs)
+
+
+def _stretched(path: str) -> str:
+    return f'<svg viewBox="0 0 {SIDE} {SIDE}" preserveAspectRatio="none">{path}</svg>'
+
+
+def _faded(opacity: float) -> str:
+    return f' opacity="{opacity:.2g}"' if opacity < 1 else ""
+
+
+def _line(graph: Graph, line: Line) -> str:
+    look = f'stroke="{line.colour}" stroke-width="{line.width:g}"{_faded(line.opacity)}'
+    look += ' stroke-dasharray="1 3"' if line.dotted else ""
+    return f'<path d="{outline(_points(graph, line.x, line.y))}" {look}/>'
+
+
+def _band(graph: Graph, band: Band) -> str:
+    edges = [*_points(graph, band.x, band.low), *_points(graph, band.x, band.high)[::-1]]
+    data = outline(list(filter(_is_known, edges)))
+    return f'<path d="{data}" fill="{band.colour}"{_faded(band.opacity)}/>'
+
+
+def _round_dots(graph: Graph, dots: Dots) -> str:
+    """Each is the round cap of a stroke with no length, so one element holds thousands."""
+    points = filter(_is_known, _points(graph, dots.x, dots.y))
+    data = "".join(f"M{SIDE * x:.0f} {SIDE * y:.0f}h.01" for x, y in points)
+    return f'<path d="{data}" stroke="{dots.colour}" stroke-width="{dots.size:g}"{_faded(dots.opacity)}/>'
+
+
+def _shaped_dots(graph: Graph, dots: Dots) -> str:
+    radius = (dots.size - 1) / 2
+    shape = f'<path d="{SHAPES[dots.shape]}" transform="scale({radius:g})"/>'
+    points = filter(_is_known, _points(graph, dots.x, dots.y))
+    placed = "".join(f'<svg x="{100 * x:.1f}%" y="{100 * y:.1f}%">{shape}</svg>' for x, y in points)
+    fill = "white" if dots.hollow else dots.colour
+    return f'<g fill="{fill}" stroke="{dots.colour}"{_faded(dots.opacity)}>{placed}</g>'
+
+
+def marks(graph: Graph) -> Markup:
+    """The content of an `svg` element. Dots with a shape must not stretch, and lie on top."""
+    paths, shaped = [], []
+    for mark in graph.marks:
+        if isinstance(mark, Line):
+            paths.append(_line(graph, mark))
+        elif isinstance(mark, Band):
+            paths.append(_band(graph, mark))
+        elif mark.shape == "o" and not mark.hollow:
+            paths.append(_round_dots(graph, mark))
+        else:
+            shaped.append(_shaped_dots(graph, mark))
+    return Markup(_stretched("".join(paths)) + "".join(shaped))
+
+
+def pairs_marks(plot: PairsPlot) -> Markup:
+    """The content of a square `svg` element, with equal cells. Each has its panel at the bottom left."""
+    count = len(plot.names)
+
+    def placed(column: int, row: int, x: ArrayLike, y: ArrayLike) -> list[tuple[float, float]]:
+        across, down = (column + PANEL * np.array(x)) / count, (row + 1 - PANEL * np.array(y)) / count
+        return list(zip(across.tolist(), down.tolist(), strict=True))
+
+    shares = [scale.share(values) for scale, values in zip(plot.scales, plot.samples.T, strict=True)]
+    pitch = min(PIXELS // count // 10 * 10, 140)
+    image = pairs.regions(shares, round(PANEL * pitch), pitch)
+    side = SIDE * len(image) / (pitch * count)
+    box = f'y="{SIDE - side:.1f}" width="{side:.1f}" height="{side:.1f}"'
+    parts = [f'<image {box} href="{pairs.as_address(image)}"/>']
+    for i, values in enumerate(shares):
+        look = f'fill="{style.GREY}" opacity=".45"' if i in plot.grey else f'fill="{style.BLUE}" opacity=".7"'
+        parts.append(f'<path d="{outline(placed(i, i, *pairs.histogram(values, BINS)))}" {look}/>')
+    cell, edge = SIDE / count, f"{SIDE * PANEL / count:.0f}"
+    corners = ((cell * column, cell * (row + 1)) for row in range(count) for column in range(row + 1))
+    frames = "".join(f"M{x:.0f} {y:.0f}h{edge}v-{edge}h-{edge}z" for x, y in corners)
+    parts.append(f'<path d="{frames}" stroke="{style.FAINT}"/>')
+    for point, colour in ((plot.point, style.ORANGE), (plot.truth, pairs.TRUTH)):
+        if point is not None:
+            at = [PANEL * float(scale.share(value)) for scale, value in zip(plot.scales, point, strict=True)]
+            lines = "".join(f"M{cell * (i + x):.0f} {cell * (i + 1):.0f}v-{edge}" for i, x in enumerate(at))
+            places = ((cell * (i + at[i]), cell * (j + 1 - at[j])) for i, j in combinations(range(count), 2))
+            dots = "".join(f"M{x:.0f} {y:.0f}h.01" for x, y in places)
+            parts.append(
+                f'<path d="{lines}" stroke="{colour}"/><path d="{dots}" stroke="{colour}" stroke-width="6"/>'
+            )
+    return Markup(_stretched("".join(parts)))
