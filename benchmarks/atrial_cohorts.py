@@ -48,7 +48,7 @@ def write_two_rates(job: Path) -> None:
     settings, tables, *_ = read_population_file(job)
     cell = settings.cardiac.paced(tuple(settings.box), settings.cardiac.source(job.parent))
     values = cell(generator("two rates").normal(1, 0.2, (130, len(settings.box))))
-    frame = pd.DataFrame(values, columns=list(settings.units)).dropna().head(120).round(2)
+    frame = pd.DataFrame(values, columns=list(settings.output_units)).dropna().head(120).round(2)
     frame.iloc[::3, len(atrial.BIOMARKERS) :] = np.nan
     kept = [name for name in frame if name.startswith(("APD50", "APD90", "APA", "RMP"))]
     frame[kept].assign(synthetic="yes").to_csv(tables["data"], index=False)

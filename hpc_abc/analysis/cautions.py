@@ -130,7 +130,7 @@ def other_warnings(posterior: Posterior) -> tuple[str, ...]:
 
 def _in_brief(cautions: list[Caution]) -> list[Caution]:
     headlines = " ".join(dict.fromkeys(caution.headline for caution in cautions))
-    return [Caution("Caution:", f"{headlines} `hpc-abc check` says more.")] if cautions else []
+    return [Caution("Caution:", f"{headlines} `hpc-abc check` says for whom.")] if cautions else []
 
 
 def all_cautions(result: Result, brief: bool = False) -> list[Caution]:

@@ -33,9 +33,11 @@ def convergence_table(result: Result) -> pd.DataFrame:
     edges = tuple(f"{name}:{side}" for side in ("low", "high") for name in model.names)
     coordinates = to_coordinates(result.samples, information.logarithmic_parameters(result))
     # Nothing lies beyond the last of a discrete parameter's values.
-    levels = np.where(information.discrete_parameters(model), np.nan, information.prior_levels(result))
-    for posterior, draws, own in zip(result.values(), coordinates, levels, strict=True):
-        run, mass = posterior.record, information.edge_mass(own).reshape(1, -1)
+    known = ~information.discrete_parameters(model) & np.isfinite(model.prior_quantiles).all(axis=0)
+    masses = np.hstack(list(information.edge_mass(information.prior_levels(result)) * known))
+    piled = marked(edges, masses > information.PILED)
+    for posterior, draws, mass, sides in zip(result.values(), coordinates, masses, piled, strict=True):
+        run = posterior.record
         rows.append(
             {
                 "converged": run.converged,
@@ -48,8 +50,8 @@ def convergence_table(result: Result) -> pd.DataFrame:
                 "mc_error": information.monte_carlo_error(draws, run.ancestor).max(),
                 "log_evidence": run.log_evidence,
                 "log_evidence_error": run.log_evidence_error,
-                "edge_mass": np.nan if np.isnan(own).all() else mass.max(),
-                "piled": marked(edges, mass > information.PILED)[0],
+                "edge_mass": mass.max() if known.any() else np.nan,
+                "piled": sides,
             }
         )
     return for_each_case(result, pd.DataFrame(rows))

@@ -74,8 +74,8 @@ def spread_ratio(quantiles: np.ndarray) -> np.ndarray:
 
 
 def edge_mass(quantiles: np.ndarray) -> np.ndarray:
-    """The share of draws on the prior's lower and upper edge, (2, parameters)."""
-    return np.array([(quantiles < EDGE).mean(axis=0), (quantiles > 1 - EDGE).mean(axis=0)])
+    """The share of draws on the prior's lower and upper edge, (2, ..., parameters)."""
+    return np.array([(quantiles < EDGE).mean(axis=-2), (quantiles > 1 - EDGE).mean(axis=-2)])
 
 
 def leaning(quantiles: np.ndarray) -> np.ndarray:
@@ -90,10 +90,13 @@ def monte_carlo_error(samples: np.ndarray, families: np.ndarray) -> np.ndarray:
     (Chan and Lai 2013). With a single family nothing can be said, and the error is NaN.
     """
     codes = np.unique(families, return_inverse=True)[1]
-    columns = np.ascontiguousarray(samples.T)
-    totals = np.array([np.bincount(codes, column - column.mean()) for column in columns])
     between_families = 1 - ((np.bincount(codes) / len(codes)) ** 2).sum()
     if between_families <= 0:
         return np.full(samples.shape[1], np.nan)
-    spread = np.where(np.ptp(columns, axis=1) > 0, columns.std(axis=1), np.inf)  # one value has no error
-    return np.sqrt((totals**2).sum(axis=1) / between_families) / len(codes) / spread
+    centred = np.ascontiguousarray((samples - samples[0]).T)  # so that one value alone is exactly 0
+    centred -= centred.mean(axis=1, keepdims=True)
+    totals = np.array([np.bincount(codes, column) for column in centred])
+    squares = np.einsum("ij,ij->i", centred, centred)
+    return np.sqrt(
+        (totals**2).sum(axis=1) / between_families / len(codes) / np.where(squares, squares, np.inf)
+    )

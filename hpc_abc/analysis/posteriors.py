@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ MAX_GROUPS = 20
 
 def marked(names: tuple[str, ...], marks: np.ndarray) -> list[str]:
     """For each row of marks (rows, names), the marked names in one text."""
-    return [" ".join(np.array(names)[row]) for row in marks]
+    return [" ".join(compress(names, row)) for row in marks.tolist()]
 
 
 def _quantiles(draws: np.ndarray, levels: np.ndarray) -> np.ndarray:

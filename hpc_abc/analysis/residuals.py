@@ -14,6 +14,12 @@ from hpc_abc.problem.result import Posterior, Result
 SEVERAL = 10  # cases; fewer cannot show a shared error
 
 
+def _median(draws: np.ndarray) -> np.ndarray:
+    """Over the first axis. NumPy sorts faster than it finds a median."""
+    ordered = np.sort(draws, axis=0)
+    return (ordered[(len(draws) - 1) // 2] + ordered[len(draws) // 2]) / 2
+
+
 class Residuals(NamedTuple):
     """Each is (rows, outputs), like the case's `Series`."""
 
@@ -26,7 +32,7 @@ class Residuals(NamedTuple):
         if not len(draws := series.succeeded(model.predictions(posterior))):
             return cls(*np.full((3, *series.values.shape), np.nan))
         draws = np.where(np.isfinite(series.values), draws, np.nan)
-        fitted, scales = np.median(draws, axis=0), series.scales
+        fitted, scales = _median(draws), series.scales
         if model.fit_test == "rank":  # the simulator's own scatter may outweigh the noise
             scales = np.hypot(np.nan_to_num(scales), series.transformed(draws).std(axis=0))
         residual = series.transformed(series.values) - series.transformed(fitted)
