@@ -41,11 +41,12 @@ def print_table(table: pd.DataFrame, format: Format) -> None:
     sys.stdout.write(render(table))
 
 
-def print_answer(sentences: Iterable[str], *tables: pd.DataFrame) -> None:
+def print_answer(sentences: Iterable[str], *tables: pd.DataFrame, synthetic: bool = False) -> None:
     """What was found, and then the tables that show it."""
     from hpc_abc.cli.layout import fitted
     from hpc_abc.files.tables.export import printable
 
+    sentences = ["These results are from synthetic data.", *sentences] if synthetic else sentences
     opening = "".join(_wrapped(printable(sentence)) + "\n" for sentence in sentences)
     sys.stdout.write("\n".join(filter(None, [opening, *(fitted(table) for table in tables if len(table))])))
 

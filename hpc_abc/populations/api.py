@@ -39,12 +39,12 @@ def _frame(source: str, table: Any, outputs: Sequence[str]) -> pd.DataFrame:
 
 def _biomarkers(source: str, table: Any, settings: PopulationSettings) -> Biomarkers:
     if isinstance(table, str | os.PathLike):
-        return read_biomarkers(Path(table), settings.units)
-    frame = _frame(source, table, list(settings.units))
+        return read_biomarkers(Path(table), settings.output_units)
+    frame = _frame(source, table, list(settings.output_units))
     synthetic = "synthetic" in frame and bool(frame["synthetic"].isin(["yes", True]).any())
-    if strangers := [name for name in frame.columns if name not in (*settings.units, "synthetic")]:
-        raise InputError(f"{source}: {unknown('column', strangers[0], settings.units)}")
-    names = tuple(name for name in settings.units if name in frame)
+    if strangers := [name for name in frame.columns if name not in (*settings.output_units, "synthetic")]:
+        raise InputError(f"{source}: {unknown('column', strangers[0], settings.output_units)}")
+    names = tuple(name for name in settings.output_units if name in frame)
     values = frame[list(names)].apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
     if not names or frame.columns.has_duplicates:
         raise InputError(f"{source} needs at least one column of outputs, and each only once")

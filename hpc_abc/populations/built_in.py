@@ -31,7 +31,8 @@ class BuiltIn(Section):
     """Its fields are the keys of the job file's table that has the model's name in the registry."""
 
     defaults: ClassVar[dict[str, Any]] = {}  # of the job file's other keys
-    meanings: ClassVar[dict[str, str]] = {}  # of every parameter, or of none
+    meanings: ClassVar[dict[str, str]] = {}  # of parameters and outputs
+    about_parameters: ClassVar[str] = ""
     times: ClassVar[np.ndarray] = np.empty(0)  # at which a member's trace is kept
     trace_caption: ClassVar[str] = ""  # formatted with the fields
     accuracy_of_outputs: ClassVar[float] = 1e-6  # relative: how far another release's solver may differ

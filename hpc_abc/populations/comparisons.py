@@ -1,7 +1,7 @@
 """Statistics of finished populations. None of them needs numba."""
 
 import numpy as np
-from scipy import stats
+import scipy
 
 
 def rho(matrix: np.ndarray) -> float:
@@ -16,7 +16,7 @@ def within_ranges(outputs: np.ndarray, data: np.ndarray) -> np.ndarray:
 
 def rank_biserial(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """For each column, +1 if the second population lies wholly above the first, and −1 if below."""
-    test = stats.mannwhitneyu(second, first, axis=0, method="asymptotic")
+    test = scipy.stats.mannwhitneyu(second, first, axis=0, method="asymptotic")
     return 2 * test.statistic / (len(first) * len(second)) - 1
 
 
@@ -26,4 +26,4 @@ def rank_correlations(theta: np.ndarray, response: np.ndarray) -> np.ndarray:
     if len(columns) < 3:
         return np.full(theta.shape[1], np.nan)
     with np.errstate(invalid="ignore", divide="ignore"):  # a constant response has no correlation
-        return np.corrcoef(stats.rankdata(columns, axis=0), rowvar=False)[0, 1:]
+        return np.corrcoef(scipy.stats.rankdata(columns, axis=0), rowvar=False)[0, 1:]

@@ -9,9 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
+from hpc_abc.populations.drivers import find_drivers
+from hpc_abc.populations.findings import METHODS
 from hpc_abc.populations.settings import ONLY_COHORT
-from hpc_abc.populations.store import Calibration, Populations
+from hpc_abc.populations.store import Populations
 from hpc_abc.populations.tables import block_changes
 from hpc_abc.report.pairs import framed_pairs
 from hpc_abc.report.panels import Scale, add_paths, add_points
@@ -19,25 +22,32 @@ from hpc_abc.report.style import BLUE, FAINT, GREY, INK, ORANGE, colour, label, 
 
 MAX_PAIRED = 12  # more variables make a pairs plot illegible
 MAX_POINTS = 600  # of one set, in a pairs plot
+MOST_PANELS = 24  # parameters
 BINS = 24
+RECORDINGS = "recordings"
 PAIRED_BINS = 22  # so that bins end where the 5% margins of a scale do
 
 
 def _titles(populations: Populations) -> list[str]:
-    units = populations.settings.units
-    return [label(name) + (f" ({units[name]})" if units[name] else "") for name in populations.biomarkers]
+    return [label(populations.settings.heading(name), 32) for name in populations.biomarkers]
 
 
-def _grid(titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
-    """A panel for each title, and a last, empty one for the legend."""
-    rows = len(titles) // 4 + 1
-    figure, grid = subplots(rows, 4, 1.5 * rows)
-    for axes, title in zip(grid.flat, titles, strict=False):
+def _grid(count: int, height: float = 1.5, **options: Any) -> tuple[Figure, list[Axes]]:
+    """So many panels, in rows of up to four."""
+    columns = min(max(count, 2), 4)
+    rows = -(-count // columns)
+    figure, grid = subplots(rows, columns, 0.3 + height * rows, **options)
+    for axes in grid.flat[count:]:
+        axes.set_axis_off()
+    return figure, list(grid.flat[:count])
+
+
+def _histogram_grid(titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
+    figure, panels = _grid(len(titles))
+    for axes, title in zip(panels, titles, strict=True):
         axes.set(xlabel=title, yticks=[])
         axes.spines["left"].set_visible(False)
-    for axes in grid.flat[len(titles) :]:
-        axes.set_axis_off()
-    return figure, list(grid.flat[: len(titles) + 1])
+    return figure, panels
 
 
 def _given(values: np.ndarray) -> np.ndarray:
@@ -50,19 +60,39 @@ def _histogram(axes: Axes, values: np.ndarray, scale: Scale, **style: Any) -> No
     axes.stairs(counts / max(len(_given(values)), 1), edges, **style)
 
 
-def _legend(panels: list[Axes]) -> None:
-    panels[-1].legend(*panels[0].get_legend_handles_labels(), loc="center")
-
-
-def marginals(populations: Populations, cohort: Calibration) -> Figure:
-    figure, panels = _grid(_titles(populations))
-    for k, axes in enumerate(panels[:-1]):
+def marginals(populations: Populations) -> Figure:
+    """Of the one cohort."""
+    (cohort,), (figure, panels) = populations.cohorts, _histogram_grid(_titles(populations))
+    for k, axes in enumerate(panels):
         scale = Scale.around(np.r_[_given(cohort.data[:, k]), cohort.member_outputs[:, k]])
-        _histogram(axes, cohort.data[:, k], scale, fill=True, color=FAINT, label="data")
+        _histogram(axes, cohort.data[:, k], scale, fill=True, color=FAINT, label=RECORDINGS)
         if len(cohort.range_outputs):
-            _histogram(axes, cohort.range_outputs[:, k], scale, color=ORANGE, linewidth=0.7, label="ranges")
-        _histogram(axes, cohort.member_outputs[:, k], scale, color=BLUE, linewidth=1.4, label="population")
-    _legend(panels)
+            look = {"color": ORANGE, "linewidth": 0.7, "label": METHODS["ranges"]}
+            _histogram(axes, cohort.range_outputs[:, k], scale, **look)
+        look = {"color": BLUE, "linewidth": 1.4, "label": METHODS["population"]}
+        _histogram(axes, cohort.member_outputs[:, k], scale, **look)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
+    return figure
+
+
+def drivers(populations: Populations) -> Figure:
+    """Of the one cohort: a panel for each biomarker, with a bar for each of the strongest parameters."""
+    (cohort,) = populations.cohorts
+    found = find_drivers(cohort.theta, cohort.outputs)
+    effects = np.nan_to_num(found.effect)
+    shown = np.sort(np.argsort(-np.abs(effects).max(axis=1))[:MAX_PAIRED])
+    figure, panels = _grid(len(populations.biomarkers), 0.75 + 0.14 * len(shown), sharey=True)
+    reach = 1.1 * max(np.abs(effects).max(), 1)
+    for k, axes in enumerate(panels):
+        shades = np.where(found.drives[shown, k], np.where(effects[shown, k] > 0, ORANGE, BLUE), FAINT)
+        axes.barh(range(len(shown)), effects[shown, k], color=shades.tolist())
+        axes.axvline(0, color=GREY, linewidth=0.6)
+        axes.set(title=label(populations.biomarkers[k], 20), xlim=(-reach, reach), xlabel="effect")
+        axes.locator_params(axis="x", nbins=5)
+    panels[0].set_yticks(range(len(shown)), [label(populations.parameters[j], 16) for j in shown])
+    panels[0].invert_yaxis()
+    keys = [Patch(color=shade) for shade in (ORANGE, BLUE, FAINT)]
+    figure.legend(keys, ["raises it", "lowers it", "slight or unsure"], loc="outside upper right", ncols=3)
     return figure
 
 
@@ -90,9 +120,11 @@ def _scatter_pairs(
     return figure
 
 
-def biomarker_pairs(populations: Populations, cohort: Calibration) -> Figure:
+def biomarker_pairs(populations: Populations) -> Figure:
+    """Of the one cohort."""
+    (cohort,) = populations.cohorts
     scales = [Scale.around(_given(values)) for values in np.vstack([cohort.data, cohort.member_outputs]).T]
-    sets = [("data", INK, cohort.data), ("population", colour(5), cohort.member_outputs)]
+    sets = [(RECORDINGS, INK, cohort.data), ("population", colour(5), cohort.member_outputs)]
     return _scatter_pairs(populations.biomarkers, scales, sets)
 
 
@@ -115,35 +147,41 @@ def _methods(populations: Populations) -> list[str]:
 
 
 def _cohort_legend(figure: Figure, populations: Populations) -> None:
-    names = [label(name) for name in _set_names(populations)]
-    keys = [Line2D([], [], color=colour(i), linewidth=3) for i in range(len(names))]
-    figure.legend(keys, names, loc="outside upper right", ncols=4)
+    if len(populations.cohorts) > 1:
+        names = [label(cohort.name) for cohort in populations.cohorts]
+        keys = [Line2D([], [], color=colour(i), linewidth=3) for i in range(len(names))]
+        figure.legend(keys, names, loc="outside upper right", ncols=4)
 
 
-def parameter_boxes(populations: Populations) -> Figure:
-    methods, count = _methods(populations), len(populations.cohorts)
-    figure, grid = subplots(len(methods), 1, 0.7 + 1.7 * len(methods), sharex=True)
-    low, high = np.transpose(list(populations.settings.box.values()))
-    is_shared = np.ptp(low) == np.ptp(high) == 0 or populations.settings.built_in is not None
-    places = np.arange(len(low))
-    for axes, method in zip(grid.flat, methods, strict=True):
-        for i, cohort in enumerate(populations.cohorts):
-            theta = cohort.member_theta if method == "population" else cohort.range_theta
-            if len(theta):
-                q = np.percentile(
-                    theta if is_shared else (theta - low) / (high - low), [5, 25, 50, 75, 95], 0
-                )
-                x = places + 0.5 * (i - (count - 1) / 2) / count
-                axes.vlines(x, q[0], q[4], color=colour(i), linewidth=0.8)
-                axes.vlines(x, q[1], q[3], color=colour(i), linewidth=min(7, 110 / (count * len(low))))
-                axes.plot(x, q[2], "o", color="white", markeredgecolor=colour(i))
-        axes.set(title=method, ylabel="value" if is_shared else "share of the box")
-        axes.set_ylim((low.min(), high.max()) if is_shared else (0, 1))
-        axes.set_xticks(
-            places, [label(name, 12) for name in populations.parameters], rotation=90 * (len(low) > 12)
+def parameter_ranges(populations: Populations) -> Figure:
+    """A panel for each parameter, on its own axis and as wide as its box."""
+    lanes = [
+        (theta, colour(i), opacity, " ".join(filter(None, [name, method])))
+        for i, (cohort, name) in enumerate(zip(populations.cohorts, _prefixes(populations), strict=True))
+        for theta, opacity, method in (
+            (cohort.member_theta, 1, METHODS["population"]),
+            (cohort.range_theta, 0.35, METHODS["ranges"]),
         )
-    _cohort_legend(figure, populations)
+        if len(theta)
+    ]
+    box = list(populations.settings.box.items())[:MOST_PANELS]
+    figure, panels = _grid(len(box), 0.65 + 0.15 * len(lanes))
+    for j, (axes, (name, ends)) in enumerate(zip(panels, box, strict=True)):
+        for lane, (theta, shade, opacity, title) in enumerate(lanes):
+            low, first, median, third, high = np.percentile(theta[:, j], [5, 25, 50, 75, 95])
+            axes.hlines(lane, low, high, color=shade, alpha=opacity, linewidth=0.8)
+            axes.hlines(lane, first, third, color=shade, alpha=opacity, linewidth=5, label=label(title, 44))
+            axes.plot(median, lane, "o", color="white", markeredgecolor=shade)
+        axes.set(xlim=ends, ylim=(len(lanes) - 0.4, -0.6), yticks=[])
+        axes.set_title(label(populations.settings.heading(name), 24))
+        axes.spines["left"].set_visible(False)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
+    figure.set_figheight(figure.get_figheight() + 0.08 * len(lanes))
     return figure
+
+
+def _prefixes(populations: Populations) -> list[str]:
+    return ["" if c.name == ONLY_COHORT else f"{label(c.name, 16)}:" for c in populations.cohorts]
 
 
 def waveforms(populations: Populations) -> Figure:
@@ -162,21 +200,20 @@ def waveforms(populations: Populations) -> Figure:
                 )
                 axes.plot(times, traces.mean(axis=0), color="white", linewidth=3.5)
                 axes.plot(times, traces.mean(axis=0), color=colour(i), linewidth=2)
-        axes.set(title=method, xlabel="time after the stimulus (ms)", xlim=(-15, 600))
+        axes.set(title=METHODS[method], xlabel="time after the stimulus (ms)", xlim=(-15, 600))
     grid[0, 0].set_ylabel("membrane potential (mV)")
     _cohort_legend(figure, populations)
     return figure
 
 
 def block_effects(populations: Populations) -> Figure:
-    figure, panels = _grid([f"change in {title}" for title in _titles(populations)])
+    figure, panels = _histogram_grid([f"change in {title}" for title in _titles(populations)])
     changes = [block_changes(populations, cohort) for cohort in populations.cohorts]
-    for k, axes in enumerate(panels[:-1]):
+    for k, axes in enumerate(panels):
         pooled = np.concatenate([change[:, k] for change in changes])
         scale = Scale.around(np.r_[0, np.percentile(np.nan_to_num(pooled), [1, 99])])
         axes.axvline(0, color=GREY, linewidth=0.6)
         for i, change in enumerate(changes):
             _histogram(axes, change[:, k], scale, color=colour(i), linewidth=1.2)
-    panels[-1].set_visible(False)
     _cohort_legend(figure, populations)
     return figure

@@ -35,7 +35,7 @@ class Inputs(NamedTuple):
 
     @property
     def model(self) -> Model:
-        return Model(self.function, tuple(map(list(self.settings.units).index, self.biomarkers)))
+        return Model(self.function, tuple(map(list(self.settings.output_units).index, self.biomarkers)))
 
     def is_synthetic(self, cohort: str) -> bool:
         return any(tables[cohort].synthetic for tables in (self.cohorts, self.held_out) if cohort in tables)
@@ -54,7 +54,7 @@ def _check_tables(inputs: Inputs) -> None:
             raise InputError(f"all tables need the same biomarkers, but a table of {name!r} differs in {odd}")
         # Volts are told by their size: the model can reach a V20 near 0, so the pilot would let that pass.
         sizes = zip(table.names, np.nanmax(abs(table.values), axis=0), strict=True)
-        if volts := [key for key, size in sizes if inputs.settings.units[key] == "mV" and size < 0.5]:
+        if volts := [key for key, size in sizes if inputs.settings.output_units[key] == "mV" and size < 0.5]:
             raise InputError(
                 f"{', '.join(volts)} in a table of {name!r}: every value is below 0.5 mV, so these look like "
                 f"volts. Convert them to mV, or put the unit in the header: '{volts[0]} (V)'"
@@ -99,7 +99,7 @@ def make_inputs(
 
 def read_inputs(job: PopulationJob) -> Inputs:
     cohorts, held_out = (
-        {name: read_biomarkers(path, job.settings.units) for name, path in tables.items()}
+        {name: read_biomarkers(path, job.settings.output_units) for name, path in tables.items()}
         for tables in (job.data, job.held_out)
     )
     return make_inputs(job.settings, cohorts, held_out, folder=job.folder)

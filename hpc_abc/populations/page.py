@@ -1,88 +1,100 @@
 """The page of a population store."""
 
+import math
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from hpc_abc.analysis.words import interval, number
-from hpc_abc.populations import figures, tables
-from hpc_abc.populations.comparisons import rho
+from hpc_abc.populations import figures, findings, tables
+from hpc_abc.populations.drivers import NOTABLE
 from hpc_abc.populations.settings import ONLY_COHORT
 from hpc_abc.populations.shifts import CERTAIN
-from hpc_abc.populations.store import Calibration, Populations, read_populations
-from hpc_abc.report.blocks import Block, Note, Page, Plot, Section, Table
+from hpc_abc.populations.store import Populations, read_populations
+from hpc_abc.report.blocks import Block, Glossary, Note, Page, Plot, Section, Table
 from hpc_abc.report.provenance import settings_section
 from hpc_abc.wording import counted, listed
 
-_HEADINGS = {
-    "rho": "ρ, fitted",
-    "rho_hat": "ρ̂, fitted",
-    "rho_half": "ρ, fitted to half",
-    "rho_held_out": "ρ, held out",
-    "jsd": "JSD",
-}
+FURTHEST = math.sqrt(math.log(2))  # of the Jensen-Shannon distance
 
 
 def _table(name: str, caption: str, frame: pd.DataFrame) -> Table:
-    shown = frame.drop(columns="synthetic", errors="ignore")
-    if set(shown["cohort"]) == {ONLY_COHORT}:
-        shown = shown.drop(columns="cohort")
-    is_ours = name != "block-correlations"  # whose headings hold users' names
-    headings = {column: _HEADINGS.get(column, column.replace("_", " ")) for column in shown if is_ours}
-    return Table(name, caption, frame, shown.rename(columns=headings))
+    """For a frame whose headings are all ours."""
+    shown = findings.labelled(frame)
+    shown = shown.loc[:, (shown != "").any()]
+    return Table(name, caption, frame, shown.rename(columns=lambda heading: heading.replace("_", " ")))
 
 
-def _called(cohort: Calibration, otherwise: str) -> str:
-    """A lone table has no name of the user's, and "data" would mislabel what is simulated."""
-    return otherwise if cohort.name == ONLY_COHORT else cohort.name
+def _of(name: str, caption: str) -> str:
+    """A lone table has no name of the user's."""
+    return caption if name == ONLY_COHORT else f"{name}. {caption}"
 
 
-def _headline(cohort: Calibration) -> Note:
-    fitted, held_out = (rho(cohort.distance(score, "population")) for score in ("fitted", "held_out"))
-    text = f"{cohort.is_member.sum():,} models stand for {len(cohort.data):,} rows, at ρ = {number(fitted)}."
-    if len(cohort.range_theta):
-        text += f" Calibration to ranges gives {number(rho(cohort.distance('fitted', 'ranges')))}."
-    if len(cohort.held_out):
-        floor = number(rho(cohort.distance("held_out", "data")))
-        scored = "A second calibration, to half of the rows, scores" if cohort.check_stop else "They score"
-        text += f" {scored} ρ = {number(held_out)} on {len(cohort.held_out):,} held-out rows,"
-        text += f" where the fitted rows themselves score {floor}."
-    return Note(f"{_called(cohort, 'The population')}.", text)
-
-
-def _overview(populations: Populations) -> Section:
-    largest = 0.83255 * len(populations.biomarkers)
-    left_out = [name for name in populations.settings.rho_hat_without if name in populations.biomarkers]
-    blocks: list[Block] = [*map(_headline, populations.cohorts)]
+def _findings(populations: Populations) -> Section:
+    blocks: list[Block] = [Note(lead, text) for lead, text in findings.opening(populations)]
     blocks += [Note("Caution.", warning, "caution") for warning in tables.warnings(populations)]
-    caption = (
-        f"ρ is a distance. It runs from 0, for equal distributions, to {number(largest)}. "
-        + (f"ρ̂ leaves out {listed(left_out)}. " if left_out else "")
-        + "“ranges” keeps any model within the data's ranges, “smc” is all the particles, and "
-        "“population” is the subset that fits best. That choice fits noise too, so judge by the held-out ρ. "
-        "“data” scores the fitted rows against the held-out ones, which shows the noise of two samples."
+    blocks.append(
+        "Each model is the same set of equations with other values of the parameters. The population is a "
+        "set of models whose biomarkers are spread like those of the recordings. Many other populations "
+        "would match them as well, so a model is no estimate of any one recording."
     )
-    return Section("Fit", [*blocks, _table("methods", caption, tables.methods(populations))])
+    return Section("Findings", blocks)
 
 
-def _side_by_side(populations: Populations) -> Section:
-    caption = "JSD is the Jensen-Shannon distance between the two, from 0 to 0.83."
-    blocks: list[Block] = [_table("summary", caption, tables.summary(populations))]
+def _drivers(populations: Populations) -> Section:
+    frame = tables.drivers(populations)
+    strongest = f" Only the {figures.MAX_PAIRED} strongest parameters are drawn."
+    caption = "The effect of each parameter on each biomarker, with the other parameters held fixed."
+    caption += strongest if len(populations.parameters) > figures.MAX_PAIRED else ""
+    blocks: list[Block] = [
+        Plot(f"drivers-{c.name}", _of(c.name, caption), partial(figures.drivers, populations.only(c.name)))
+        for c in populations.cohorts
+    ]
+    caption = (
+        "Each driver with its effect. “Explained” is the share of the biomarker's variation that a straight "
+        "line through all the parameters accounts for. This describes the model, and not the recordings."
+    )
+    blocks.append(Table("drivers", caption, frame, findings.drivers_in_words(frame)))
+    return Section("Which parameters drive which biomarker", blocks)
+
+
+def _summary(populations: Populations) -> Table:
+    frame = tables.summary(populations)
+    shown = frame[["cohort"]].assign(biomarker=frame["biomarker"].map(populations.settings.heading))
+    for source, title in (("data", figures.RECORDINGS), ("population", "population")):
+        pairs = frame[[f"{source}_mean", f"{source}_sd"]].to_numpy()
+        shown[title] = [f"{number(mean)} ± {number(sd, 2)}" for mean, sd in pairs]
+    caption = "Each biomarker's mean ± standard deviation, and the JSD between the two."
+    return Table("summary", caption, frame, findings.labelled(shown.assign(JSD=frame["jsd"].round(2))))
+
+
+def _fit(populations: Populations) -> Section:
+    blocks: list[Block] = []
     for c in populations.cohorts:
-        caption = f"{_called(c, 'Histograms')}: the share of the data and of the models in each bin."
-        blocks.append(Plot(f"marginals-{c.name}", caption, partial(figures.marginals, populations, c)))
-        if len(populations.biomarkers) > 1:
-            caption = (
-                f"{_called(c, 'Scatter')}: pairs of biomarkers{_first_few(len(populations.biomarkers))}."
-            )
-            blocks.append(
-                Plot(f"biomarkers-{c.name}", caption, partial(figures.biomarker_pairs, populations, c))
-            )
+        caption = _of(c.name, "The share of the recordings and of the models at each value.")
+        blocks.append(
+            Plot(f"marginals-{c.name}", caption, partial(figures.marginals, populations.only(c.name)))
+        )
+    left_out = [name for name in populations.settings.rho_hat_without if name in populations.biomarkers]
+    caption = (
+        "The distance ρ of each set from the recordings; lower is better. The population is the part of all "
+        "calibrated models that fits best. That choice fits noise too, so judge by the held-out ρ."
+        + (f" ρ̂ leaves out {listed(left_out)}." if left_out else "")
+    )
+    methods = tables.methods(populations)
+    blocks += [_summary(populations), Table("methods", caption, methods, findings.methods_in_words(methods))]
     if (model := populations.settings.built_in) and len(model.times):
-        caption = f"{model.trace_caption.format(**dict(model))}, and each cohort's mean in bold."
+        caption = f"{model.trace_caption.format(**dict(model))}, as simulated, with the mean in bold."
         blocks.append(Plot("waveforms", caption, partial(figures.waveforms, populations)))
-    return Section("Data and population", blocks)
+    if (count := len(populations.biomarkers)) > 1:
+        caption = f"Pairs of biomarkers{_first_few(count)}."
+        draws = (
+            (c.name, partial(figures.biomarker_pairs, populations.only(c.name))) for c in populations.cohorts
+        )
+        pairs = [Plot(f"biomarkers-{name}", _of(name, caption), draw) for name, draw in draws]
+        blocks.append(Section("Pairs of biomarkers", pairs, folded=True))
+    return Section("How well it fits", blocks)
 
 
 def _first_few(count: int) -> str:
@@ -90,68 +102,70 @@ def _first_few(count: int) -> str:
 
 
 def _parameters(populations: Populations) -> Section:
-    caption = "The median, the middle half and the middle 90% of each parameter."
-    blocks: list[Block] = [Plot("parameters", caption, partial(figures.parameter_boxes, populations))]
-    caption = (
-        "Resolution is the share of a parameter's change that the biomarkers would put down to it. Near 0, "
-        "its spread is that of the box, and says nothing about the recordings. A change in a parameter "
-        "that it is confounded with would look much the same."
+    count, frame = len(populations.parameters), tables.parameters(populations)
+    caption = "The median, the middle half and the middle 90% of each parameter, on its whole allowed range."
+    caption += f" The first {figures.MOST_PANELS} are drawn." if count > figures.MOST_PANELS else ""
+    blocks: list[Block] = [Plot("parameters", caption, partial(figures.parameter_ranges, populations))]
+    if populations.settings.built_in:
+        blocks.insert(0, populations.settings.built_in.about_parameters)
+    shown = frame[["cohort"]].assign(parameter=frame["parameter"].map(populations.settings.heading))
+    shown["median (middle 90%)"] = list(map(interval, frame["median"], frame["5%"], frame["95%"]))
+    shown["resolution"], shown["confounded with"] = frame["resolution"].round(2), frame["confounded_with"]
+    caption = "Where the resolution is near 0, a parameter's spread says nothing about the recordings."
+    blocks.append(Table("parameters", caption, frame, findings.labelled(shown)))
+    pairs = Plot(
+        "parameter-pairs",
+        f"Pairs of parameters{_first_few(count)}.",
+        partial(figures.parameter_pairs, populations),
     )
-    blocks.append(_table("parameters", caption, tables.parameters(populations)))
-    caption = f"Pairs of parameters{_first_few(len(populations.parameters))}, over the whole box."
-    blocks.append(Plot("parameter-pairs", caption, partial(figures.parameter_pairs, populations)))
     members = tables.members(populations)
-    caption = "The first five members. For them all: hpc-abc populate STORE.h5 --table members --format csv"
-    blocks.append(
-        Table("members", caption, members, members[["cohort", *populations.parameters[:12]]].head())
-    )
+    caption = "The first five. For them all: `hpc-abc populate STORE.h5 --table members --format csv`"
+    first = findings.labelled(members[["cohort", *populations.parameters[:12]]].head())
+    blocks.append(Section("Single models", [pairs, Table("members", caption, members, first)], folded=True))
     return Section("Parameters", blocks)
-
-
-def _finding(cohort: str, rows: pd.DataFrame) -> Note:
-    claims = [
-        f"{row['parameter']} {'rises' if row['shift'] > 0 else 'falls'} by {number(abs(row['shift']), 2)}"
-        for _, row in rows[rows["significant"]].iterrows()
-    ]
-    if claims:
-        text = f"{listed(claims)}. Others may have changed unseen: read their intervals."
-    elif rows["cohorts_differ"].any():
-        text = "The recordings differ, but these biomarkers cannot tell which parameters are the cause."
-    else:
-        text = "The recordings show no shift in any parameter."
-    return Note(f"From {rows['against'].iloc[0]} to {cohort}.", text)
 
 
 def _comparison(populations: Populations) -> Section:
     frame = tables.shifts(populations)
-    rows = frame[frame["method"] == "population"]
-    blocks: list[Block] = [_finding(str(name), own) for name, own in rows.groupby("cohort", sort=False)]
-    shown = rows[["cohort", "parameter"]].assign(
-        shift=[
-            interval(shift, low, high, partial(number, digits=2))
-            for shift, low, high in rows[["shift", "shift_low", "shift_high"]].to_numpy()
-        ],
-        chance=rows["chance"].round(2),
-        significant=rows["significant"],
-        **{"confounded with": rows["confounded_with"]},
-    )
     caption = (
         "The shift of each parameter's mean, with its 95% interval. The uncertainty is that of the "
         "recordings, and of which parameters explain them. A shift is significant if the recordings differ "
         f"beyond their noise, and the chance that this parameter changed is above {CERTAIN}."
     )
-    return Section("Comparison of cohorts", [*blocks, Table("shifts", caption, frame, shown)])
+    return Section(
+        "Comparison of cohorts", [Table("shifts", caption, frame, findings.shifts_in_words(frame))]
+    )
+
+
+def _terms(populations: Populations) -> Section:
+    meanings, count = populations.settings.meanings, len(populations.biomarkers)
+    names = [name for name in (*populations.biomarkers, *populations.parameters) if name in meanings]
+    terms = {
+        "biomarker": "A quantity that is measured in each recording, and that each model predicts.",
+        "ρ": "A distance between two sets, over every biomarker and every pair of them. It runs from 0, "
+        f"if they are spread alike, to {number(FURTHEST * count)}.",
+        "JSD": f"The Jensen-Shannon distance, which is the same for one biomarker: from 0 to {FURTHEST:.2f}.",
+        "held-out": "Of recordings that the calibration never saw.",
+        "effect": "How far a biomarker moves when a parameter rises by its standard deviation among the "
+        "models. It is in the biomarker's own standard deviations.",
+        "driver": f"A parameter whose effect on a biomarker is above {NOTABLE} in size, and is no chance.",
+        "resolution": "The share of a change in a parameter that the biomarkers would put down to it.",
+        "confounded": "A change in either parameter would look much the same.",
+    }
+    terms |= {name: f"{meanings[name][0].upper()}{meanings[name][1:]}." for name in names}
+    return Section("Terms", [Glossary(terms)])
 
 
 def _block(populations: Populations) -> Section:
     scaled = listed(f"{name} × {number(factor)}" for name, factor in populations.settings.block.items())
     rejected = "The share newly rejected has no outputs after the block, and is left out of the changes."
+    frame = tables.correlations(populations)
     correlations = "The rank correlation of each parameter with each change."
     blocks: list[Block] = [
         f"Every member was simulated again with {scaled}.",
         Plot("block", "The changes, without the outermost 2%.", partial(figures.block_effects, populations)),
         _table("block", rejected, tables.block(populations)),
-        _table("block-correlations", correlations, tables.correlations(populations)),
+        Table("block-correlations", correlations, frame, findings.labelled(frame)),
     ]
     return Section("Block", blocks)
 
@@ -159,12 +173,15 @@ def _block(populations: Populations) -> Section:
 def page(store: Path) -> Page:
     populations = read_populations(store)
     settings = populations.settings
-    sections = [_overview(populations)]
+    sections = [_findings(populations)]
     sections += [_comparison(populations)] if len(populations.cohorts) > 1 else []
-    sections += [_side_by_side(populations), _parameters(populations)]
+    sections += [_drivers(populations), _fit(populations), _parameters(populations)]
     sections += [_block(populations)] if settings.block else []
     model = settings.built_in.title if settings.built_in else settings.model
-    subtitle = (
-        f"{model}, calibrated to the density of the data with {counted(settings.particles, 'particle')}"
+    subtitle = f"{model}, calibrated to {counted(sum(len(c.data) for c in populations.cohorts), 'recording')}"
+    return Page(
+        "Population of models",
+        subtitle,
+        [*sections, _terms(populations), settings_section(store)],
+        populations.synthetic,
     )
-    return Page("Population of models", subtitle, [*sections, settings_section(store)], populations.synthetic)

@@ -88,7 +88,7 @@ def _obstacle(
             alone = replace(model, columns=(model.columns[column],))
             reached = np.append(reached, _search(session, settings, alone, values, f"{name} of {cohort}"))
             if not _reaches(reached, values):
-                return _out_of_reach(cohort, name, settings.units[name], values, reached)
+                return _out_of_reach(cohort, name, settings.output_units[name], values, reached)
     return ""
 
 

@@ -1,18 +1,23 @@
 """A finished population, as Python programs get it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from hpc_abc.errors import InputError
-from hpc_abc.populations import tables
+from hpc_abc.populations import findings, tables
 from hpc_abc.populations.comparisons import rho
 from hpc_abc.populations.store import Populations
+from hpc_abc.report.notebook import as_html, as_text, shown
 from hpc_abc.wording import unknown
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Population:
     """The chosen models of one cohort. `result` has everything that a store has."""
 
@@ -28,8 +33,51 @@ class Population:
         if name not in tables.TABLES:
             raise InputError(unknown("table", name, tables.TABLES))
         tables.check_available(name, self.result.settings, len(self.result.cohorts))
-        own = tuple(c for c in self.result.cohorts if c.name == self.cohort or name == "shifts")
-        return tables.TABLES[name](replace(self.result, cohorts=own))
+        return tables.TABLES[name](self.result if name == "shifts" else self._alone)
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """A row for each member, and a column for each parameter and then each biomarker."""
+        names = [*self.result.parameters, *self.result.biomarkers]
+        members = pd.RangeIndex(len(self.theta), name="member")
+        return pd.DataFrame(np.hstack([self.theta, self.outputs]), members, names)
+
+    def plot(self, what: str = "biomarkers") -> "Figure":
+        """A matplotlib figure.
+
+        Args:
+            what: "biomarkers" for histograms of the data and of the members, "drivers" for each parameter's
+                effect on each biomarker, or "parameters" for their ranges.
+        """
+        from hpc_abc.populations import figures
+        from hpc_abc.report import style
+
+        draw = {
+            "biomarkers": figures.marginals,
+            "drivers": figures.drivers,
+            "parameters": figures.parameter_ranges,
+        }
+        if what not in draw:
+            raise InputError(unknown("plot", what, draw))
+        with style.styled():
+            return shown(draw[what](self._alone))
+
+    @property
+    def _alone(self) -> Populations:
+        return self.result.only(self.cohort)
+
+    def _display(self) -> tuple[str, pd.DataFrame, list[str]]:
+        summary = findings.labelled(self.table("summary")).set_index("biomarker")
+        return (
+            findings.fit(self._alone.cohorts[0], self.result.biomarkers),
+            summary,
+            tables.warnings(self._alone),
+        )
+
+    def __repr__(self) -> str:
+        return as_text(*self._display())
+
+    def _repr_html_(self) -> str:
+        return as_html(*self._display())
 
 
 def by_cohort(result: Populations) -> dict[str, Population]:

@@ -12,6 +12,7 @@ from hpc_abc.errors import InputError
 from hpc_abc.files.jobs.common import JobFile
 from hpc_abc.files.jobs.jobfile import FilePath, Integer, Positive, Section, Seed, overlay, parse, read_toml
 from hpc_abc.populations.built_in import BuiltIn, Dotted
+from hpc_abc.problem.model import Quantity
 from hpc_abc.running.users.programs.settings import ProgramKeys
 from hpc_abc.wording import unknown
 
@@ -43,6 +44,7 @@ class PopulationSettings(_ModelTables):
 
     model: str = DEFAULT_MODEL
     outputs: Annotated[tuple[Name, ...], Field(max_length=MAX_OUTPUTS)] = ()
+    units: Dotted[dict[Name, Name]] = Field(default_factory=dict)  # of your own parameters and outputs
     vectorised: bool = False
     program: ProgramKeys | None = None  # in place of `model`
     time_limit: Annotated[Positive, Field(le=1e6)] | None = None
@@ -62,8 +64,19 @@ class PopulationSettings(_ModelTables):
         return getattr(self, self.model) if self.model in BUILT_IN else None
 
     @property
-    def units(self) -> dict[str, str]:
-        return self.built_in.units if self.built_in else dict.fromkeys(self.outputs, "")
+    def output_units(self) -> dict[str, str]:
+        if self.built_in:
+            return self.built_in.units
+        return {name: self.units.get(name, "") for name in self.outputs}
+
+    @property
+    def meanings(self) -> dict[str, str]:
+        """Of the parameters and outputs that have one."""
+        return self.built_in.meanings if self.built_in else {}
+
+    def heading(self, name: str) -> str:
+        """A parameter or an output, with its unit."""
+        return Quantity(name, (self.units | self.output_units).get(name, "")).heading
 
     @property
     def times(self) -> np.ndarray:
@@ -84,7 +97,7 @@ class PopulationSettings(_ModelTables):
     def recorded(self) -> dict[str, Any]:
         """As a store keeps them: without what belongs to other models."""
         unused = {*BUILT_IN, *(("outputs", "vectorised") if self.built_in else ())} - {self.model}
-        unused |= {key for key in ("program", "time_limit") if getattr(self, key) is None}
+        unused |= {key for key in ("program", "time_limit", "units") if not getattr(self, key)}
         return self.model_dump(mode="json", exclude=unused)
 
     @model_validator(mode="before")
@@ -105,8 +118,10 @@ class PopulationSettings(_ModelTables):
         if self.time_limit and (self.built_in or self.vectorised):
             raise ValueError("time_limit is for one simulation of your own model, which is not vectorised")
         if self.built_in:
-            if self.vectorised or self.outputs not in ((), tuple(self.units)):
+            if self.vectorised or self.outputs not in ((), tuple(self.output_units)):
                 raise ValueError("vectorised and outputs are for your own model. To fit less, delete columns")
+            if self.units:
+                raise ValueError("units are for your own model. A table's headings may give theirs")
             self.built_in.check(self.box, self.block)
         elif ":" not in self.model and not self.program:
             raise ValueError(f"model: {unknown('model', self.model, [*BUILT_IN, 'module:function'])}")
@@ -114,13 +129,17 @@ class PopulationSettings(_ModelTables):
             raise ValueError("your own model needs `box` and `outputs`, the names of what it returns")
         names = [
             *self.box,
-            *(self.outputs or self.units),
+            *(self.outputs or self.output_units),
             "cohort",
             "synthetic",
         ]  # an export's columns
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"{repeated[0]!r} is taken: give each parameter and output a name of its own")
-        for key, known in (("block", self.box), ("rho_hat_without", self.units)):
+        for key, known in (
+            ("block", self.box),
+            ("rho_hat_without", self.output_units),
+            ("units", (*self.box, *self.outputs)),
+        ):
             if strangers := [name for name in getattr(self, key) if name not in known]:
                 raise ValueError(f"{key}: {unknown('name', strangers[0], known)}")
         if self.budget < 3 * self.particles:

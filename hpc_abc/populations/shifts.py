@@ -15,7 +15,8 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 LEVEL = 0.05  # for all parameters together
 CERTAIN = 0.9  # the chance of a change, from which it is claimed
@@ -140,7 +141,7 @@ def shifts(
     difference, sampling, count = after - before, first_noise + second_noise, len(before)
     rows = min(np.isfinite(recordings).sum(axis=0).min() for recordings in (first, second))
     error = np.sqrt(np.diag(sampling)) + 1e-12
-    p = 2 * stats.t.sf(np.abs(difference) / error, rows - 1)
+    p = 2 * scipy.stats.t.sf(np.abs(difference) / error, rows - 1)
 
     # Few rows leave directions in which the covariance seems to be 0, so the particles lend it theirs.
     noise = sampling + inverse.spread * count / rows**2 + 1e-10 * np.eye(count)
@@ -154,7 +155,7 @@ def shifts(
     effects = whiten @ inverse.effects
     precision = (effects**2).sum(axis=0) + 1e-24
     alone = shift + effects.T @ whiten @ (difference - inverse.resolution @ shift) / precision
-    margin = stats.t.ppf(0.975, rows - 1) * np.maximum(error, precision**-0.5)
+    margin = scipy.stats.t.ppf(0.975, rows - 1) * np.maximum(error, precision**-0.5)
     low = np.min([low, shift - margin, alone - margin], axis=0).clip(min=np.minimum(low, -1))
     high = np.max([high, shift + margin, alone + margin], axis=0).clip(max=np.maximum(high, 1))
     chance = (draws != 0).mean(axis=0)

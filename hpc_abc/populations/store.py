@@ -1,6 +1,6 @@
 """The store of `hpc-abc populate`: a group `cohort0`, `cohort1`, ... for each table, which xarray opens."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -88,6 +88,9 @@ class Populations:
     @property
     def synthetic(self) -> bool:
         return any(cohort.synthetic for cohort in self.cohorts)
+
+    def only(self, name: str) -> "Populations":
+        return replace(self, cohorts=tuple(cohort for cohort in self.cohorts if cohort.name == name))
 
 
 def write_populations(path: Path, populations: Populations, identity: hdf5.Identity) -> None:

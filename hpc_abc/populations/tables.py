@@ -10,9 +10,9 @@ import pandas as pd
 from hpc_abc.errors import InputError
 from hpc_abc.populations import comparisons
 from hpc_abc.populations import shifts as cohort_shifts
-from hpc_abc.populations.built_in import BuiltIn
 from hpc_abc.populations.comparisons import rho
-from hpc_abc.populations.settings import PopulationSettings
+from hpc_abc.populations.drivers import find_drivers
+from hpc_abc.populations.settings import ONLY_COHORT, PopulationSettings
 from hpc_abc.populations.spread import is_wild, usual
 from hpc_abc.populations.store import METHODS, Calibration, Populations
 from hpc_abc.problem.batch import generator
@@ -53,7 +53,7 @@ def summary(populations: Populations) -> pd.DataFrame:
 
     def rows(c: Calibration) -> Rows:
         for k, name in enumerate(populations.biomarkers):
-            row = {"biomarker": name, "unit": populations.settings.units[name]}
+            row = {"biomarker": name, "unit": populations.settings.output_units[name]}
             for source, values in (("data", c.data[:, k]), ("population", c.member_outputs[:, k])):
                 row |= {f"{source}_mean": np.nanmean(values), f"{source}_sd": np.nanstd(values, ddof=1)}
             yield row | {"jsd": c.distance("fitted", "population")[k, k]}
@@ -67,6 +67,19 @@ def members(populations: Populations) -> pd.DataFrame:
 
     def rows(c: Calibration) -> Rows:
         return (dict(zip(names, row, strict=True)) for row in np.hstack([c.member_theta, c.member_outputs]))
+
+    return _table(populations, rows)
+
+
+def drivers(populations: Populations) -> pd.DataFrame:
+    """Each parameter's effect on each biomarker, over all the particles."""
+
+    def rows(c: Calibration) -> Rows:
+        found = find_drivers(c.theta, c.outputs)
+        for k, biomarker in enumerate(populations.biomarkers):
+            for j, parameter in enumerate(populations.parameters):
+                row = {"biomarker": biomarker, "parameter": parameter, "effect": found.effect[j, k]}
+                yield row | {"drives": found.drives[j, k], "explained": found.explained[k]}
 
     return _table(populations, rows)
 
@@ -90,13 +103,14 @@ def _resolution(populations: Populations, inverse: cohort_shifts.Inverse) -> lis
 
 def parameters(populations: Populations) -> pd.DataFrame:
     """Each parameter among the members, and how well the biomarkers tell it from the others."""
-    meanings = (populations.settings.built_in or BuiltIn).meanings
+    meanings, units = populations.settings.meanings, populations.settings.units
 
     def rows(c: Calibration) -> Rows:
         quantiles = np.quantile(c.member_theta, [0.05, 0.5, 0.95], axis=0).T
         told = _resolution(populations, _inverse(populations, c))
         for name, (low, median, high), marks in zip(populations.parameters, quantiles, told, strict=True):
-            row = {"parameter": name} | ({"meaning": meanings[name]} if meanings else {})
+            row = {"parameter": name} | ({"meaning": meanings[name]} if name in meanings else {})
+            row |= {"unit": units.get(name, "")} if units else {}
             yield row | {"5%": low, "median": median, "95%": high} | marks
 
     return _table(populations, rows)
@@ -173,7 +187,8 @@ def correlations(populations: Populations) -> pd.DataFrame:
 
 
 TABLES = {
-    table.__name__: table for table in (methods, summary, parameters, members, shifts, block, correlations)
+    table.__name__: table
+    for table in (methods, summary, drivers, parameters, members, shifts, block, correlations)
 }
 
 
@@ -198,20 +213,21 @@ def warnings(populations: Populations) -> list[str]:
     """Why some part of the result should not be taken at face value."""
     found = []
     for c in populations.cohorts:
-        for run, stop in ((c.name, c.stop), (f"The check calibration of {c.name}", c.check_stop)):
+        table, of = ("The table", "") if c.name == ONLY_COHORT else (c.name, f" of {c.name}")
+        for run, stop in ((f"The calibration{of}", c.stop), (f"The check calibration{of}", c.check_stop)):
             if stop not in ("", "converged"):
                 found.append(f"{run} stopped early: {STOP_REASONS[stop]}.")
         if wild := first_few(_wild_values(populations, c), 7):
             found.append(
-                f"{c.name} has outliers, far from its other rows: {wild}. Correct any that are slips."
+                f"{table} has outliers, far from its other rows: {wild}. Correct any that are slips."
             )
         marginals = np.diag(c.distance("fitted", "population"))
         if poor := [
             name for name, jsd in zip(populations.biomarkers, marginals, strict=True) if jsd > POOR_FIT
         ]:
-            found.append(f"{c.name}: the population fits {', '.join(poor)} poorly (JSD above {POOR_FIT}).")
+            found.append(f"The population{of} fits {', '.join(poor)} poorly (JSD above {POOR_FIT}).")
             if len(populations.cohorts) > 1:
                 found[-1] += " A shift in a parameter may then stand in for what the model lacks."
         if not len(c.held_out) and populations.settings.check:
-            found.append(f"{c.name} has too few rows, or too few distinct values, for a held-out score.")
+            found.append(f"{table} has too few rows, or too few distinct values, for a held-out score.")
     return found

@@ -44,7 +44,7 @@ def _is_wide(values: np.ndarray) -> bool:
     return bool(values.min() > 0 and np.quantile(values, 0.99) > WIDE * np.median(values) / 3)
 
 
-def _shown(figure: Figure) -> Figure:
+def shown(figure: Figure) -> Figure:
     """A figure that pyplot did not make shows itself in a notebook only if it can give an image."""
 
     def png() -> bytes:
@@ -62,7 +62,7 @@ def posterior_figure(posterior: Posterior, parameters: Sequence[str] | None) -> 
     names = _chosen(posterior.parameters, parameters)
     samples = np.column_stack([posterior[name] for name in names])
     with style.styled():
-        return _shown(pairs.pairs_figure(samples, names, [Scale.around(x, _is_wide(x)) for x in samples.T]))
+        return shown(pairs.pairs_figure(samples, names, [Scale.around(x, _is_wide(x)) for x in samples.T]))
 
 
 def result_figure(result: Result, parameters: Sequence[str] | None) -> Figure:
@@ -93,7 +93,7 @@ def result_figure(result: Result, parameters: Sequence[str] | None) -> Figure:
         if any(groups):
             figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
         style.label_log_axes(figure)
-    return _shown(figure)
+    return shown(figure)
 
 
 def _arviz() -> Any:

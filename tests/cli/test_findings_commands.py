@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import hpc_abc
 from hpc_abc.cli import app
 from hpc_abc.errors import InputError
 from hpc_abc.files.stores.result import write_result
+from hpc_abc.problem.result import Fit
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +54,11 @@ def test_results_are_json_and_notes_stay_apart(store, command):
 @pytest.mark.parametrize("command", ["map", "test", "check", "diagnose"])
 def test_the_default_leads_with_the_answer_and_fits_a_terminal(store, command):
     answer, _, tables = run(command, store).stdout.partition("\n\n")
-    opening = {"map": "The data inform", "check": "The model fits", "diagnose": "=ill vs healthy: the test"}
+    opening = {
+        "map": "These results are from synthetic data.\nThe data inform",
+        "check": "The model fits",
+        "diagnose": "=ill vs healthy: the test",
+    }
     assert answer.startswith(
         opening.get(command, "No difference is shown in =ill vs healthy")
     ) and answer.endswith(".")
@@ -65,6 +71,17 @@ def test_each_map_has_the_interval_of_its_draws(store):
     np.testing.assert_allclose(table("map", store).filter(like="vNAP_q").iloc[0], expected)
     row = re.search(rf"^{name} .* vNAP +\S+ +(\S+) +(\S+) to (\S+) +m/s$", run("map", store).stdout, re.M)
     np.testing.assert_allclose(np.array(row.group(2, 1, 3), float), expected, rtol=0.005)
+
+
+def test_a_case_that_the_model_misses_is_marked_in_its_own_rows(tmp_path):
+    study = made_up_study({"": 3})
+    write_result(
+        path := tmp_path / "s.h5", study.with_([study["D0"], replace(study["D2"], fit=Fit(0, True))])
+    )
+    rows = [line for line in run("map", path).stdout.splitlines() if line.endswith("misfit")]
+    assert [row.split()[0] for row in rows] == ["D2"] * 7
+    answer, _, rows = run("check", path).stdout.partition("\n\n")
+    assert answer.startswith("The fit is in doubt for 1 of the 2") and rows.splitlines()[1].startswith("D2")
 
 
 def test_check_prints_each_part(store):

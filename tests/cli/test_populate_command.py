@@ -26,7 +26,7 @@ def assert_same_result(job, other):
 
 def test_three_ranks_give_the_same_bits(job, tmp_path):
     printed = processes.output_of([*processes.mpirun(3), *POPULATE, job, "--out", tmp_path / "p.h5"])
-    assert printed.count("rho_held_out") == 1
+    assert printed.count("ρ, held out") == 1
     assert_same_result(job, tmp_path / "p.h5")
 
 

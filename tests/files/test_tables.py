@@ -180,11 +180,11 @@ def test_a_second_sheet_of_data_is_never_dropped(path):
 
 def test_limits_are_refused(path):
     with path.open("wb") as file:
-        file.truncate(sheets.MAX_BYTES + 1)
+        file.truncate(sheets.MEGABYTES * 2**20 + 1)
     with pytest.raises(InputError, match="limit of 64 MB"):
         read(path)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("sheet.xml", bytes(sheets.MAX_BYTES + 1))
+        archive.writestr("sheet.xml", bytes(sheets.MEGABYTES * 2**20 + 1))
     with pytest.raises(InputError, match="limit of 64 MB"):
         read(path)
     with pytest.raises(InputError, match="limit of 1,000 columns"):

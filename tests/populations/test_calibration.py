@@ -1,10 +1,12 @@
 import itertools
+import re
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 from support import processes
+from support.commands import command
 from support.populations import BOX, JOBS, OUTPUTS, toy, toy_data, toy_job
 
 import hpc_abc
@@ -19,7 +21,7 @@ from hpc_abc.populations.store import read_populations
 from hpc_abc.report import html
 from hpc_abc.running.job import SamplingJob
 
-pytestmark = pytest.mark.filterwarnings("ignore:data")
+pytestmark = pytest.mark.filterwarnings("ignore:The table", "ignore:The population")
 
 
 def populate(data=None, function=toy, **changes):
@@ -218,6 +220,25 @@ def test_the_page_keeps_names_as_text(store):
     text = html.render(population.page(store))
     assert "$\\x$ &lt;b&gt;" in text and "$\\x$ <b>" not in text
     assert "ρ, held out" in text and "synthetic" in text.lower()
+
+
+def test_a_population_shows_itself_in_the_users_names_and_units():
+    population = populate(units={"total": "mg/L", "a": "1/h"})
+    frame = population.to_dataframe()
+    np.testing.assert_array_equal(toy(frame[list(BOX)].to_numpy()), frame[OUTPUTS])
+    assert [axes.get_xlabel() for axes in population.plot().axes] == ["total (mg/L)", "ratio"]
+    assert [axes.get_title() for axes in population.plot("parameters").axes] == ["a (1/h)", "b", "idle"]
+    assert [axes.get_title() for axes in population.plot("drivers").axes] == OUTPUTS
+    assert "mg/L" in repr(population) and "mg/L" in population._repr_html_()
+    with pytest.raises(InputError, match="Did you mean 'total'"):
+        populate(units={"totl": "mg/L"})
+
+
+def test_the_terminal_names_the_drivers_within_its_width(store):
+    printed = {name: command("populate", store, "--table", name).stdout for name in population_tables.TABLES}
+    assert max(len(line) for text in printed.values() for line in text.splitlines()) <= 100
+    assert "a falls by 0." in printed["methods"] and "idle" not in printed["drivers"]
+    assert re.search(r"ratio +a \+0\.\d +b -0\.\d", printed["drivers"])
 
 
 def test_the_atrial_cell_from_job_to_page(tmp_path):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support import processes
+from support.commands import command
 
 from hpc_abc.cluster.submit import make_scripts
 from hpc_abc.errors import InputError
@@ -76,7 +77,7 @@ def test_an_edited_model_file_is_not_taken_for_the_old_one(folder):
         ({"box": {"cell.s_Ks": [-1, 2]}}, "cell.s_Ks: this is a factor"),
         ({"cardiac": {"rates": [1000, 500]}}, "cardiac.rates: should be in Hz"),
         ({"cardiac": {"rates": [1, 3]}}, "'APD50_2Hz' is not a biomarker"),
-        ({"cardiac": {"file": "none.mmt"}}, "none.mmt: it cannot be opened"),
+        ({"cardiac": {"file": "none.mmt"}}, "cannot read .*none.mmt"),
     ],
 )
 def test_bad_jobs_name_their_cause(changes, message):
@@ -135,6 +136,12 @@ def test_a_trial_is_reused_but_never_replaced(folder):
     for other, beats in ((doses._replace(remaining=doses.remaining / 2), None), (doses, 4)):
         with pytest.raises(InputError, match="other results"):
             run_trial(Pool(), populations, other, folder / "trial.h5", beats)
+
+
+def test_the_terminal_leads_with_each_drugs_effect(folder):
+    lines = command("drug", folder / "trial.h5", "--workers", 1).stdout.splitlines()
+    assert any("APD90 lengthens by a median of" in line for line in lines[:4])
+    assert max(map(len, lines)) <= 100
 
 
 def test_the_page_has_curves_and_keeps_names_as_text(folder):

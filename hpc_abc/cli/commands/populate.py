@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from hpc_abc.parallel.pool import Pool
     from hpc_abc.populations.store import Populations
 
-Table = StrEnum("Table", ["methods", "summary", "parameters", "members", "shifts", "block", "correlations"])
+Table = StrEnum(
+    "Table", ["methods", "summary", "drivers", "parameters", "members", "shifts", "block", "correlations"]
+)
 
 
 def command(
@@ -74,12 +76,16 @@ def _calibrate(pool: "Pool", path: Path | None, options: dict[str, Any], table: 
 
 
 def _show(populations: "Populations", table: str, format: Format) -> None:
+    from hpc_abc.cli.views.populations import print_populations
     from hpc_abc.files.tables.export import printable
     from hpc_abc.populations import tables as population_tables
 
     population_tables.check_available(table, populations.settings, len(populations.cohorts))
-    if populations.synthetic:
-        note("The data are synthetic, not measurements.")
-    for warning in population_tables.warnings(populations):
-        note(printable(f"Warning: {warning}"))
-    print_table(population_tables.TABLES[table](populations), format)
+    frame = population_tables.TABLES[table](populations)
+    if format is Format.table:
+        print_populations(populations, table, frame)
+    else:
+        print_table(frame, format)
+        if populations.synthetic:
+            note("The data are synthetic, not measurements.")
+    note(*(printable(f"Warning: {warning}") for warning in population_tables.warnings(populations)))

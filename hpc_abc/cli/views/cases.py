@@ -7,7 +7,7 @@ import pandas as pd
 
 from hpc_abc.analysis.cautions import share
 from hpc_abc.analysis.posteriors import Posteriors
-from hpc_abc.analysis.residuals import fit_table
+from hpc_abc.analysis.residuals import fit_table, is_misfit
 from hpc_abc.cli.output import print_answer
 from hpc_abc.cli.views.cells import span, within
 from hpc_abc.wording import first_few, listed
@@ -28,6 +28,15 @@ def _information(posteriors: Posteriors) -> list[str]:
     return [" ".join(sentences)]
 
 
+def _doubts(posteriors: Posteriors) -> list[str]:
+    """For each case, why none of its estimates can be trusted, or nothing."""
+    if posteriors.result is None:
+        return [""] * len(posteriors.cases)
+    cases = posteriors.result.values()
+    doubts = [list(map(is_misfit, cases)), [not one.record.converged for one in cases]]
+    return np.select(doubts, ["misfit", "not converged"], "").tolist()
+
+
 def print_estimates(posteriors: Posteriors) -> None:
     """A row for each case and parameter. The parameters that are most often informed come first."""
     vague = np.zeros(posteriors.maps.shape, bool) if posteriors.uninformed is None else posteriors.uninformed
@@ -41,11 +50,15 @@ def print_estimates(posteriors: Posteriors) -> None:
         "median": list(map(within, median, low, high)),
         "90% interval": list(map(span, low, high)),
         "unit": np.tile(np.array(units)[order], len(vague)),
-        "remark": np.where(vague[:, order].ravel(), "uninformed", ""),
+        "remark": [
+            doubt or ("uninformed" if mark else "")
+            for doubt, marks in zip(_doubts(posteriors), vague[:, order].tolist(), strict=True)
+            for mark in marks
+        ],
     }
     table = pd.DataFrame(columns)
     table.insert(0, posteriors.dimension, np.repeat(posteriors.cases, len(order)), allow_duplicates=True)
-    print_answer(_information(posteriors), table)
+    print_answer(_information(posteriors), table, synthetic=posteriors.synthetic)
 
 
 def print_checks(posteriors: Posteriors) -> None:

@@ -45,7 +45,7 @@ def print_verdicts(verdicts: pd.DataFrame) -> None:
     """Each verdict or the reason for none; then each informed quantity beside the reference group's range."""
     names, probabilities = verdicts.iloc[:, :1], verdicts.filter(regex="^probability_")
     given, unproven = verdicts["verdict"] != "", verdicts["verdict"].isin(unproven_verdicts(verdicts))
-    verdict = verdicts["verdict"].where(given, "none")
+    verdict = verdicts["verdict"].where(given, "withheld")
     errors = verdicts[["error_rate", "error_low", "error_high"]].to_numpy(float)
     columns = {
         "verdict": verdict.where(~unproven, verdict + " (unproven)"),
@@ -54,7 +54,9 @@ def print_verdicts(verdicts: pd.DataFrame) -> None:
         "why": verdicts["drivers"].where(given, verdicts["withheld"]),
     }
     reference = probabilities.columns[0].removeprefix("probability_")
-    print_answer([], names.assign(**columns), _quantities(verdicts, reference))
+    print_answer(
+        [], names.assign(**columns), _quantities(verdicts, reference), synthetic="synthetic" in verdicts
+    )
 
 
 def _quantities(verdicts: pd.DataFrame, reference: str) -> pd.DataFrame:

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hpc_abc.errors import InputError
+from hpc_abc.files.bounded import check_size, read_bounded
 
-MAX_BYTES = 64 * 2**20  # of a file, and of a workbook once unpacked
+MEGABYTES = 64  # of a file, and of a workbook once unpacked
 MAX_CELLS = 10_000_000
 MAX_COLUMNS = 1_000
 MAX_ROWS = 2**20  # as in Excel, empty rows included
@@ -58,7 +59,7 @@ def margin(rows: list[Row]) -> int:
 
 
 def read_sheets(path: Path) -> list[Sheet]:
-    data = _read_bytes(path)
+    data = read_bounded(path, MEGABYTES, "a table")
     if data.startswith(_ZIP):
         return _worksheets(path, data)
     if data.startswith(_OLD_EXCEL):
@@ -77,21 +78,6 @@ def _decoded(path: Path, data: bytes) -> str:
             f"{path} is not text in UTF-8, UTF-16 or Windows-1252: save it as CSV UTF-8 or .xlsx"
         )
     return str(min(matches, key=lambda match: ENCODINGS.index(match.encoding)))
-
-
-def _read_bytes(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    _check_size(path, len(data))
-    return data
-
-
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{path} holds more than the limit of {MAX_BYTES >> 20} MB for a table")
 
 
 def _bounded(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
@@ -138,7 +124,7 @@ def _worksheets(path: Path, data: bytes) -> list[Sheet]:
     warnings.filterwarnings("ignore", module="openpyxl")
     try:
         archive = zipfile.ZipFile(io.BytesIO(data))
-        _check_size(path, sum(part.file_size for part in archive.infolist()))
+        check_size(path, sum(part.file_size for part in archive.infolist()), MEGABYTES, "a table")
         # Not asked of openpyxl, which reports this flag as set wherever it is absent.
         stale = any(_STALE.search(archive.read(n)) for n in archive.namelist() if n.endswith("workbook.xml"))
         values, formulas = (

@@ -25,7 +25,7 @@ def _check_names(names: Iterable[str]) -> None:
 
 class Atrial(HeartCell):
     defaults: ClassVar[dict[str, Any]] = {"box": _BOX, "rho_hat_without": ("dVdt_max",)}
-    meanings: ClassVar[dict[str, str]] = {
+    meanings: ClassVar[dict[str, str]] = HeartCell.meanings | {
         "s_Na": "fast sodium current",
         "s_to": "transient outward potassium current",
         "s_Kur": "ultrarapid potassium current",

@@ -8,6 +8,13 @@ import numpy as np
 UNITS = {
     "APD20": "ms", "APD50": "ms", "APD90": "ms", "APA": "mV", "RMP": "mV", "V20": "mV", "dVdt_max": "mV/ms",
 }  # fmt: skip
+MEANINGS = {
+    **{f"APD{x}": f"how long the action potential lasts, until {x}% of it has gone" for x in (20, 50, 90)},
+    "APA": "the height of the action potential",
+    "RMP": "the membrane potential at rest",
+    "V20": "the potential of the plateau, at a fifth of APD90",
+    "dVdt_max": "the steepest rise of the potential",
+}
 BIOMARKERS = tuple(UNITS)
 APD90 = BIOMARKERS.index("APD90")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hpc_abc.cli.options import WorkersOption
-from hpc_abc.cli.output import Format, FormatOption, note, print_table
+from hpc_abc.cli.output import Format, FormatOption, note, print_answer, print_table
 from hpc_abc.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from hpc_abc.parallel.pool import Pool
 
 Table = StrEnum("Table", ["changes", "outcomes", "members"])
+BRACKETS = "In brackets is the middle 90% of the cells that stay normal. `--format wide` has every biomarker."
+SHORT = {"stay normal": "normal", "fail to repolarise": "no repol.", "depolarise early": "EAD"}
 
 
 def command(
@@ -42,7 +44,7 @@ def command(
 ) -> None:
     """Block the currents of a population of heart cells, as each drug would at each concentration.
 
-    It prints each biomarker's change, and the shares of cells that fail to repolarise or depolarise early.
+    It prints the change in APD90, and the shares of cells that fail to repolarise or depolarise early.
     The same command resumes a run that was stopped. `hpc-abc report` draws the dose-response curves.
     """
     from hpc_abc.parallel import launch
@@ -72,9 +74,18 @@ def _trial(pool: "Pool", source: Path, drugs: Path | None, options: dict[str, An
 
 def _show(trial: "Trial", table: str, format: Format) -> None:
     from hpc_abc.files.tables.export import printable
-    from hpc_abc.models.cardiac import drug_effects
+    from hpc_abc.models.cardiac import drug_effects, drug_findings
+    from hpc_abc.populations.findings import labelled
 
-    if trial.synthetic:
-        note("The data are synthetic, not measurements.")
+    frame = drug_effects.TABLES[table](trial)
+    if format is not Format.table:
+        print_table(frame, format)
+        if trial.synthetic:
+            note("The data are synthetic, not measurements.")
+    elif table == "changes":
+        said = [*map(" ".join, drug_findings.opening(trial, frame)), BRACKETS]
+        shown = drug_findings.durations(frame, drug_effects.concentration_heading(trial))
+        print_answer(said, shown.rename(columns=SHORT), synthetic=trial.synthetic)
+    else:
+        print_answer([], labelled(frame), synthetic=trial.synthetic)
     note(*(printable(f"Warning: {warning}") for warning in drug_effects.warnings(trial)))
-    print_table(drug_effects.TABLES[table](trial), format)

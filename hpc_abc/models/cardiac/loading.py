@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from hpc_abc.errors import InputError
+from hpc_abc.files.bounded import read_bounded
 from hpc_abc.models.cardiac.cache import cached
 from hpc_abc.models.cardiac.cell import Cell
 from hpc_abc.models.cardiac.definitions import Equations, Solver, Stimulus
 from hpc_abc.user_cache import cache_root
 from hpc_abc.wording import listed
 
-MAX_BYTES = 10_000_000
+MEGABYTES = 10
 
 
 def _import_myokit() -> None:
@@ -43,17 +44,6 @@ def _as_tuples(value: Any) -> Any:
     return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
 
 
-def _content(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"it cannot be opened ({error.strerror}).") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"it is larger than {MAX_BYTES // 10**6} MB, the limit for a model.")
-    return content
-
-
 def load(
     path: str | os.PathLike[str], scale: Iterable[str] = (), constants: Mapping[str, float] | None = None
 ) -> Cell:
@@ -72,8 +62,8 @@ def load(
         if not (isinstance(value, Real) and math.isfinite(value)):
             raise InputError(f"the constant {name} must be a finite number, not {value!r}.")
         values[name] = float(value)
+    content = read_bounded(Path(path).expanduser(), MEGABYTES, "a model")
     try:
-        content = _content(Path(path).expanduser())
         found = cached((content, names, values), lambda: _study(content, names, values))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from hpc_abc.files.jobs.jobfile import FilePath, Integer
 from hpc_abc.models import cardiac
-from hpc_abc.models.cardiac.definitions import MAX_BEATS, MAX_FACTOR, VERDICTS
+from hpc_abc.models.cardiac.definitions import MAX_BEATS, MAX_FACTOR, MEANINGS, VERDICTS
 from hpc_abc.populations.built_in import Box, BuiltIn, Dotted
 
 MAX_RATES = 4  # of seven biomarkers each
@@ -50,6 +50,10 @@ class HeartCell(BuiltIn):
     """What `hpc-abc drug` needs of a population's model."""
 
     times = TRACE_TIMES
+    meanings = MEANINGS
+    about_parameters = (
+        "Each parameter is a factor on the model's own value: 1 leaves it as it is, and 0.5 halves it."
+    )
     accuracy_of_outputs = 0.02
 
     beats: BeatCount = 5
