@@ -66,3 +66,10 @@ def test_the_cohort_examples_are_the_job_and_run(capsys):
     assert tomllib.loads(blocks("cohorts.md", "toml")[0]) == tomllib.loads(job)
     exec(blocks("cohorts.md", "python")[1], {"__name__": "example"})
     assert re.search(r"placebo +0\.[45]", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_to_sections_lead_to_a_heading(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text(encoding="utf-8")):
+        headings = re.findall(r"^#+ (.*)", (page.parent / (target or page.name)).read_text("utf-8"), re.M)
+        assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]
