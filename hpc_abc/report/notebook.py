@@ -118,6 +118,8 @@ def _container(groups: dict[str, Any]) -> Any:
 
 
 def posterior_to_arviz(posterior: Posterior) -> Any:
+    from hpc_abc.files.stores.arrays import as_counts, plotted_draws
+
     draws, axes = (
         {"chain": [0], "draw": np.arange(len(posterior.samples))},
         [f"x_dim_{i}" for i in range(posterior.observed.ndim)],
@@ -127,7 +129,9 @@ def posterior_to_arviz(posterior: Posterior) -> Any:
         "observed_data": ({"x": (axes, posterior.observed)}, {}),
     }
     if len(posterior.predictive):
-        groups["posterior_predictive"] = {"x": ([*draws, *axes], posterior.predictive[None])}, draws
+        kept = plotted_draws([posterior.predictive])
+        values = as_counts(posterior.predictive[None, kept], posterior.observed)
+        groups["posterior_predictive"] = {"x": ([*draws, *axes], values)}, draws | {"draw": kept}
     return _container(groups)
 
 
@@ -147,5 +151,5 @@ def result_to_arviz(result: Result) -> Any:
         "constant_data": ({"group": (list(cases), [one.case.group for one in posteriors])}, cases),
     }
     if len(result.first.predictive):
-        groups["posterior_predictive"] = grid.laid_out(draws, [one.predictive for one in posteriors])[::-1]
+        groups["posterior_predictive"] = grid.predictive(result)[::-1]
     return _container(groups)

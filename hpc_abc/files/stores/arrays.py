@@ -11,7 +11,10 @@ from hpc_abc.files.stores.hdf5 import read_array, write_group
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Result
 
+MOST_COUNTED = 2**53  # beyond it every float is whole
+PREDICTIVE = "posterior_predictive"
 Shape = tuple[int, ...]
+Laid = tuple[dict[str, Any], dict[str, Any]]  # coordinates, and variables with their dimensions
 
 
 def common_shape(shapes: Sequence[Shape]) -> Shape:
@@ -22,6 +25,18 @@ def common_shape(shapes: Sequence[Shape]) -> Shape:
 
 def _corner(shape: Shape, axes: int) -> tuple[Any, ...]:
     return ..., *map(slice, shape), *[0] * (axes - len(shape))
+
+
+def plotted_draws(draws: Sequence[np.ndarray]) -> np.ndarray:
+    """The numbers of those that some case has a value of. ArviZ's densities fail on a draw with none."""
+    has_value = np.any([np.isfinite(own).reshape(len(own), -1).any(axis=1) for own in draws], axis=0)
+    return np.flatnonzero(has_value | ~has_value.any())
+
+
+def as_counts(draws: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """Integers, if all are whole. ArviZ then draws histograms, which a constant draw does not break."""
+    are_whole = all((np.abs(x) < MOST_COUNTED).all() and (x == x.round()).all() for x in (observed, draws))
+    return draws.astype(np.int64) if are_whole else draws
 
 
 class Grid(NamedTuple):
@@ -55,9 +70,7 @@ class Grid(NamedTuple):
             return cls(model.dimension, names, shapes, outputs, {model.axis.name: axis_fn(model.axis.name)})
         return cls(model.dimension, names, shapes, [], {})
 
-    def laid_out(
-        self, leading: dict[str, Any], arrays: Sequence[np.ndarray]
-    ) -> tuple[dict[str, Any], dict[str, Any]]:
+    def laid_out(self, leading: dict[str, Any], arrays: Sequence[np.ndarray]) -> Laid:
         """The coordinates, and each variable with its dimensions. Those of `leading` come before the case."""
         shape = common_shape(self.shapes)
         whole = np.full((*map(len, leading.values()), len(arrays), *shape), np.nan)
@@ -71,12 +84,30 @@ class Grid(NamedTuple):
         parts = {name: whole[..., i] for i, name in enumerate(self.outputs)} or {"x": whole}
         return coordinates, {name: (list(coordinates), part) for name, part in parts.items()}
 
+    def predictive(self, result: Result) -> Laid:
+        """As `laid_out`, in a form that ArviZ can plot."""
+        draws = [posterior.predictive for posterior in result.values()]
+        kept = plotted_draws(draws)
+        coordinates, variables = self.laid_out({"chain": [0], "draw": kept}, [own[kept] for own in draws])
+        data = self.laid_out({}, [posterior.observed for posterior in result.values()])[1]
+        for name, (dimensions, values) in variables.items():
+            variables[name] = dimensions, as_counts(values, data[name][1])
+        return coordinates, variables
+
     def write_observed(self, file: h5py.File, observed: Sequence[np.ndarray]) -> None:
         write_group(file, "observed_data", *self.laid_out({}, observed))
 
     def write_draws(self, file: h5py.File, group: str, draws: Sequence[np.ndarray]) -> None:
         if len(draws[0]):
             write_group(file, group, *self.laid_out({"chain": [0], "draw": range(len(draws[0]))}, draws))
+
+    def write_predictive(self, file: h5py.File, result: Result) -> bool:
+        """Whether the group holds all the draws."""
+        if not (count := len(result.first.predictive)):
+            return False
+        coordinates, variables = self.predictive(result)
+        write_group(file, PREDICTIVE, coordinates, variables)
+        return len(coordinates["draw"]) == count
 
     def _joined(self, group: h5py.Group) -> np.ndarray:
         if self.outputs:
@@ -98,7 +129,20 @@ class Grid(NamedTuple):
     def read_draws(self, file: h5py.File, group: str) -> list[np.ndarray]:
         if group not in file:
             return [np.empty((0, *shape)) for shape in self.shapes]
-        return [draws[0] for draws in self._split(file[group], 2)]
+        return [draws[0].astype(float, copy=False) for draws in self._split(file[group], 2)]
+
+    def read_predictive(self, file: h5py.File, count: int) -> list[np.ndarray]:
+        """With NaN for the draws that were left out, of `count`."""
+        stored = self.read_draws(file, PREDICTIVE)
+        if len(stored[0]) in (0, count):
+            return stored
+        kept = read_array(file[PREDICTIVE], "draw")
+        if "simulated" not in file or len(np.intersect1d(kept, range(count))) != len(stored[0]):
+            raise ValueError("its groups differ in their draws")
+        whole = [np.full((count, *shape), np.nan) for shape in self.shapes]
+        for target, draws in zip(whole, stored, strict=True):
+            target[kept] = draws
+        return whole
 
 
 def write_rows(

@@ -95,8 +95,8 @@ def write_result(path: Path, result: Result) -> None:
             )
 
         grid.write_observed(file, [posterior.observed for posterior in posteriors])
-        grid.write_draws(file, "posterior_predictive", [posterior.predictive for posterior in posteriors])
-        if model.has_noise or model.splits_outputs or not len(first.predictive):  # else they are the same
+        is_whole = grid.write_predictive(file, result)
+        if model.has_noise or model.splits_outputs or not is_whole:  # else they are the same
             grid.write_draws(file, "simulated", [posterior.simulated for posterior in posteriors])
 
         arguments = model.record().get("arguments", first.parameters)
@@ -181,14 +181,10 @@ def _read_posteriors(file: h5py.File, model: Model) -> list[Posterior]:
     grid = Grid.read(file, model)
     cases, count = _read_cases(file, model, grid), len(grid.names)
     parameters = tuple(name for name in file["posterior"] if name not in ("chain", "draw", model.dimension))
-    records, predictive = (
-        _read_records(file, parameters, count),
-        grid.read_draws(file, "posterior_predictive"),
-    )
+    records = _read_records(file, parameters, count)
+    predictive = grid.read_predictive(file, len(records[0].theta))
     if parameters[: len(model.names)] != model.names or not all(np.isfinite(r.theta).all() for r in records):
         raise ValueError(f"its draws are not finite values of {', '.join(model.names)}")
-    if len(predictive[0]) not in (0, len(records[0].theta)):
-        raise ValueError("its groups differ in their draws")
     if "failed_calls" in file:
         calls = [Calls(*pair) for pair in read_rows(file["failed_calls"], Calls._fields, count)]
     else:
