@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -82,10 +83,12 @@ def render(page: Page) -> str:
     term_anchors = {term: f"term-{number}" for number, term in enumerate(terms, 1)}
     sheet_anchors = {sheet.name: f"sheet-{number}" for number, sheet in enumerate(page.sheets, 1)}
     with style.styled():
-        return _template().render(
+        text = _template().render(
             page=page,
             anchors={section: f"section-{number}" for number, section in enumerate(sections, 1)},
             term_anchors=term_anchors,
             index=next((section for section in sections if section.lists_cases), None),
             prose=Prose(term_anchors, sheet_anchors, page.noun),
         )
+    # The templates' indentation would be a twentieth of a large page. No user's text has a line break.
+    return re.sub(r">\n\s*<", ">\n<", text)

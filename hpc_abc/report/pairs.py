@@ -63,20 +63,19 @@ def as_address(image: np.ndarray) -> str:
     """Of a PNG file of `regions`."""
     picture, stream = Image.fromarray(image[::-1]), io.BytesIO()
     picture.putpalette(_SHADES.tobytes(), "RGBA")
-    picture.save(stream, "png", compress_level=3)
+    picture.save(stream, "png")
     return f"data:image/png;base64,{base64.b64encode(stream.getvalue()).decode()}"
 
 
-def histogram(shares: np.ndarray, bins: int) -> tuple[np.ndarray, np.ndarray]:
-    """Its outline, in a square from 0 to 1."""
+def heights(shares: np.ndarray, bins: int) -> np.ndarray:
+    """Of a histogram's bars, from 0 to 1."""
     counts = np.bincount(np.minimum(shares * bins, bins - 1).astype(int), minlength=bins)
-    heights = np.concatenate([[0], np.repeat(counts, 2), [0]]) / max(1.1 * counts.max(), 3 * counts.mean())
-    return np.repeat(np.arange(bins + 1) / bins, 2), heights
+    return counts / max(1.1 * counts.max(), 3 * counts.mean())
 
 
-def _histogram(panel: Panel, shares: np.ndarray) -> np.ndarray:
-    bins = int(np.clip(BINS * panel.width, 16, 40))
-    return panel._replace(x=Scale(0, 1)).place(*histogram(shares, bins))
+def _outline(panel: Panel, heights: np.ndarray) -> np.ndarray:
+    edges = np.linspace(0, 1, len(heights) + 1)
+    return panel._replace(x=Scale(0, 1)).place(np.repeat(edges, 2), np.r_[0, np.repeat(heights, 2), 0])
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,8 @@ class Pairs:
     def draw_posterior(self, axes: Axes, samples: np.ndarray, grey: Collection[int] = ()) -> None:
         """samples is (draws, parameters). The parameters numbered in `grey` are drawn so on the diagonal."""
         shares = [scale.share(values) for scale, values in zip(self.scales, samples.T, strict=True)]
-        bars = [_histogram(self.panel(i, i), values) for i, values in enumerate(shares)]
+        bins = int(np.clip(BINS * self._side, 16, 40))
+        bars = [_outline(self.panel(i, i), heights(values, bins)) for i, values in enumerate(shares)]
         add_paths(axes, [b for i, b in enumerate(bars) if i in grey], facecolor=GREY, alpha=0.45)
         add_paths(axes, [b for i, b in enumerate(bars) if i not in grey], facecolor=BLUE, alpha=0.7)
         image = regions(shares, round(self._side * PIXELS), self._pitch * PIXELS)

@@ -98,34 +98,48 @@ def marks(graph: Graph) -> Markup:
     return Markup(_stretched("".join(paths)) + "".join(shaped))
 
 
-def pairs_marks(plot: PairsPlot) -> Markup:
+def _steps(cell: float, number: int, heights: np.ndarray) -> str:
+    """A histogram on the diagonal, whose `heights` are shares of its panel."""
+    left, bottom = cell * number, cell * (number + 1)
+    edges = left + cell * PANEL * np.arange(1, len(heights) + 1) / len(heights)
+    corners = zip((bottom - cell * PANEL * heights).tolist(), edges.tolist(), strict=True)
+    return f"M{left:.0f} {bottom:.0f}" + "".join(f"V{y:.0f}H{x:.0f}" for y, x in corners) + f"V{bottom:.0f}"
+
+
+def _point(cell: float, shares: list[float], colour: str) -> str:
+    """A line on the diagonal, and a dot in each pair."""
+    at = [PANEL * share for share in shares]
+    lines = "".join(
+        f"M{cell * (i + x):.0f} {cell * (i + 1):.0f}v-{cell * PANEL:.0f}" for i, x in enumerate(at)
+    )
+    places = ((cell * (i + at[i]), cell * (j + 1 - at[j])) for i, j in combinations(range(len(at)), 2))
+    dots = "".join(f"M{x:.0f} {y:.0f}h.01" for x, y in places)
+    return f'<path d="{lines}" stroke="{colour}"/><path d="{dots}" stroke="{colour}" stroke-width="6"/>'
+
+
+def _pairs_frame(count: int, address: str, inside: str) -> Markup:
     """The content of a square `svg` element, with equal cells. Each has its panel at the bottom left."""
-    count = len(plot.names)
-
-    def placed(column: int, row: int, x: ArrayLike, y: ArrayLike) -> list[tuple[float, float]]:
-        across, down = (column + PANEL * np.array(x)) / count, (row + 1 - PANEL * np.array(y)) / count
-        return list(zip(across.tolist(), down.tolist(), strict=True))
-
-    shares = [scale.share(values) for scale, values in zip(plot.scales, plot.samples.T, strict=True)]
-    pitch = min(PIXELS // count // 10 * 10, 140)
-    image = pairs.regions(shares, round(PANEL * pitch), pitch)
-    side = SIDE * len(image) / (pitch * count)
-    box = f'y="{SIDE - side:.1f}" width="{side:.1f}" height="{side:.1f}"'
-    parts = [f'<image {box} href="{pairs.as_address(image)}"/>']
-    for i, values in enumerate(shares):
-        look = f'fill="{style.GREY}" opacity=".45"' if i in plot.grey else f'fill="{style.BLUE}" opacity=".7"'
-        parts.append(f'<path d="{outline(placed(i, i, *pairs.histogram(values, BINS)))}" {look}/>')
-    cell, edge = SIDE / count, f"{SIDE * PANEL / count:.0f}"
+    cell = SIDE / count
+    side, edge = SIDE - cell * (1 - PANEL), f"{cell * PANEL:.0f}"
+    image = f'<image y="{SIDE - side:.1f}" width="{side:.1f}" height="{side:.1f}" href="{address}"/>'
     corners = ((cell * column, cell * (row + 1)) for row in range(count) for column in range(row + 1))
     frames = "".join(f"M{x:.0f} {y:.0f}h{edge}v-{edge}h-{edge}z" for x, y in corners)
-    parts.append(f'<path d="{frames}" stroke="{style.FAINT}"/>')
+    return Markup(_stretched(f'{image}<path d="{frames}" stroke="{style.FAINT}"/>{inside}'))
+
+
+def pairs_marks(plot: PairsPlot) -> Markup:
+    count, cell = len(plot.names), SIDE / len(plot.names)
+    shares = [scale.share(values) for scale, values in zip(plot.scales, plot.samples.T, strict=True)]
+    bars = [_steps(cell, i, pairs.heights(values, BINS)) for i, values in enumerate(shares)]
+    grey, blue = (
+        "".join(x for i, x in enumerate(bars) if (i in plot.grey) == is_grey) for is_grey in (True, False)
+    )
+    inside = f'<path d="{grey}" fill="{style.GREY}" opacity=".45"/>'
+    inside += f'<path d="{blue}" fill="{style.BLUE}" opacity=".7"/>'
     for point, colour in ((plot.point, style.ORANGE), (plot.truth, pairs.TRUTH)):
         if point is not None:
-            at = [PANEL * float(scale.share(value)) for scale, value in zip(plot.scales, point, strict=True)]
-            lines = "".join(f"M{cell * (i + x):.0f} {cell * (i + 1):.0f}v-{edge}" for i, x in enumerate(at))
-            places = ((cell * (i + at[i]), cell * (j + 1 - at[j])) for i, j in combinations(range(count), 2))
-            dots = "".join(f"M{x:.0f} {y:.0f}h.01" for x, y in places)
-            parts.append(
-                f'<path d="{lines}" stroke="{colour}"/><path d="{dots}" stroke="{colour}" stroke-width="6"/>'
+            inside += _point(
+                cell, [float(one.share(x)) for one, x in zip(plot.scales, point, strict=True)], colour
             )
-    return Markup(_stretched("".join(parts)))
+    pitch = min(PIXELS // count // 10 * 10, 140)  # so that a panel's side is whole too
+    return _pairs_frame(count, pairs.as_address(pairs.regions(shares, round(PANEL * pitch), pitch)), inside)

@@ -22,11 +22,11 @@
     if (boxes(node).some((box) => box.left < 0 || box.right > width)) complain("cut off", node.data);
   }
   for (const figure of shown("figure")) {
-    const labels = [...figure.querySelectorAll(".x span, .y span, .x-title, .title, .remark, .name")];
-    const placed = labels.map((e) => (e.matches("span") ? [e.getBoundingClientRect()] : boxes(e)));
+    const labels = [...figure.querySelectorAll(".x i, .y i, .x-title, .title, .remark, .name")];
+    const placed = labels.map((e) => (e.matches("i") ? [e.getBoundingClientRect()] : boxes(e)));
     const meet = (a, b) => Math.min(a.right - b.left, b.right - a.left, a.bottom - b.top, b.bottom - a.top) > 3;
     placed.forEach((own, i) => placed.slice(0, i).forEach((other, j) => {
-      const isPair = labels[i].parentNode === labels[j].parentNode || !labels[i].matches(".x span");
+      const isPair = labels[i].parentNode === labels[j].parentNode || !labels[i].matches(".x i");
       if (isPair && own.some((a) => other.some((b) => meet(a, b)))) {
         complain("overlap", `${labels[i].textContent} | ${labels[j].textContent}`);
       }

@@ -88,7 +88,7 @@ def test_no_text_is_small_cut_off_or_overlapping(browser, folder, page, width):
     [
         ("study", "document.querySelector('.x').style.fontSize = '10px'", "small"),
         ("study", "document.querySelector('td').style.marginLeft = '400px'", "cut off"),
-        ("study", "document.querySelectorAll('.x span').forEach((e) => (e.style.left = 0))", "overlap"),
+        ("study", "document.querySelectorAll('.x i').forEach((e) => (e.style.left = 0))", "overlap"),
         ("plot", "document.querySelector('img').style = 'min-width: 0; width: 300px'", "small"),
     ],
 )
