@@ -89,6 +89,11 @@ class Standing(NamedTuple):
         return "below" if self.below >= LIKELY else ""
 
     @property
+    def is_rough(self) -> bool:
+        """Whether its median is outside, though that says little."""
+        return 0.5 < max(self.below, self.above) < LIKELY
+
+    @property
     def is_clear(self) -> bool:
         """Whether its whole 95% interval is outside."""
         return max(self.below, self.above) >= CLEAR

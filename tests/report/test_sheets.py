@@ -27,8 +27,8 @@ def study():
 def test_the_ill_are_unusual_and_the_healthy_are_not(study, tmp_path):
     page = page_of(study, tmp_path)
     own, (listing,) = sheets(page), next(one.blocks for one in page.sections if one.lists_cases)
-    assert listing.shown["reading"].tolist() == ["usual"] * 12 + ["unusual"] * 12
-    assert own["D0"].startswith("Nothing stands out beside the healthy group.")
+    assert listing.shown["reading"].tolist() == ["nothing clear"] * 12 + ["unusual"] * 12
+    assert own["D0"].startswith("Nothing is clearly unusual beside the healthy group.")
     assert own["D12"].startswith("Unusual beside the healthy group. The speed of non-activated platelets")
     assert "(vNAP) is above the usual range" in own["D12"] and "The model fits." in own["D12"]
     assert "say little about the adhesion rate" in own["D0"] and "not a medical device" in own["D0"]
@@ -52,7 +52,7 @@ def new_sheet(study, new, **verdict):
     return sheets(new_cases_page(Tables(study), new, table))["N0"]
 
 
-@pytest.mark.parametrize("factor, said", [(1, "Nothing stands out"), (2, "Unusual")])
+@pytest.mark.parametrize("factor, said", [(1, "Nothing is clearly unusual"), (2, "Unusual")])
 def test_measurements_far_from_the_band_are_named(study, factor, said):
     factors = np.array([1, factor, 1, 1])
     new = made_up_study({"": 1}, seed=1, prefix="N")
@@ -67,10 +67,12 @@ def test_measurements_far_from_the_band_are_named(study, factor, said):
 def test_a_case_that_the_model_does_not_fit_is_not_called_usual(study):
     new = made_up_study({"": 1}, seed=1, prefix="N")
     words = new_sheet(study, with_fields(new, simulated=simulated(new) * 3))
-    assert words.startswith("The model does not fit this donor.") and "Nothing stands out" not in words
+    assert (
+        words.startswith("The model does not fit this donor.") and "Nothing is clearly unusual" not in words
+    )
 
 
-@pytest.mark.parametrize("shear, said", [("400", "Nothing stands out"), ("800", "no shear of 800")])
+@pytest.mark.parametrize("shear, said", [("400", "Nothing is clearly unusual"), ("800", "no shear of 800")])
 def test_no_range_is_carried_to_another_setting_of_the_instrument(study, shear, said):
     study = with_donors(study, lambda d: replace(d, recorded={"shear": "400"}))
     new = with_donors(

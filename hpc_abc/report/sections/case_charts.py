@@ -167,7 +167,7 @@ class CaseCharts:
 
     def _estimate(self, standing: Standing, is_sound: bool, truth: float | None) -> Graph:
         quantity, ends, usual, *_ = standing
-        scale = _widened(self._spans[quantity.name], np.append(ends, truth or ends[0]))
+        scale = _widened(self._spans[quantity.name], np.array([*ends, *usual, truth or ends[0]]))
         value, low, high = roughly(ends)
         remark, marks = with_unit(value, quantity.unit), charts.estimate(scale, 0, ends, style.BLUE)
         details = [f"({low} to {high})"]
@@ -176,7 +176,7 @@ class CaseCharts:
             details.append(f"usual: {' to '.join(roughly(usual))}")
         if is_sound and standing.side:
             remark += f": {standing.side}" if standing.is_clear else f": probably {standing.side}"
-        elif is_sound and max(standing.below, standing.above) > 0.5:
+        elif is_sound and standing.is_rough:
             remark += ": too rough to judge"
         if truth is not None:
             marks.append(Dots(truth, 0, TRUTH, 10, shape="X"))

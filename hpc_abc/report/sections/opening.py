@@ -313,6 +313,8 @@ def _score(ours: pd.DataFrame, raw: pd.DataFrame, is_proven: bool, noun: str) ->
     )
     text = f"On {noun}s that it had not learned from, it {first_few(scores, MAX_GROUPS)}."
     text += " A coin gets 50% of each."
+    if not is_proven and (ours["sensitivity"] + ours["specificity"] > 1).any():
+        text += f" Among so few {noun}s, anything better may be luck."
     if not is_proven and len(told := raw.index[raw["auc_low"] > 0.5]):
         text += f" The raw measurements, with no model, do tell {listed(told, MAX_GROUPS)} from {reference}."
     elif is_proven and len(raw):

@@ -26,7 +26,7 @@ from hpc_abc.wording import counted, first_few, listed
 
 NAMED = 4  # values or quantities, in one sentence
 MOST_SETTINGS = 6  # in a subtitle
-UNUSUAL, BORDERLINE, ORDINARY = "unusual", "borderline", "usual"
+UNUSUAL, BORDERLINE, ORDINARY = "unusual", "borderline", "nothing clear"
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class Sheets:
         return Sheet(posterior.case.name, self._subtitle(posterior), blocks)
 
     def _subtitle(self, posterior: Posterior) -> str:
-        model, case = self.cases.model, posterior.case
+        model, case = self.study.model, posterior.case
         facts = {"group": case.group} if case.group else {}
         settings = [
             f"{style.label(model.headings.get(name, name))}: {style.label(str(value), 40)}"
@@ -163,7 +163,7 @@ class Sheets:
         elif reading.answer == BORDERLINE:
             yield Note(f"Perhaps unusual beside {self.others}, but not clearly.", text)
         elif reading.answer == ORDINARY:
-            yield Note(f"Nothing stands out beside {self.others}.", text)
+            yield Note(f"Nothing is clearly unusual beside {self.others}.", text)
         elif len(self.study.result) > 1:
             reason = self.usual.obstacle(posterior.case) or "too few are like it, or the data say too little"
             yield Note(f"This {noun} cannot be set beside {self.others}.", ended(capitalised(reason)))
@@ -172,8 +172,11 @@ class Sheets:
         for one in sorted(reading.outside, key=lambda one: not one.is_clear)[:NAMED]:
             verb = "is" if one.is_clear else "is probably"
             yield f"{called(one.quantity, capital=True)} {verb} {one.side} the usual range."
-        if reading.answer == ORDINARY and any(one.has_range for one in reading.standings):
-            yield "No estimate is shown to be outside its usual range."
+        if reading.answer == ORDINARY and (rough := [one for one in reading.standings if one.is_rough]):
+            names = listed((called(one.quantity) for one in rough), NAMED)
+            yield f"Outside the usual range, but too roughly known to judge: {names}."
+        elif reading.answer == ORDINARY and any(one.has_range for one in reading.standings):
+            yield "No estimate lies outside its usual range."
         if reading.far:
             yield f"Measured far outside the usual band: {self._values(reading.far)}."
         elif reading.outliers:
