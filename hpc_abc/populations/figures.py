@@ -1,5 +1,6 @@
 """The figures of a population store."""
 
+import textwrap
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
@@ -18,7 +19,18 @@ from hpc_abc.populations.store import Populations
 from hpc_abc.populations.tables import block_changes
 from hpc_abc.report.pairs import framed_pairs
 from hpc_abc.report.panels import Scale, add_paths, add_points
-from hpc_abc.report.style import BLUE, FAINT, GREY, INK, ORANGE, colour, label, subplots
+from hpc_abc.report.style import (
+    BLUE,
+    FAINT,
+    GREY,
+    INK,
+    ORANGE,
+    colour,
+    label,
+    round_values,
+    subplots,
+    tick_label,
+)
 
 MAX_PAIRED = 12  # more variables make a pairs plot illegible
 MAX_POINTS = 600  # of one set, in a pairs plot
@@ -28,8 +40,24 @@ RECORDINGS = "recordings"
 PAIRED_BINS = 22  # so that bins end where the 5% margins of a scale do
 
 
+def _lines(text: str, width: int = 22) -> str:
+    """A title for one of four panels in a row."""
+    return textwrap.fill(label(text, 3 * width), width)
+
+
 def _titles(populations: Populations) -> list[str]:
-    return [label(populations.settings.heading(name), 32) for name in populations.biomarkers]
+    return [populations.settings.heading(name) for name in populations.biomarkers]
+
+
+def _few_ticks(axes: Axes, low: float, high: float) -> None:
+    """As many as their labels leave room for."""
+    for most in (5, 3, 2):
+        places = round_values(low, high, logarithmic=False, most=most)
+        labels = list(map(tick_label, places))
+        if len("".join(labels)) <= 16:
+            break
+    axes.set_xticks(places, labels)
+    axes.set_xlim(low, high)
 
 
 def _grid(count: int, height: float = 1.5, **options: Any) -> tuple[Figure, list[Axes]]:
@@ -45,7 +73,7 @@ def _grid(count: int, height: float = 1.5, **options: Any) -> tuple[Figure, list
 def _histogram_grid(titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
     figure, panels = _grid(len(titles))
     for axes, title in zip(panels, titles, strict=True):
-        axes.set(xlabel=title, yticks=[])
+        axes.set(xlabel=_lines(title), yticks=[])
         axes.spines["left"].set_visible(False)
     return figure, panels
 
@@ -58,6 +86,7 @@ def _histogram(axes: Axes, values: np.ndarray, scale: Scale, **style: Any) -> No
     """Values beyond the scale count towards the height, but are not drawn."""
     counts, edges = np.histogram(_given(values), BINS, scale[:2])
     axes.stairs(counts / max(len(_given(values)), 1), edges, **style)
+    _few_ticks(axes, *scale[:2])
 
 
 def marginals(populations: Populations) -> Figure:
@@ -87,9 +116,9 @@ def drivers(populations: Populations) -> Figure:
         shades = np.where(found.drives[shown, k], np.where(effects[shown, k] > 0, ORANGE, BLUE), FAINT)
         axes.barh(range(len(shown)), effects[shown, k], color=shades.tolist())
         axes.axvline(0, color=GREY, linewidth=0.6)
-        axes.set(title=label(populations.biomarkers[k], 20), xlim=(-reach, reach), xlabel="effect")
+        axes.set(title=_lines(populations.biomarkers[k], 18), xlim=(-reach, reach), xlabel="effect")
         axes.locator_params(axis="x", nbins=5)
-    panels[0].set_yticks(range(len(shown)), [label(populations.parameters[j], 16) for j in shown])
+    panels[0].set_yticks(range(len(shown)), [label(populations.parameters[j], 20) for j in shown])
     panels[0].invert_yaxis()
     keys = [Patch(color=shade) for shade in (ORANGE, BLUE, FAINT)]
     figure.legend(keys, ["raises it", "lowers it", "slight or unsure"], loc="outside upper right", ncols=3)
@@ -165,15 +194,16 @@ def parameter_ranges(populations: Populations) -> Figure:
         if len(theta)
     ]
     box = list(populations.settings.box.items())[:MOST_PANELS]
-    figure, panels = _grid(len(box), 0.65 + 0.15 * len(lanes))
+    figure, panels = _grid(len(box), 0.75 + 0.15 * len(lanes))
     for j, (axes, (name, ends)) in enumerate(zip(panels, box, strict=True)):
         for lane, (theta, shade, opacity, title) in enumerate(lanes):
             low, first, median, third, high = np.percentile(theta[:, j], [5, 25, 50, 75, 95])
             axes.hlines(lane, low, high, color=shade, alpha=opacity, linewidth=0.8)
             axes.hlines(lane, first, third, color=shade, alpha=opacity, linewidth=5, label=label(title, 44))
             axes.plot(median, lane, "o", color="white", markeredgecolor=shade)
-        axes.set(xlim=ends, ylim=(len(lanes) - 0.4, -0.6), yticks=[])
-        axes.set_title(label(populations.settings.heading(name), 24))
+        _few_ticks(axes, *ends)
+        axes.set(ylim=(len(lanes) - 0.4, -0.6), yticks=[])
+        axes.set_title(_lines(populations.settings.heading(name)))
         axes.spines["left"].set_visible(False)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
     figure.set_figheight(figure.get_figheight() + 0.08 * len(lanes))

@@ -15,6 +15,7 @@ from hpc_abc.populations.store import Calibration, Populations
 from hpc_abc.wording import listed
 
 NEAR = 1.2  # times the distance between two samples of recordings
+TIED = 0.85  # of the largest effect: a driver so near to it is named beside it
 MOST_NAMED = 4  # drivers of one biomarker, in each direction
 METHODS = {
     "population": "population",
@@ -73,14 +74,15 @@ def _with_meaning(populations: Populations, name: str) -> str:
 
 
 def main_drivers(populations: Populations, drivers: pd.DataFrame) -> str:
-    """From a cohort's rows of `tables.drivers`: the parameter with the largest effect on each biomarker."""
+    """From a cohort's rows of `tables.drivers`: the parameters with the largest effect on each biomarker."""
     found = drivers[drivers["drives"]]
-    strongest = found.loc[found["effect"].abs().groupby(found["biomarker"], sort=False).idxmax()]
-    clauses = [
-        f"{_with_meaning(populations, str(name))} for {listed(own['biomarker'], 6)}"
-        for name, own in strongest.groupby("parameter", sort=False)
-    ]
-    sentences = [f"The strongest driver is {'; '.join(clauses)}."] if clauses else []
+    sizes = found["effect"].abs()
+    strongest = found[sizes >= TIED * sizes.groupby(found["biomarker"]).transform("max")]
+    leaders = strongest.groupby("biomarker", sort=False)["parameter"].agg(
+        lambda names: listed((_with_meaning(populations, name) for name in names), MOST_NAMED)
+    )
+    clauses = [f"{names} for {listed(own.index, 6)}" for names, own in leaders.groupby(leaders, sort=False)]
+    sentences = [f"The strongest drivers are {'; '.join(clauses)}."] if clauses else []
     if curved := listed(drivers["biomarker"][~(drivers["explained"] >= WELL_EXPLAINED)].unique(), 6):
         sentences.append(f"A straight line explains under half of {curved}, so it may miss drivers there.")
     return " ".join(sentences) or "No parameter stands out as a driver."

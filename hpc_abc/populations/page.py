@@ -121,6 +121,7 @@ def _parameters(populations: Populations) -> Section:
     members = tables.members(populations)
     caption = "The first five. For them all: `hpc-abc populate STORE.h5 --table members --format csv`"
     first = findings.labelled(members[["cohort", *populations.parameters[:12]]].head())
+    first.insert(0, "", [f"Model {i + 1}" for i in range(len(first))], allow_duplicates=True)
     blocks.append(Section("Single models", [pairs, Table("members", caption, members, first)], folded=True))
     return Section("Parameters", blocks)
 

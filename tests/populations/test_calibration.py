@@ -237,6 +237,7 @@ def test_a_population_shows_itself_in_the_users_names_and_units():
 def test_the_terminal_names_the_drivers_within_its_width(store):
     printed = {name: command("populate", store, "--table", name).stdout for name in population_tables.TABLES}
     assert max(len(line) for text in printed.values() for line in text.splitlines()) <= 100
+    assert "drivers are a and b for total" in printed["methods"]  # whose effects are equal
     assert "a falls by 0." in printed["methods"] and "idle" not in printed["drivers"]
     assert re.search(r"ratio +a \+0\.\d +b -0\.\d", printed["drivers"])
 
