@@ -9,14 +9,14 @@ from hpc_abc.samplers.interface import PARTICLES_PER_PARAMETER
 from hpc_abc.samplers.sabc.schedules import KEPT
 
 FEWEST = 16
-PRIOR = (0.08, 4_000)  # the share of the budget that searches the prior for modes, and the most draws
-WARM = 1_000  # particles on the way: five of them hold a mode with 0.5% of the mass
+PRIOR = (0.08, 2_000)  # the share of the budget that searches the prior for modes, and the most draws
+WARM = 700  # particles on the way: three or four of them hold a mode with 0.5% of the mass
 CHAINS = 500  # at temperature 1, or one for each draw
 CROWD = 150  # chains that a slow pace leaves, and twice as many on the way: its cause may be many modes
 MOST_CHAINS = 20_000
 CHAINS_SHARE = 0.4  # of the budget, which is kept for temperature 1
 LEAST_COOLING = 0.2  # of what is left, if the stages have used up the rest
-STAGE_FORGETS = 0.6  # sweeps × pace, in a stage
+STAGE_FORGETS = 0.5  # sweeps × pace, in a stage
 MOST_SWEEPS = 30  # of a stage
 CHAIN_FORGETS = 20  # sweeps × pace, that the budget should allow at temperature 1
 EVIDENCE = (0.05, 500)  # the share of the budget for its draws, and the most
