@@ -7,6 +7,7 @@ from support import toys
 
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.files.checkpoints.trees import read_tree, write_tree
+from hpc_abc.samplers.sabc.annealer import STICKY
 from hpc_abc.samplers.sabc.moves import Move, Proposal
 from hpc_abc.samplers.sabc.state import State
 
@@ -23,6 +24,13 @@ def noisy(batch):
 
 def both(**options):
     return [toys.exact(PRIOR, [0], 0.01, **options), toys.classic(PRIOR, np.abs, **options)]
+
+
+@pytest.mark.parametrize(("scale", "warnings"), [(0.015, (STICKY,)), (0.1, ())])
+def test_noise_far_below_the_simulators_own_scatter_is_named(scale, warnings):
+    annealer = toys.exact(PRIOR, [0], scale, particles=100)
+    outcome = annealer.result(toys.finish(annealer, noisy))
+    assert outcome.sample.converged and outcome.warnings == warnings
 
 
 def test_records_are_only_ever_permuted_whole():

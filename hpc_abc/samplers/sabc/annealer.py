@@ -4,7 +4,7 @@ The energy gives u, the schedule β and when to resample, and the move the propo
 is SABC (Albert, Künsch and Scheidegger 2015), and with a likelihood an SMC sampler (Del Moral et al. 2006).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,10 @@ from hpc_abc.samplers.sabc.schedules import Schedule
 from hpc_abc.samplers.sabc.state import Cooling, Particles, Pending, State
 
 FEWEST_SWEEPS = 20  # of classic SABC, which has no other sign that it is unfinished
+STICKY = (
+    "few proposals were accepted, so another seed may give another posterior. "
+    "The noise scales may be smaller than the simulator's own scatter."
+)
 
 
 @dataclass(frozen=True)
@@ -56,11 +60,16 @@ class Annealer:
         _, theta, distance, energy, key, ancestor = state.particles
         record = state.cooling.log_evidence, state.stop, state.history, state.failures._replace(in_a_row=0)
         sample = Sample(theta, distance.mean(axis=1), energy.mean(axis=1), key, ancestor, *record)
-        if self.energy.is_rank or self.particles >= (ample := len(self.prior.names) ** 2) / 2:
-            return Outcome(vetted(sample, self.energy.is_rank))
+        sample = vetted(sample, self.energy.is_rank)
+        return Outcome(sample, () if self.energy.is_rank else tuple(self._warnings(sample)))
+
+    def _warnings(self, sample: Sample) -> Iterator[str]:
         # The moves rest on a covariance that is estimated from half of the particles.
-        narrow = f"with so many parameters the draws may be too narrow. Use particles = {ample}."
-        return Outcome(vetted(sample, is_classic=False), (narrow,))
+        if self.particles < (ample := len(self.prior.names) ** 2) / 2:
+            yield f"with so many parameters the draws may be too narrow. Use particles = {ample}."
+        last_stage = sample.history.acceptance[sample.history.beta == 1]
+        if sample.converged and last_stage.mean() < self.move.least_acceptance:
+            yield STICKY
 
     def _rng(self, purpose: str, number: int) -> np.random.Generator:
         return generator(self.seed, self.name, purpose, number)

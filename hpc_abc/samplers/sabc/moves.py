@@ -34,6 +34,7 @@ class Proposal(NamedTuple):
 
 class Move:
     blocks = 2  # one half moves while the other holds still as its partners; with 1, all move at once
+    least_acceptance = 0.0  # in the last stage; with less, the particles that moved may be the same few
 
     def propose(self, situation: Situation, rng: np.random.Generator) -> Proposal:
         raise NotImplementedError

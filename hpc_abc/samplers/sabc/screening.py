@@ -34,6 +34,7 @@ class ScreenedMove(Move):
     energy: NoiseEnergy
     remembered: int = 2_000  # simulations
     blocks = 1
+    least_acceptance = 0.25
 
     def observe(self, memory: Arrays, position: np.ndarray, outputs: np.ndarray) -> Arrays:
         seen = {"position": position, "residuals": np.clip(self.energy.residuals(outputs), -LARGEST, LARGEST)}
