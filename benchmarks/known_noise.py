@@ -136,6 +136,18 @@ def small_mode(rng: Generator) -> Known:
     return gridded(arguments, (0, 1), (0, 1), points=250_000)
 
 
+def many_modes(rng: Generator) -> Known:
+    """Four parameters that are each seen through their square."""
+    prior, observed = stats.uniform(-1, 2), rng.uniform(0.2, 0.8, 4)
+    alone = [
+        gridded(_arguments(lambda x, rng: x**2, {"a": prior}, x, {"scale": 0.02}), (-1, 1), points=2_000)
+        for x in observed
+    ]
+    _, means, sds, log_evidences = zip(*alone, strict=True)
+    arguments = alone[0].arguments | {"prior": dict.fromkeys("abcd", prior), "observed": observed}
+    return Known(arguments, np.concatenate(means), np.concatenate(sds), sum(log_evidences))
+
+
 def frequency(rng: Generator) -> Known:
     """A sine, whose likelihood has many false peaks."""
     times = np.sort(rng.uniform(0, 20, 15))
@@ -292,10 +304,12 @@ PROBLEMS: dict[str, Callable[[Generator], Known]] = {
     "sample of 200": partial(normal_sample, 200),
     "100 parameters": lambda rng: restated(known_posteriors.linear(np.eye(100), 0.3, 1)),
     "funnel": partial(funnel, 1.0),
+    "thin funnel": partial(funnel, 1.0, noise=0.01),
     "funnel's neck": partial(funnel, 0.1),
     "epidemic, budget 500": partial(epidemic, 500),
     "epidemic, budget 2,000": partial(epidemic, 2_000),
     "small mode": small_mode,
+    "16 modes": many_modes,
     "frequency": frequency,
     "two decays": decays,
     "predator and prey": predator_and_prey,
@@ -314,16 +328,16 @@ def trial(known: Known, seeds: range, **options: Any) -> dict[str, Any]:
     is_right = (mean <= MEAN_ERROR) & (spread <= SPREAD_ERROR)
     # A warning about the fit is of the data, which the seeds share.
     is_warned = np.array([any("fit" not in text.split() for text in run.warnings) for run in runs])
-    gap = np.array([run.record.log_evidence - known.log_evidence for run in runs])
-    error = np.array([run.record.log_evidence_error for run in runs])
+    gap = pd.Series([run.record.log_evidence - known.log_evidence for run in runs])  # its mean skips NaN
+    error = pd.Series([run.record.log_evidence_error for run in runs])
     return {
         "mean": mean.max(),
         "spread": spread.max(),
         "right": is_right.sum(),
         "warned": is_warned.sum(),
         "wrong unwarned": (~is_right & ~is_warned).sum(),
-        "evidence off": np.sqrt(np.mean(gap**2)),
-        "its error": np.sqrt(np.mean(error**2)),
+        "evidence off": np.sqrt((gap**2).mean()),
+        "its error": np.sqrt((error**2).mean()),
         "simulations": round(np.mean([run.simulations for run in runs])),
         "seconds": seconds,
     }

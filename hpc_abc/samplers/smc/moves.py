@@ -29,9 +29,9 @@ FIRST_GAINS = np.array([1.0, 0.2, 0.4, 0.2, 0.05, 0.0])  # each is worth one tri
 RECENT = 100  # trials of each kind that a tally keeps
 FARTHEST = 8.0  # of a squared move that counts, in variances
 SLOW = 0.45  # of a pace
-ACCEPTANCE = 0.75  # that the leapfrog step is tuned for
+ACCEPTANCE = 0.96  # that the leapfrog step is tuned for. At 0.75, a funnel's stiff tail is rarely reached.
 MOST_PARTNERS = (500, 10)  # in all, or for each parameter
-STEPS = (0.01, 0.8)  # its limits
+STEPS = (0.02, 0.8)  # its limits
 
 
 class Tuning(NamedTuple):
@@ -148,7 +148,7 @@ def propose(
         first = walkers.density
         if chain == Kind.TRAVEL:
             surplus = walkers.travel(guide.mixture, guide.metric, tuning.step) - ACCEPTANCE
-            step = tuning.step * np.exp(surplus * min(1, rows.sum() / 10))
+            step = tuning.step * np.exp(2 * max(surplus, -0.3) * min(1, rows.sum() / 10))
             tuning = tuning._replace(step=float(np.clip(step, *STEPS)))
             expected[rows] = surrogate(polynomial, walkers.position)
         else:

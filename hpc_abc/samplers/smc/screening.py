@@ -9,7 +9,7 @@ from hpc_abc.samplers.metropolis import log_uniform
 from hpc_abc.samplers.mixture import Mixture
 from hpc_abc.samplers.smc.surrogate import Polynomial, Surrogate
 
-MOST_LEAPS = 20
+MOST_LEAPS = 40
 QUARTER_TURN = np.pi / 2  # the time in which a Gaussian target forgets a trajectory's start
 JITTER = (0.6, 1.3)  # of each particle's step: the small ones enter a funnel's neck
 
@@ -25,24 +25,25 @@ class Walkers:
     rng: np.random.Generator
 
     def __post_init__(self) -> None:
-        self.density = self.log_density(self.position)
+        self.density, _ = self._judged(self.position)
 
-    def log_density(self, position: np.ndarray) -> np.ndarray:
-        density = -self.beta * self.surrogate(self.polynomial, position)
-        finite = np.isfinite(density) & np.isfinite(position).all(axis=1)
-        density[finite] += self.surrogate.prior.log_density(position[finite])
-        return np.where(finite, density, -np.inf)
+    def _judged(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """log π̃, and which rows break the constraint."""
+        energy, log_prior = self.surrogate(self.polynomial, position), np.zeros(len(position))
+        finite = np.isfinite(energy) & np.isfinite(position).all(axis=1)
+        log_prior[finite] = self.surrogate.prior.log_density(position[finite])
+        return np.where(finite, log_prior - self.beta * energy, -np.inf), log_prior == -np.inf
 
     def gradient(self, position: np.ndarray) -> np.ndarray:
         return -position - self.beta * self.surrogate.gradient(self.polynomial, position)
 
     def _test(self, proposed: np.ndarray, log_hastings: np.ndarray) -> float:
-        """Metropolis-Hastings. Returns the acceptance."""
-        density = self.log_density(proposed)
+        """Metropolis-Hastings. Returns the acceptance, apart from proposals that break the constraint."""
+        density, is_forbidden = self._judged(proposed)
         accepted = density - self.density + log_hastings > log_uniform(len(proposed), self.rng)
         self.position = np.where(accepted[:, None], proposed, self.position)
         self.density = np.where(accepted, density, self.density)
-        return float(accepted.mean())
+        return float(np.mean(accepted | is_forbidden))
 
     def jump(self, mixture: Mixture) -> float:
         proposed = mixture.draw(len(self.position), self.rng)

@@ -20,6 +20,7 @@ MOST_COEFFICIENTS = 200_000  # beyond this, the polynomial costs more than a qui
 MOST_OUTPUTS = 500
 POINTS_PER_TERM = (1.5, 6)  # the fewest for a fit, and how many are remembered
 LEAST_REMEMBERED = 2_000
+WIDENINGS = (1, 1.5, 2.2, 3.3, 5)  # of the region that is fitted, until it holds enough for a quadratic
 RIDGE = 1e-8
 LARGEST = 1e12  # of a residual, whose square must fit in single precision
 KNOTS = np.linspace(-8, 8, 4_097)  # of the tables from position to parameter
@@ -142,14 +143,26 @@ class Surrogate:
         joined = map(np.concatenate, zip(memory, (position, residuals, energy), strict=True))
         return Memory(*joined).rows(slice(-int(most), None))
 
+    def _weights(self, memory: Memory, beta: float, energies: np.ndarray) -> np.ndarray:
+        """1 for simulations that fit as well as most particles, and ever less beyond."""
+        excess = (memory.energy - energies.min()) / (np.median(energies) - energies.min() + 1 / beta)
+        wanted = POINTS_PER_TERM[0] * self.terms.get(2, 0)
+        for widening in WIDENINGS if len(excess) > wanted else WIDENINGS[:1]:
+            beyond = np.maximum(excess / widening - 1, 0)
+            weights = np.where(beyond < 7, np.exp(-2 * beyond), 0)
+            if weights.sum() ** 2 > wanted * (weights**2).sum():
+                break
+        return weights
+
     def fit(self, memory: Memory, beta: float, energies: np.ndarray) -> Polynomial | None:
         """Where the particles with these energies are. None if too few simulations lie there."""
-        typical = beta * (np.median(energies) - energies.min()) + 1
-        weights = np.exp(-2 * np.maximum(0, beta * (memory.energy - energies.min()) / typical - 1))
-        relevant = weights > 1e-6
+        weights = self._weights(memory, beta, energies)
+        relevant = weights > 0
+        if not relevant.any():
+            return None
         position, values = memory.position[relevant], memory.residuals[relevant].astype(float)
-        weights = weights[relevant] / weights[relevant].sum()
-        points = 1 / (weights**2).sum() if relevant.any() else 0
+        weights = weights[relevant] / weights.sum()
+        points = 1 / (weights**2).sum()
         degrees = [degree for degree, terms in self.terms.items() if POINTS_PER_TERM[0] * terms <= points]
         if not degrees:
             return None
