@@ -30,7 +30,7 @@ from hpc_abc.samplers.smc.surrogate import Memory, Surrogate
 
 STRETCH = (2, 8)  # the fewest and most sweeps between two meetings of the halves
 QUICK_TERMS = 300  # a polynomial with more is fitted less often
-FEWEST_PARTNERS = 200
+FEWEST_PARTNERS = 200  # that shape a half's proposals
 STICKY = 1.6  # the standard deviation of β · u at one θ, past which the chains hardly move
 DOOMED = (0.3, 5.0)  # or one that can be measured, and what it would grow to by β = 1
 LATEST = 0.6  # of the budget, to give up
@@ -192,18 +192,9 @@ class Smc:
         half = split_by_original(position, 2, rng)
         if not half.any():  # all are copies of one
             half = np.arange(len(half)) % 2
-        guides = tuple(
-            Guide.of(
-                self._partners(state, half != own),
-                self.surrogate,
-                state.polynomial,
-                state.beta,
-                state.tuning,
-                rng,
-            )
-            for own in (0, 1)
-        )
-        return Stretch(half, guides, sweeps)
+        partners = (self._partners(state, half != own) for own in (0, 1))
+        known = self.surrogate, state.polynomial, state.beta, state.tuning
+        return Stretch(half, tuple(Guide.of(points, *known, rng) for points in partners), sweeps)
 
     def _partners(self, state: State, others: np.ndarray) -> np.ndarray:
         """The other half's paths. If those are few, simulations that fit as well recall a lost mode."""
@@ -212,9 +203,8 @@ class Smc:
         if len(paths) >= FEWEST_PARTNERS:
             return paths
         fits = memory.energy <= np.quantile(particles.energy, 0.9) + 1 / state.beta
-        return np.vstack(
-            [paths, memory.rows(fits).without(particles.position).position[len(paths) - FEWEST_PARTNERS :]]
-        )
+        recalled = memory.rows(fits).without(particles.position).position
+        return np.vstack([paths, recalled[len(paths) - FEWEST_PARTNERS :]])
 
     # Moves
 

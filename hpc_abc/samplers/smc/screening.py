@@ -9,7 +9,7 @@ from hpc_abc.samplers.metropolis import log_uniform
 from hpc_abc.samplers.mixture import Mixture
 from hpc_abc.samplers.smc.surrogate import Polynomial, Surrogate
 
-MOST_LEAPS = 40
+MOST_LEAPS = 40  # in a trajectory, which then ends early
 QUARTER_TURN = np.pi / 2  # the time in which a Gaussian target forgets a trajectory's start
 JITTER = (0.6, 1.3)  # of each particle's step: the small ones enter a funnel's neck
 

@@ -8,11 +8,12 @@ import numpy as np
 from hpc_abc.samplers.interface import PARTICLES_PER_PARAMETER
 from hpc_abc.samplers.sabc.schedules import KEPT
 
-FEWEST = 16
+FEWEST = 16  # particles, and draws for the evidence
 PRIOR = (0.08, 2_000)  # the share of the budget that searches the prior for modes, and the most draws
 WARM = 700  # particles on the way: three or four of them hold a mode with 0.5% of the mass
 CHAINS = 500  # at temperature 1, or one for each draw
 CROWD = 150  # chains that a slow pace leaves, and twice as many on the way: its cause may be many modes
+CROWD_SWEEPS = 3  # that such a crowd must be able to make in a stage
 MOST_CHAINS = 20_000
 CHAINS_SHARE = 0.4  # of the budget, which is kept for temperature 1
 LEAST_COOLING = 0.2  # of what is left, if the stages have used up the rest
@@ -25,7 +26,7 @@ EVIDENCE = (0.05, 500)  # the share of the budget for its draws, and the most
 class Stage(NamedTuple):
     beta: float
     particles: int
-    sweeps: int
+    sweeps: int  # at temperature 1 they are not planned
 
 
 def gaussian_growth(parameters: int) -> float:
@@ -66,12 +67,11 @@ class Sizing(NamedTuple):
         if stages > (affordable := int(allowed / self.fewest)):
             colder, stages = colder ** (affordable / (affordable + 1)), affordable
         if colder == 1:
-            return Stage(
-                1.0,
-                self._within(max(left * pace, min(left, CROWD * CHAIN_FORGETS)) / CHAIN_FORGETS, self.chains),
-                0,
-            )
+            chains = max(left * pace / CHAIN_FORGETS, min(left / CHAIN_FORGETS, CROWD))
+            return Stage(1.0, self._within(chains, self.chains), sweeps=0)
         wanted = min(MOST_SWEEPS, ceil(STAGE_FORGETS / pace))
         each = allowed / stages
-        particles = self._within(max(each / wanted, min(each / 3, 2 * CROWD)), max(WARM, self.chains))
+        particles = self._within(
+            max(each / wanted, min(each / CROWD_SWEEPS, 2 * CROWD)), max(WARM, self.chains)
+        )
         return Stage(colder, particles, int(np.clip(each / particles, 1, wanted)))

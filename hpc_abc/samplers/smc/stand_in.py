@@ -11,8 +11,8 @@ from hpc_abc.samplers.smc.surrogate import Surrogate
 FAITHFUL = 0.1  # rms error in energy. It bounds the shift of a mean, in standard deviations.
 TESTS = (30, 100)  # the fewest simulations that the surrogate must have foretold, and how many count
 SLOWEST = 8  # sweeps for each independent draw: slower chains may have left a region untested
-WALKERS = (500, 20_000)
-SWEEPS = (12, 40)
+WALKERS = (500, 20_000)  # the fewest and the most
+SWEEPS = (12, 40)  # likewise
 
 
 def _is_faithful(state: State, surrogate: Surrogate) -> bool:
