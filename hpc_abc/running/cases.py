@@ -20,10 +20,10 @@ from hpc_abc.problem.result import Calls, Fit, Posterior
 from hpc_abc.problem.sample import Bank, Sample
 from hpc_abc.running.blocks import Blocks
 from hpc_abc.running.cautions import POOLED, checked, without_fit_warnings
-from hpc_abc.running.comparison import Comparison
 from hpc_abc.running.emulating import SAMPLER, Emulators, domain_name
 from hpc_abc.running.job import Run, RunState, SamplingJob, conclusion, taking_up
 from hpc_abc.running.learning import Pilot
+from hpc_abc.running.measuring import comparison_for
 from hpc_abc.running.resumable import Session
 from hpc_abc.samplers.emulation.likelihood import CaseEmulator
 from hpc_abc.samplers.interface import Outcome, Plan, Sampler
@@ -96,7 +96,9 @@ class CaseRun(Run):
         self.model, self.case, self.pilot, self.kept = cases.model, case, cases.pilot, cases.kept
         self.prior, self.method = self.model.prior(case), self.model.method(case)
         self.blocks = Blocks(self.model.block, self.prior.arguments)
-        self.comparison = Comparison(self.model, self.model.fitted(case), self.pilot and self.pilot.learned)
+        self.comparison = comparison_for(
+            self.model, self.model.fitted(case), self.pilot and self.pilot.learned, self.method.sampler
+        )
         self.stored = cases.known.get(case.name)
         if self.stored:
             self.known = Outcome(self.stored.record, without_fit_warnings(self.stored).warnings)

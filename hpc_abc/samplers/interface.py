@@ -1,5 +1,6 @@
 """What a sampler is given, and must do. `registry.SAMPLERS` builds each from a target and a plan."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +15,14 @@ Arrays = dict[str, np.ndarray]
 PARTICLES_PER_PARAMETER = 4  # each half must span the parameters, with room to spare
 
 
+class Measure(NamedTuple):
+    """A user's distance, for a sampler that measures simulations against each other too."""
+
+    values: np.ndarray  # (values,) of the data
+    # (n, components) from values (n, values) to other ones (values,). NaN if it cannot say.
+    distance_fn: Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
 class Target(NamedTuple):
     """One posterior. Each simulation reaches the sampler as a row of numbers like `observed`."""
 
@@ -22,6 +31,7 @@ class Target(NamedTuple):
     noise: Noise | None  # of those numbers
     measured: np.ndarray  # where they lie in the data, as a mask in the data's shape
     are_distances: bool = False  # the numbers are distances from the data already, and `observed` is 0
+    measure: Measure | None = None  # with one, each row has the simulation's values after its distances
 
 
 class Plan(NamedTuple):

@@ -31,15 +31,15 @@ def nearest(simulated: Simulated, metric: Metric | None, target: Target, count: 
     """So many of them, in their order."""
     if metric is None or count >= len(simulated.key):
         return simulated
-    distance = metric.compare(simulated.outputs, target.observed)[0]
+    distance = metric.compare(simulated.compared(target).outputs, target.observed)[0]
     return simulated.rows(np.sort(np.argpartition(distance, count)[:count]))
 
 
-def _ranked(
+def ranked(
     kept: Simulated, metric: Metric, target: Target, draws: int
 ) -> tuple[Simulated, adjustment.Simulations]:
     """Nearest first, and the same as the regression sees them."""
-    distance, differences = metric.compare(kept.outputs, target.observed)
+    distance, differences = metric.compare(kept.compared(target).outputs, target.observed)
     order = np.argsort(distance)
     theta = target.prior.theta(kept.position[order[: max(draws, 100)]])
     smooth = np.array([len(np.unique(values)) > FEW_LEVELS for values in theta.T])
@@ -48,7 +48,7 @@ def _ranked(
     )
 
 
-def _moments(position: np.ndarray, log_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def moments(position: np.ndarray, log_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     weights = special.softmax(log_weights)
     mean = weights @ position
     return mean, np.sqrt(weights @ (position - mean) ** 2)
@@ -74,14 +74,14 @@ def _by_likelihood(
     log_weights = np.where(is_among, log_weights, -np.inf)
     if not is_among.any() or effective_size(log_weights) < draws:
         return chosen
-    (mean, spread), (old_mean, old_spread) = _moments(position, log_weights), _moments(*chosen[:2])
+    (mean, spread), (old_mean, old_spread) = moments(position, log_weights), moments(*chosen[:2])
     agrees = (np.abs(mean - old_mean) < AGREEING * old_spread) & (
         np.abs(np.log(spread / old_spread)) < np.log(AGREEING)
     )
     return chosen._replace(position=position, log_weights=log_weights) if agrees.all() else chosen
 
 
-def _sample(
+def sample(
     state: State,
     theta: np.ndarray,
     distance: np.ndarray,
@@ -95,13 +95,24 @@ def _sample(
     return Sample(theta, distance, distance, keys[picks], picks, np.nan, stop, history, failures)
 
 
+def resampled(chosen: Selection, draws: int, rng: np.random.Generator) -> np.ndarray:
+    strata = np.argsort(chosen.position.sum(axis=1))  # in any such order, resampling adds less error
+    return rng.permutation(strata[systematic(chosen.log_weights[strata], draws, rng)])
+
+
+def is_stuck(near: Simulated, target: Target) -> bool:
+    """Whether some number is always the same, and not that of the data."""
+    outputs = near.compared(target).outputs
+    return bool(((np.ptp(outputs, axis=0) == 0) & (outputs[0] != target.observed)).any())
+
+
 def weighted_draws(state: State, target: Target, draws: int, rng: np.random.Generator) -> Outcome:
     assert state.importance is not None
     proposal, kept, cut_short = state.importance
     core = round(len(kept.key) * (1 - FRUITLESS * proposal.tails))
     near = nearest(kept, state.population.metric, target, core)
     metric = learn_distance(target, near)
-    near, seen = _ranked(near, metric, target, draws)
+    near, seen = ranked(near, metric, target, draws)
     adjusted = chosen = adjustment.select(seen, proposal, target.prior, draws)
     if len(modes(proposal.posterior)[1].weights) == 1:  # no polynomial follows several narrow modes
         learned = series.log_likelihoods(
@@ -109,8 +120,7 @@ def weighted_draws(state: State, target: Target, draws: int, rng: np.random.Gene
         )
         if learned is not None:
             chosen = _by_likelihood(adjusted, near.position, learned, proposal, target.prior, draws)
-    strata = np.argsort(chosen.position.sum(axis=1))  # in any such order, resampling adds less error
-    picks = rng.permutation(strata[systematic(chosen.log_weights[strata], draws, rng)])
+    picks = resampled(chosen, draws, rng)
     position, before, distance = chosen.position[picks], seen.position[picks], seen.distance[picks]
 
     least_left = CORRECTED_IF_CUT_SHORT if cut_short else CORRECTED
@@ -121,13 +131,14 @@ def weighted_draws(state: State, target: Target, draws: int, rng: np.random.Gene
     )
     stop = "unfinished" if tolerance_matters or chosen.distinct < COPIED else "converged"
     accepted = len(adjusted.position) / len(kept.key)
-    sample = _sample(state, target.prior.theta(position), distance, near.key, picks, stop, accepted)
-    is_stuck = (np.ptp(near.outputs, axis=0) == 0) & (near.outputs[0] != target.observed)
-    return Outcome(sample, (), target.prior.theta(before), bool(metric.reached) and not is_stuck.any())
+    record = sample(state, target.prior.theta(position), distance, near.key, picks, stop, accepted)
+    return Outcome(
+        record, (), target.prior.theta(before), bool(metric.reached) and not is_stuck(near, target)
+    )
 
 
 def salvaged_draws(state: State, left: Simulated, target: Target, draws: int) -> Outcome:
     """Failures left next to nothing to weight, so return what there is."""
     picks = np.arange(draws) % len(left.key)
     theta = target.prior.theta(left.position[picks])
-    return Outcome(_sample(state, theta, np.full(draws, np.nan), left.key, picks, "unfinished", 1.0))
+    return Outcome(sample(state, theta, np.full(draws, np.nan), left.key, picks, "unfinished", 1.0))
