@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Sequence
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,9 @@ from hpc_abc.populations.findings import METHODS
 from hpc_abc.populations.settings import ONLY_COHORT
 from hpc_abc.populations.store import Populations
 from hpc_abc.populations.tables import block_changes
-from hpc_abc.report.pairs import framed_pairs
-from hpc_abc.report.panels import Scale, add_paths, add_points
+from hpc_abc.report.blocks import ScatterPairs
+from hpc_abc.report.charts import Key
+from hpc_abc.report.panels import Scale
 from hpc_abc.report.style import (
     BLUE,
     FAINT,
@@ -33,11 +33,9 @@ from hpc_abc.report.style import (
 )
 
 MAX_PAIRED = 12  # more variables make a pairs plot illegible
-MAX_POINTS = 600  # of one set, in a pairs plot
 MOST_PANELS = 24  # parameters
 BINS = 24
 RECORDINGS = "recordings"
-PAIRED_BINS = 22  # so that bins end where the 5% margins of a scale do
 
 
 def _lines(text: str, width: int = 22) -> str:
@@ -126,35 +124,23 @@ def drivers(populations: Populations) -> Figure:
 
 
 def _scatter_pairs(
-    names: Sequence[str], scales: Sequence[Scale], sets: Sequence[tuple[str, str, np.ndarray]]
-) -> Figure:
+    name: str,
+    caption: str,
+    names: Sequence[str],
+    scales: list[Scale],
+    sets: list[tuple[str, str, np.ndarray]],
+) -> ScatterPairs:
     """Each set is a name, a colour and its points."""
-    names = names[:MAX_PAIRED]
-    pairs, figure = framed_pairs(names, scales)
-    axes = figure.axes[0]
-    for k in range(len(names)):
-        shares = [scales[k].share(_given(points[:, k])) for *_, points in sets]
-        counts = [np.histogram(share, PAIRED_BINS, (0, 1))[0] / len(share) for share in shares]
-        edges = np.repeat(np.linspace(*scales[k][:2], PAIRED_BINS + 1), 2)
-        for (_, shade, _), heights in zip(sets, np.array(counts) / (1.1 * np.max(counts)), strict=True):
-            outline = pairs.panel(k, k).place(edges, np.r_[0, np.repeat(heights, 2), 0])
-            add_paths(axes, [outline], edgecolor=shade, linewidth=0.9)
-    for _, shade, points in sets:
-        shown = points[:: -(-len(points) // MAX_POINTS)]
-        places = [pairs.panel(i, j).place(*shown.T[[i, j]]) for i, j in combinations(range(len(names)), 2)]
-        dot = {"marker": "o", "markersize": 14 / (3 + len(names)) + 0.3, "markeredgewidth": 0}
-        add_points(axes, places, color=shade, alpha=0.6, **dot)
-    keys = [Line2D([], [], color=shade, marker="o", linestyle="none") for _, shade, _ in sets]
-    axes.legend(keys, [label(name) for name, *_ in sets], loc="upper right")
-    return figure
+    keys, shown = [Key(*one[:2]) for one in sets], slice(MAX_PAIRED)
+    return ScatterPairs(name, caption, names[shown], scales[shown], keys, [points for *_, points in sets])
 
 
-def biomarker_pairs(populations: Populations) -> Figure:
+def biomarker_pairs(populations: Populations, name: str, caption: str) -> ScatterPairs:
     """Of the one cohort."""
     (cohort,) = populations.cohorts
     scales = [Scale.around(_given(values)) for values in np.vstack([cohort.data, cohort.member_outputs]).T]
     sets = [(RECORDINGS, INK, cohort.data), ("population", colour(5), cohort.member_outputs)]
-    return _scatter_pairs(populations.biomarkers, scales, sets)
+    return _scatter_pairs(name, caption, populations.biomarkers, scales, sets)
 
 
 def _set_names(populations: Populations) -> list[str]:
@@ -162,11 +148,11 @@ def _set_names(populations: Populations) -> list[str]:
     return ["models" if c.name == ONLY_COHORT else c.name for c in populations.cohorts]
 
 
-def parameter_pairs(populations: Populations) -> Figure:
+def parameter_pairs(populations: Populations, name: str, caption: str) -> ScatterPairs:
     scales = [Scale.around(np.array(ends)) for ends in populations.settings.box.values()]
     names = _set_names(populations)
     sets = [(names[i], colour(i), c.member_theta) for i, c in enumerate(populations.cohorts)]
-    return _scatter_pairs(populations.parameters, scales, sets)
+    return _scatter_pairs(name, caption, populations.parameters, scales, sets)
 
 
 def _methods(populations: Populations) -> list[str]:

@@ -89,10 +89,10 @@ def _fit(populations: Populations) -> Section:
         blocks.append(Plot("waveforms", caption, partial(figures.waveforms, populations)))
     if (count := len(populations.biomarkers)) > 1:
         caption = f"Pairs of biomarkers{_first_few(count)}."
-        draws = (
-            (c.name, partial(figures.biomarker_pairs, populations.only(c.name))) for c in populations.cohorts
-        )
-        pairs = [Plot(f"biomarkers-{name}", _of(name, caption), draw) for name, draw in draws]
+        pairs = [
+            figures.biomarker_pairs(populations.only(c.name), f"biomarkers-{c.name}", _of(c.name, caption))
+            for c in populations.cohorts
+        ]
         blocks.append(Section("Pairs of biomarkers", pairs, folded=True))
     return Section("How well it fits", blocks)
 
@@ -113,10 +113,8 @@ def _parameters(populations: Populations) -> Section:
     shown["resolution"], shown["confounded with"] = frame["resolution"].round(2), frame["confounded_with"]
     caption = "Where the resolution is near 0, a parameter's spread says nothing about the recordings."
     blocks.append(Table("parameters", caption, frame, findings.labelled(shown)))
-    pairs = Plot(
-        "parameter-pairs",
-        f"Pairs of parameters{_first_few(count)}.",
-        partial(figures.parameter_pairs, populations),
+    pairs = figures.parameter_pairs(
+        populations, "parameter-pairs", f"Pairs of parameters{_first_few(count)}."
     )
     members = tables.members(populations)
     caption = "The first five. For them all: `hpc-abc populate STORE.h5 --table members --format csv`"

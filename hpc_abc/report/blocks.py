@@ -48,7 +48,7 @@ class Chart:
 class Plot:
     """Any matplotlib figure, drawn only when it is needed, and in the page's style.
 
-    On a phone the panels of `style.subplots` stand in one column. Any other figure scrolls sideways.
+    On a phone the panels of `style.subplots` stand in one column.
     """
 
     name: str  # of the exported file
@@ -71,6 +71,18 @@ class PairsPlot:
 
 
 @dataclass(frozen=True)
+class ScatterPairs:
+    """Of several sets of points."""
+
+    name: str  # of the exported file
+    caption: str
+    names: Sequence[str]
+    scales: Sequence[Scale]
+    keys: Sequence[Key]
+    points: Sequence[np.ndarray]  # for each key: (points, at least the names), NaN where missing
+
+
+@dataclass(frozen=True)
 class Glossary:
     """Each term and its meaning. Wherever the page uses one, it links here."""
 
@@ -85,7 +97,7 @@ class Section:
     lists_cases: bool = False  # each sheet leads back to it
 
 
-Block = str | Note | Table | Chart | Plot | PairsPlot | Glossary | Section  # a string is a paragraph
+Block = str | Note | Table | Chart | Plot | PairsPlot | ScatterPairs | Glossary | Section  # str: a paragraph
 
 
 @dataclass(frozen=True, eq=False)

@@ -94,6 +94,13 @@ def ticks(axis: Axis, room: int = 18, stacked: bool = True) -> list[tuple[float,
     return list(zip(values.tolist(), labels, strict=True))
 
 
+def inner_ticks(scale: Scale, count: int) -> list[tuple[float, str]]:
+    """For one of so many panels in a row, whose upright labels must keep clear of their neighbours'."""
+    inset, space_fn = 2 * count, np.geomspace if scale.logarithmic else np.linspace  # per cent
+    low, high = space_fn(scale.low, scale.high, 101)[[inset, 100 - inset]]
+    return ticks(Axis(Scale(low, high, scale.logarithmic)), max(36 // count - 1, 3))
+
+
 def rule(x: float, lanes: int) -> Line:
     """Across a strip, where there would be no effect."""
     return Line([x, x], [-1, lanes], GREY, 1, dotted=True)

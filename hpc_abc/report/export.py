@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 
 from hpc_abc.files.tables.export import to_csv
 from hpc_abc.report import style
-from hpc_abc.report.blocks import Chart, Page, PairsPlot, Plot, Table
+from hpc_abc.report.blocks import Chart, Page, PairsPlot, Plot, ScatterPairs, Table
 from hpc_abc.report.drawing import chart_figure
-from hpc_abc.report.pairs import pairs_figure
+from hpc_abc.report.pairs import pairs_figure, scatter_figure
 
 MAX_STEM = 50  # characters, of up to 4 bytes each; a file's name may have 255 bytes
 
@@ -25,11 +25,13 @@ def file_name(name: str, suffix: str, taken: set[str]) -> str:
     return candidate
 
 
-def _figure(block: Chart | Plot | PairsPlot, synthetic: bool) -> Figure:
+def _figure(block: Chart | Plot | PairsPlot | ScatterPairs, synthetic: bool) -> Figure:
     if isinstance(block, Chart):
         figure = chart_figure(block)
     elif isinstance(block, PairsPlot):
         figure = pairs_figure(block.samples, block.names, block.scales, block.point, block.truth, block.grey)
+    elif isinstance(block, ScatterPairs):
+        figure = scatter_figure(block)
     else:
         figure = block.draw()
     if synthetic:
@@ -41,7 +43,7 @@ def files(page: Page, format: str) -> Iterator[tuple[str, bytes]]:
     """Each file's name and content: figures in this format, and tables as CSV."""
     taken: set[str] = set()
     for block in page.blocks:
-        if isinstance(block, Chart | Plot | PairsPlot) and block.name:
+        if isinstance(block, Chart | Plot | PairsPlot | ScatterPairs) and block.name:
             with style.styled():
                 content = style.save(_figure(block, page.synthetic), format)
             yield file_name(block.name, format, taken), content

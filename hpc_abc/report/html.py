@@ -38,17 +38,19 @@ class Laid(NamedTuple):
         frame: pd.DataFrame = table.frame if table.shown is None else table.shown
         headings = list(map(cell, frame.columns))
         columns = [list(map(cell, values)) for _, values in frame.items()]
-        needed = sum(_width([heading, *cells]) for heading, cells in zip(headings, columns, strict=True))
+        needed = sum(_width(heading, cells) for heading, cells in zip(headings, columns, strict=True))
         cards = next((name for name, most in CARDS.items() if needed > most), "")
         numeric = [dtype.kind in "iuf" for dtype in frame.dtypes]
         return cls(headings, list(zip(*columns, strict=True)), numeric, cards)
 
 
-def _width(cells: list[str]) -> int:
-    """Of a column whose text breaks at each space, with its padding."""
-    longest = max((len(word) for text in cells for word in text.split()), default=0)
-    is_long = any(len(text) > LONG for text in cells[1:])
-    return 2 + (18 if is_long else longest)
+def _width(heading: str, cells: list[str]) -> int:
+    """Of a column whose text breaks at each space, with its padding. A heading is bold, and has an arrow."""
+    words = [word for text in cells if len(text) <= LONG for word in text.split()]
+    needed = [*map(len, words), *(len(word) + 2 for word in heading.split())]
+    if any(len(text) > LONG for text in cells):
+        needed.append(16)
+    return 2 + max(needed, default=0)
 
 
 @cache
@@ -70,6 +72,7 @@ def _template() -> jinja2.Template:
         "laid": Laid.of,
         "LONG": LONG,
         "pictures": reflow.pictures,
+        "short": style.label,
         "charts": charts,
         "svg": svg,
     }

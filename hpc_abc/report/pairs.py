@@ -2,15 +2,17 @@
 
 import base64
 import io
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from PIL import Image
+from matplotlib.lines import Line2D
+from PIL import Image, ImageDraw
 
+from hpc_abc.report.blocks import ScatterPairs
 from hpc_abc.report.panels import Panel, Scale, add_paths, add_points, label_x, label_y, sheet
 from hpc_abc.report.style import BLUE, COLOURS, FAINT, GREY, ORANGE, WIDTH, label
 
@@ -18,6 +20,8 @@ MARGIN = 0.68  # inches, for the ticks and names at the left and the bottom
 GAP = 0.14  # between panels, as a share of their side
 PIXELS = 100  # an inch
 BINS = 30  # an inch
+SCATTER_BINS = 22  # so that bins end where the 5% margins of a scale do
+MAX_POINTS = 600  # of one set
 MASSES = (0.9, 0.5)
 TRUTH = COLOURS[2]
 _SHADES = np.array([(0, 114, 178, 0), (0, 114, 178, 70), (0, 114, 178, 175)], np.uint8)
@@ -59,12 +63,43 @@ def regions(shares: Sequence[np.ndarray], side: int, pitch: float) -> np.ndarray
     return image
 
 
-def as_address(image: np.ndarray) -> str:
-    """Of a PNG file of `regions`."""
-    picture, stream = Image.fromarray(image[::-1]), io.BytesIO()
-    picture.putpalette(_SHADES.tobytes(), "RGBA")
-    picture.save(stream, "png")
+def _address(picture: Image.Image) -> str:
+    picture.save(stream := io.BytesIO(), "png")
     return f"data:image/png;base64,{base64.b64encode(stream.getvalue()).decode()}"
+
+
+def regions_address(image: np.ndarray) -> str:
+    """Of a PNG file of `regions`."""
+    picture = Image.fromarray(image[::-1])
+    picture.putpalette(_SHADES.tobytes(), "RGBA")
+    return _address(picture)
+
+
+def _clouds(plot: ScatterPairs) -> Iterator[tuple[str, list[np.ndarray]]]:
+    """Each set's colour, and for each variable the places of the points that are drawn, from 0 to 1."""
+    for key, points in zip(plot.keys, plot.points, strict=True):
+        shown = points[:: -(-len(points) // MAX_POINTS)]
+        yield key.colour, [scale.share(values) for scale, values in zip(plot.scales, shown.T, strict=False)]
+
+
+def scatter_address(plot: ScatterPairs, side: int, pitch: int) -> str:
+    """Of a PNG file of the points, laid out as `regions` are."""
+    count, radius = len(plot.names), side / 90 + 0.7
+    picture = Image.new("RGB", (pitch * (count - 1) + side,) * 2, "white")
+    pen = ImageDraw.Draw(picture, "RGBA")
+    for colour, shares in _clouds(plot):
+        for column, row in combinations(range(count), 2):
+            places = np.c_[pitch * column + side * shares[column], pitch * row + side * (1 - shares[row])]
+            for x, y in places[np.isfinite(places).all(axis=1)].tolist():
+                pen.ellipse((x - radius, y - radius, x + radius, y + radius), f"{colour}99")
+    return _address(picture.quantize(32))
+
+
+def scatter_heights(plot: ScatterPairs, variable: int) -> np.ndarray:
+    """(sets, bins), from 0 to 1: each set's share in each bin."""
+    columns = (points[np.isfinite(points[:, variable]), variable] for points in plot.points)
+    shares = [np.histogram(plot.scales[variable].share(x), SCATTER_BINS, (0, 1))[0] / len(x) for x in columns]
+    return np.array(shares) / (1.1 * np.max(shares))
 
 
 def heights(shares: np.ndarray, bins: int) -> np.ndarray:
@@ -127,7 +162,7 @@ class Pairs:
         add_points(axes, places, marker=marker, color=color, markeredgecolor="white", markeredgewidth=0.5)
 
 
-def framed_pairs(names: Sequence[str], scales: Sequence[Scale]) -> tuple[Pairs, Figure]:
+def _framed(names: Sequence[str], scales: Sequence[Scale]) -> tuple[Pairs, Figure]:
     """An empty pairs plot on a sheet of its own."""
     pairs = Pairs(names, scales, min(WIDTH - MARGIN, 1.2 + 1.1 * len(names)))
     figure = sheet(pairs.size + MARGIN, pairs.size + MARGIN)
@@ -144,10 +179,29 @@ def pairs_figure(
     grey: Collection[int] = (),
 ) -> Figure:
     """samples is (draws, parameters); up to about 12 parameters are legible. The scales default to theirs."""
-    pairs, figure = framed_pairs(names, scales or [Scale.around(values) for values in samples.T])
+    pairs, figure = _framed(names, scales or [Scale.around(values) for values in samples.T])
     pairs.draw_posterior(figure.axes[0], samples, grey)
     if point is not None:
         pairs.draw_point(figure.axes[0], point)
     if truth is not None:
         pairs.draw_point(figure.axes[0], truth, TRUTH, "X")
+    return figure
+
+
+def scatter_figure(plot: ScatterPairs) -> Figure:
+    count = len(plot.names)
+    pairs, figure = _framed(plot.names, plot.scales)
+    (axes,) = figure.axes
+    for i in range(count):
+        for key, own in zip(plot.keys, scatter_heights(plot, i), strict=True):
+            add_paths(axes, [_outline(pairs.panel(i, i), own)], edgecolor=key.colour, linewidth=0.9)
+    unit = Scale(0, 1)
+    dot = {"marker": "o", "markersize": 14 / (3 + count) + 0.3, "markeredgewidth": 0, "alpha": 0.6}
+    for colour, shares in _clouds(plot):
+        panels = (
+            (pairs.panel(i, j)._replace(x=unit, y=unit), i, j) for i, j in combinations(range(count), 2)
+        )
+        add_points(axes, [panel.place(shares[i], shares[j]) for panel, i, j in panels], color=colour, **dot)
+    handles = [Line2D([], [], color=key.colour, marker="o", linestyle="none") for key in plot.keys]
+    axes.legend(handles, [label(key.label) for key in plot.keys], loc="upper right")
     return figure

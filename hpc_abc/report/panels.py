@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from hpc_abc.report.style import GREY, round_values, tick_label
 
 TICK = 0.035  # inches
-TICK_FONT = 7
+TICK_FONT = 6
 
 
 class Scale(NamedTuple):

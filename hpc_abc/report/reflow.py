@@ -30,11 +30,9 @@ class Picture(NamedTuple):
         return cls(f"data:image/svg+xml;base64,{content}", int(width) + 1, int(height), share)
 
 
-def pictures(figure: Figure) -> tuple[Picture, Picture | None]:
-    """The wide one, and the narrow one if the figure's panels are a grid. The figure is changed."""
+def pictures(figure: Figure) -> tuple[Picture, Picture]:
+    """The wide one and the narrow one, of a figure from `style.subplots`. The figure is changed."""
     wide = Picture.of(figure)
-    if figure.get_layout_engine() is None:
-        return wide, None
     _stack(figure)
     return wide, Picture.of(figure)
 

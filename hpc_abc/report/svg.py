@@ -10,12 +10,13 @@ from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from hpc_abc.report import pairs, style
-from hpc_abc.report.blocks import PairsPlot
+from hpc_abc.report.blocks import PairsPlot, ScatterPairs
 from hpc_abc.report.charts import Band, Dots, Graph, Line
 
 SIDE = 1000  # of the stretched square
 PANEL = 0.9  # of a pairs plot, as a share of the step from one to the next
-PIXELS, BINS = 400, 20  # along a whole pairs plot; and of each histogram
+PIXELS, SCATTER_PIXELS = 400, 1200  # along a whole pairs plot
+BINS = 20
 # Outlines about the origin, by matplotlib's names, in a circle of radius 1.
 SHAPES = {
     "o": "M-1 0a1 1 0 1 0 2 0a1 1 0 1 0-2 0",
@@ -142,4 +143,17 @@ def pairs_marks(plot: PairsPlot) -> Markup:
                 cell, [float(one.share(x)) for one, x in zip(plot.scales, point, strict=True)], colour
             )
     pitch = min(PIXELS // count // 10 * 10, 140)  # so that a panel's side is whole too
-    return _pairs_frame(count, pairs.as_address(pairs.regions(shares, round(PANEL * pitch), pitch)), inside)
+    return _pairs_frame(
+        count, pairs.regions_address(pairs.regions(shares, round(PANEL * pitch), pitch)), inside
+    )
+
+
+def scatter_marks(plot: ScatterPairs) -> Markup:
+    count, cell = len(plot.names), SIDE / len(plot.names)
+    outlines = "".join(
+        f'<path d="{_steps(cell, i, heights)}" stroke="{key.colour}"/>'
+        for i in range(count)
+        for key, heights in zip(plot.keys, pairs.scatter_heights(plot, i), strict=True)
+    )
+    pitch = min(SCATTER_PIXELS // count // 10 * 10, 280)
+    return _pairs_frame(count, pairs.scatter_address(plot, round(PANEL * pitch), pitch), outlines)

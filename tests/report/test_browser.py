@@ -64,6 +64,7 @@ def folder(tmp_path_factory):
     prior = {"intercept_at_the_start": stats.norm(), "slope": stats.norm(), "idle": stats.norm()}
     infer(line, prior, np.arange(9.0), 100, 8000, noise=0.5, out=folder / "own.h5", quiet=True)
     write_report(folder / "own.h5", folder / "own.html")
+    write_report(Path(__file__).parents[1] / "data/format1/populations/atrial.h5", folder / "cells.html")
     write_page(Page("A plot", "", [Section("", [Plot("", "Panels.", grid_of_panels)])]), folder / "plot.html")
     return folder
 
@@ -75,7 +76,9 @@ def browser(request, tmp_path_factory):
 
 
 @pytest.mark.parametrize("width", [390, 1280])
-@pytest.mark.parametrize("page", ["study", "study#sheet-8", "study#sheet-18", "plain", "new", "own", "plot"])
+@pytest.mark.parametrize(
+    "page", ["study", "study#sheet-8", "study#sheet-18", "plain", "new", "own", "plot", "cells"]
+)
 def test_no_text_is_small_cut_off_or_overlapping(browser, folder, page, width):
     name, mark, anchor = page.partition("#")
     browser.open(folder / f"{name}.html", width, mark + anchor)

@@ -1,7 +1,13 @@
+import base64
+import io
+
 import numpy as np
 import pytest
+from PIL import Image
 
 from hpc_abc.report import pairs, style
+from hpc_abc.report.blocks import ScatterPairs
+from hpc_abc.report.charts import Key
 from hpc_abc.report.panels import Scale
 
 
@@ -55,3 +61,18 @@ def test_collapsed_posteriors_and_one_parameter_are_drawn(samples):
     with style.styled():
         svg = style.save(pairs.pairs_figure(samples, "abc"[: samples.shape[1]], point=samples[0]), "svg")
     assert b"<path" in svg and b" nan" not in svg
+
+
+def image_at(address):
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))).convert("RGBA"))
+
+
+def test_the_pages_images_have_each_pair_in_its_own_panel_and_the_right_way_up():
+    points = np.tile([0.2, 0.5, 0.9], (50, 1))
+    plot = ScatterPairs(
+        "", "", "abc", [Scale(0, 1)] * 3, [Key("", "#000000")], [np.r_[points, points * np.nan]]
+    )
+    scatter = image_at(pairs.scatter_address(plot, 90, 100))[..., 0] < 100
+    shaded = image_at(pairs.regions_address(pairs.regions(points.T, 90, 100)))[..., 3] > 0
+    for image in (scatter, shaded):
+        assert image[145, 18] and image[209, 18] and image[209, 145] and image.sum() < 150

@@ -207,7 +207,7 @@ class CaseCharts:
             self._name(cases.model.noun if cases.result.is_named else "posterior", index),
             caption + only_first(MOST_PARAMETERS, len(cases.model.names), "parameter"),
             cases.posteriors.samples[index][:, shown],
-            [style.label(name) for name in cases.model.names[shown]],
+            cases.model.names[shown],
             self._pair_scales,
             cases.posteriors.maps[index, shown],
             None if truth is None else truth[: len(self._pair_scales)],
