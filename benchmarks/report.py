@@ -1,77 +1,66 @@
-"""The report's size and CPU time, against the inference that it describes.
+"""The report's size and time once the cohort model is fitted, and how often a sheet says "unusual".
 
 python -m benchmarks.report [FOLDER]
 
-It infers a few synthetic donors with the default settings, and repeats them to fill stores of 48 and 500.
-FOLDER keeps the stores and pages.
+It infers 48 synthetic donors with the default settings, and tiles them to 500. Two groups are drawn from one
+population, and in the third vNAP is halved. FOLDER keeps the stores and pages, and a second run reads them.
 """
 
-import os
-import resource
-import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import replace
-from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from hpc_abc.files.stores.result import write_result
+from benchmarks.commands import PROGRAM, measure
+from benchmarks.synthetic_cohorts import IN_LOGS, MODEL, Population, donors
+from benchmarks.tiling import tile
 from hpc_abc.files.tables.export import to_text
 from hpc_abc.models import platelet
-from hpc_abc.parallel.pool import Pool
-from hpc_abc.problem.result import Result
+from hpc_abc.parallel import launch
+from hpc_abc.problem.case import Cohort
 from hpc_abc.running.driver import run
-from hpc_abc.running.request import read_request
+from hpc_abc.running.reading import page
+from hpc_abc.running.request import Request
 
-INFERRED = 4
-SIZES = (48, 500)
-GROUPS = ("healthy", "first", "second")
-MAX_MEGABYTES = 10  # for 48 donors
-
-
-def tiled(study: Result, count: int) -> Result:
-    return study.with_(
-        replace(one, case=replace(one.case, name=f"D{i}", group=group), truth=None)
-        for i, one, group in zip(range(count), cycle(study.values()), cycle(GROUPS))
-    )
+INFERRED, TILED = 48, 500
+SPREAD = 0.2  # between donors, in logs
+MAX_MEGABYTES, MAX_SECONDS = 10, 15
 
 
-def report_seconds(store: Path, page: Path) -> float:
-    """The CPU time of the whole command, start-up included."""
-    command = [sys.executable, "-m", "hpc_abc", "report", str(store), "--out", str(page)]
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run(command, check=True, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+def cohort(count: int) -> Cohort:
+    """The groups take turns."""
+    rng = np.random.default_rng(0)
+    typical = np.array([*platelet.TYPICAL, platelet.TYPICAL_NAP, platelet.TYPICAL_AP])
+    healthy = Population(np.where(IN_LOGS, np.log(typical), typical), np.full(len(typical), SPREAD))
+    groups = {"healthy": healthy, "alike": healthy, "shifted": healthy.shifted({"vNAP": 2})}
+    each = [donors(name, one.draw(count, rng), rng) for name, one in groups.items()]
+    return Cohort(tuple(case for turn in zip(*each, strict=True) for case in turn)[:count], synthetic=True)
+
+
+def unusual_shares(store: Path) -> dict[str, float]:
+    (listing,) = next(section.blocks for section in page(store).sections if section.lists_cases)
+    shares = (listing.shown["reading"] == "unusual").groupby(listing.shown["group"], sort=False).mean()
+    return shares.add_prefix("unusual: ").to_dict()
 
 
 def main(folder: Path) -> int:
     folder.mkdir(parents=True, exist_ok=True)
-    platelet.simulate(np.array([platelet.TYPICAL]), 1, 1)  # compiles
-    start = time.process_time()
-    with threadpool_limits(1):
-        study = run(
-            Pool(), replace(read_request(None, "validate", {"validation": {"donors": INFERRED}}), out=None)
-        )
-    each = (time.process_time() - start) / INFERRED
+    small, large = (folder / f"study{count}.h5" for count in (INFERRED, TILED))
+    launch(lambda pool: run(pool, Request(MODEL, cohort(INFERRED), small)), None)
+    tile(small, TILED, large)
     rows = []
-    for count in SIZES:
-        store, page = folder / f"tiled{count}.h5", folder / f"tiled{count}.html"
-        write_result(store, tiled(study, count))
-        seconds = report_seconds(store, page)
-        rows.append((count, page.stat().st_size / 1e6, seconds, each * count, seconds / (each * count)))
-    table = pd.DataFrame(rows, columns=["donors", "MB", "report (s)", "inference (s)", "ratio"])
-    print(to_text(table.round(3)), end="")
-    met = table["MB"][0] < MAX_MEGABYTES and table["ratio"][0] < 1
-    print(
-        f"The inference is scaled from {INFERRED} donors. Target for 48: under {MAX_MEGABYTES} MB and a "
-        "ratio below 1."
-    )
-    print("Met." if met else "MISSED.")
+    for count, store in ((INFERRED, small), (TILED, large)):
+        out = store.with_suffix(".html")
+        shares = unusual_shares(store)  # which fits the cohort model
+        cost = measure([PROGRAM, "report", store, "--out", out])
+        sizes = {"page (MB)": out.stat().st_size / 1e6, "wall (s)": cost.wall, "CPU (s)": cost.cpu}
+        rows.append({"donors": count} | sizes | shares)
+    table = pd.DataFrame(rows)
+    print(to_text(table.round(2)), end="")
+    met = table["page (MB)"].max() < MAX_MEGABYTES and table["wall (s)"].max() < MAX_SECONDS
+    print(f"Target: under {MAX_MEGABYTES} MB and {MAX_SECONDS} s.", "Met." if met else "MISSED.")
     return int(not met)
 
 
