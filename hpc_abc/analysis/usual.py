@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from hpc_abc.analysis.design import Question, make_design
+from hpc_abc.analysis.design import Design, Question, make_design
 from hpc_abc.analysis.groups import LEVEL
 from hpc_abc.analysis.measurements import Measurements, Series, resampled
 from hpc_abc.analysis.population import ENDS, CohortFit
 from hpc_abc.analysis.posteriors import MAX_GROUPS, Posteriors
+from hpc_abc.errors import InputError
 from hpc_abc.files.identity import to_json
 from hpc_abc.problem.case import Case
 from hpc_abc.problem.model import Quantity
@@ -109,7 +110,10 @@ class Usual:
         self.data = Measurements.of(study.result)
         self.group = study.reference().name if 1 < len(study.group_names) <= MAX_GROUPS else ""
         cases = study.result.cohort.cases
-        self._design = fit.design if fit else make_design(self._model, cases, Question())
+        try:
+            self._design, self._fault = fit.design if fit else make_design(self._model, cases, Question()), ""
+        except InputError as error:
+            self._design, self._fault = Design(self._model, cases), str(error)
         categories = tuple(one for one in self._design.adjusted if not one.is_quantity)
         self._categories = replace(self._design, covariates=categories)
         self._members = [i for i, case in enumerate(cases) if case.group == self.group or not self.group]
@@ -120,7 +124,7 @@ class Usual:
 
     def obstacle(self, case: Case) -> str:
         """Why the study says nothing of such a case, or nothing."""
-        return self._design.lacks(case)
+        return self._fault or self._design.lacks(case)
 
     def _setting(self, case: Case) -> str:
         """Its categories among the covariates that the study allows for, such as an instrument's setting."""

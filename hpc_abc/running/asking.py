@@ -94,11 +94,16 @@ def ask(
     return Modelled(fit, wider, (*notes, *more))
 
 
-def ask_scorer(pool: Pool, result: Result | None, question: Question) -> Modelled:
-    """Of a person's visits in one group only the first counts, or the others would give its label away."""
+def ask_scorer(
+    pool: Pool, result: Result | None, question: Question, asked: Modelled | None = None
+) -> Modelled:
+    """Of a person's visits in one group only the first counts, or the others would give its label away.
+
+    `asked` is what `ask` gave for the same question, if that is at hand.
+    """
     again = revisited(result.model, result.cohort.cases)[1] if result else []
     result = result and result.with_(one for one in result.values() if one.case not in again)
-    modelled = ask(pool, result, question, both_ways=False)
+    modelled = asked if asked and not again else ask(pool, result, question, both_ways=False)
     if result is None or modelled.fit is None:
         return Modelled()
     notes = modelled.fit.notes()
@@ -130,12 +135,12 @@ def _judged_again(posterior: Posterior, p: float) -> Posterior:
     return replace(without_fit_warnings(posterior), fit=Fit(p))
 
 
-def at_inferred_noise(pool: Pool, result: Result) -> Result:
+def at_inferred_noise(pool: Pool, result: Result, asked: Modelled | None = None) -> Result:
     """If many cases are blamed for a noise that they all share, they are judged again at that noise."""
     doubtful = sum(posterior.fit.doubtful for posterior in result.values())
     if len(result) < FEWEST_FOR_NOISE or doubtful < max(BLAMED[0] * len(result), BLAMED[1]):
         return result
-    fit = ask(pool, result, Question(), both_ways=False).fit
+    fit = (asked or ask(pool, result, Question(), both_ways=False)).fit
     if fit is None or not (note := _noisier(fit)):
         return result
     p = dict(zip((case.name for case in fit.design.cases), fit.fitted.sampled.p.tolist(), strict=True))

@@ -60,8 +60,8 @@ def page(store: Path, reference: str | None = None) -> Page:
 
     def ask(pool: Pool) -> Page:
         modelled = asking.ask(pool, result, Question())
-        scorer = asking.ask_scorer(pool, result, Question()).scorer
-        judged = asking.at_inferred_noise(pool, result)
+        scorer = asking.ask_scorer(pool, result, Question(), modelled).scorer
+        judged = asking.at_inferred_noise(pool, result, modelled)
         verdicts = _own_verdicts(pool, Posteriors.of(judged).against(reference), scorer)
         return result_page(judged, reference, modelled._replace(scorer=scorer), *verdicts)
 

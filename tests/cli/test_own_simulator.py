@@ -156,3 +156,24 @@ def test_a_pickle_that_is_no_journal_is_not_run(tmp_path):
             invoke("journal", tmp_path / "x.jnl", "--out", tmp_path / "x.h5")
     assert [file.name for file in tmp_path.iterdir()] == ["x.jnl"]
     assert "can run code" in " ".join(invoke("journal", "--help").stdout.split())
+
+
+def test_the_page_has_the_users_title_units_and_days_and_a_finished_store_takes_new_ones(job):
+    job.with_name("days.csv").write_text("day;y\n0,5;0,5\n7;-0,5\n")
+    keys = 'simulator = "line_model:simulate"\nobserved = "days.csv"\ncolumns = ["y"]\nnoise = 0.1\n'
+    keys += 'simulations = 4000\nparticles = 50\nprior.slope = { distribution = "norm" }\nprior.start = 0.5\n'
+
+    def page(words):
+        job.write_text(keys + words)
+        invoke("run", job, "--workers", 1)
+        invoke("report", "inference.h5")
+        return Path("report.html").read_text(encoding="utf-8"), hpc_abc.load("inference.h5").samples
+
+    text, samples = page("")
+    assert "<h1>Estimates of slope</h1>" in text and '"x-title">day<' in text and '"title">y<' in text
+    assert ">6</i>" in text  # a tick that two rows counted from 1 would not reach
+    text, again = page('page = { title = "Mine", units = { day = "d", slope = "m/d" } }')
+    assert "<h1>Mine</h1>" in text and '"x-title">day (d)<' in text and re.search(r"about −\S+ m/d", text)
+    assert np.array_equal(samples, again)
+    with pytest.raises(InputError, match="units: unknown name 'slop'"):
+        page('page.units.slop = "m"')

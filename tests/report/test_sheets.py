@@ -82,6 +82,18 @@ def test_no_range_is_carried_to_another_setting_of_the_instrument(study, shear, 
     assert said in words and ("cannot be set beside" in words) == (shear == "800")
 
 
+def test_a_group_with_no_recorded_setting_is_set_beside_nobody(tmp_path):
+    study = made_up_study({"healthy": 6, "ill": 3})
+    study = with_donors(
+        study,
+        lambda d: replace(
+            d, recorded={"shear": f"{1 + int(d.name[1]) % 2}00"} if d.group == "healthy" else {}
+        ),
+    )
+    words = sheets(page_of(study, tmp_path))["D8"]
+    assert words.startswith("This donor cannot be set beside") and "missing for the whole group" in words
+
+
 def test_a_large_study_says_where_to_get_a_verdict_but_gives_one_to_the_unlabelled(tmp_path, monkeypatch):
     monkeypatch.setattr("hpc_abc.running.reading.MOST_VERDICTS", 10)
     study = made_up_study({"healthy": 12, "ill": 12})
