@@ -16,6 +16,7 @@ DEFAULT_MODEL = "platelet"
 
 # Each builds a `samplers.interface.Sampler` from a target and a plan. They are the `method` of `infer`.
 SAMPLERS = {
+    "likelihood": "hpc_abc.samplers.likelihood.sampler:LearnedLikelihood",
     "smc-abc": "hpc_abc.samplers.smc_abc.sampler:SmcAbc",
     "known-noise": "hpc_abc.samplers.smc.handover:KnownNoise",
     "tempering": "hpc_abc.samplers.sabc.methods:tempering",

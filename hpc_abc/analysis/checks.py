@@ -52,6 +52,8 @@ def convergence_table(result: Result) -> pd.DataFrame:
                 "log_evidence_error": run.log_evidence_error,
                 "edge_mass": mass.max() if known.any() else np.nan,
                 "piled": sides,
+                "mean_error": run.mean_error,
+                "spread_error": run.spread_error,
             }
         )
     return for_each_case(result, pd.DataFrame(rows))

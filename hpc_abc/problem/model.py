@@ -110,6 +110,7 @@ class Model:
     has_noise = False  # whether the posteriors allow for measurement noise
     fit_test: Literal["rank", "matched", "whitened"] = "rank"  # see `analysis.fit.check_fit`
     any_order = False  # whether its distance may ignore the order of the values
+    has_repeats = False  # whether the first axis of its data holds independent repeats
     is_one_row = False  # whether each output has one value, and so needs no place
     failure = "gave NaN or infinity"  # what a failed simulation did
     rehearsal = Rehearsal()

@@ -100,6 +100,11 @@ class Prior:
         """Positions as parameters in natural units."""
         return position
 
+    def bounded(self) -> np.ndarray:
+        """Which parameters all but stop changing far out on both sides, in normal coordinates."""
+        steps = np.diff(self.theta(np.tile([[-7.0], [-4.0], [4.0], [7.0]], len(self.names))), axis=0)
+        return np.abs(steps[[0, 2]]).max(axis=0) < 0.01 * np.abs(steps[1])
+
     def allows(self, position: np.ndarray) -> np.ndarray:
         """Which rows meet the constraint, if there is one."""
         return np.ones(len(position), bool)

@@ -10,11 +10,13 @@ STOP_REASONS = {
     "converged": "the sampler reached its target",
     "budget": "the budget of simulations was spent",
     "unfinished": "the budget of simulations ran out before the annealing was complete",
+    "miscalibrated": "on simulations that it never saw, the learned likelihood gives posteriors that are off "
+    "centre or of the wrong width, so these may be too. Raise `simulations`, or give a `summary`",
     "exact": "every particle matches the data exactly",
     "collapsed": "too few particles would have survived resampling, so the last good population was kept",
     "stuck": "no proposal was accepted, so the particles could not move",
 }
-UNRELIABLE_STOPS = ("unfinished", "collapsed", "stuck")
+UNRELIABLE_STOPS = ("unfinished", "miscalibrated", "collapsed", "stuck")
 
 
 class Failures(NamedTuple):
@@ -65,6 +67,9 @@ class Sample(NamedTuple):
     history: History
     failures: Failures
     log_evidence_error: float = np.nan  # its Monte Carlo standard error, where the sampler gives one
+    # How far off the checks of a learned likelihood put the worst parameter:
+    mean_error: float = np.nan  # in its standard deviations
+    spread_error: float = np.nan  # as a share
 
     @property
     def simulations(self) -> int:

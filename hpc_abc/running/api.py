@@ -37,6 +37,7 @@ def infer(
     summary: Function | None = None,
     distance: Function | None = None,
     noise: Any = None,
+    iid: bool = False,
     learn: str | None = None,
     pilot: int | None = None,
     method: str = "auto",
@@ -72,9 +73,11 @@ def infer(
         noise: The standard deviation of measurement errors that the simulator leaves out: a number, or a
             distribution to infer it as `posterior["noise"]`; one of those for each output; or a dict of
             `scale`, `dof` and `log_floor`. The posterior then has no tolerance.
+        iid: The first axis of the data, and of each simulation, holds independent repeats.
         learn: "sasl" or "tlsl", to learn summaries with a network from `pilot` simulations.
-        method: "auto", or classic annealing with one temperature ("sabc") or several ("sabc-multiple").
-            With `noise`, "emulation" learns the simulator once for all data sets with the same conditions.
+        method: "auto", "smc-abc" for plain ABC, or classic annealing with one temperature ("sabc") or
+            several ("sabc-multiple"). With `noise`, "emulation" learns the simulator once for all data sets
+            with the same conditions.
         batched: The simulator takes theta (n, parameters) and returns n results. A number sets the most
             rows in a call; True is 64.
         time_limit: Seconds after which a simulation is ended, and counts as failed.
@@ -85,7 +88,13 @@ def infer(
             and the others start from its simulations. Or a pair `(theta, x)` of simulations that you have.
         quiet: Show no progress.
     """
-    settings = {"particles": particles, "simulations": simulations, "seed": seed, "method": method}
+    settings = {
+        "particles": particles,
+        "simulations": simulations,
+        "seed": seed,
+        "method": method,
+        "iid": iid,
+    }
     settings |= {"noise": noise, "learn": learn, "pilot": pilot, "batched": batched, "time_limit": time_limit}
     settings["page"] = page or {}
     cases = observed, conditions, groups, covariates, keep

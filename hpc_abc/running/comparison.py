@@ -11,8 +11,10 @@ from hpc_abc.problem.case import Case
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.priors import Prior
 from hpc_abc.samplers.interface import Target
+from hpc_abc.samplers.likelihood.repeats import invariants
 
 WIDEST = 1_000  # outputs that a distance is learned from; more are summed with their neighbours
+FEW_VALUES = 12
 
 
 class Comparison:
@@ -21,8 +23,12 @@ class Comparison:
         self.distance_fn: Callable[[np.ndarray], np.ndarray] | None = model.distance(case, learned)
         self.measured = case.measured.ravel()
         is_plain = not (model.has_noise or self.distance_fn or learned)
-        self.is_pooled = is_plain and self.measured.sum() > WIDEST
-        self.is_plain = is_plain and not self.is_pooled  # the numbers are the measured values themselves
+        # A few repeats are learned whole, which loses nothing.
+        self.has_repeats = is_plain and model.has_repeats and self.measured.sum() > FEW_VALUES
+        self.is_pooled = is_plain and not self.has_repeats and self.measured.sum() > WIDEST
+        self.is_plain = is_plain and not (
+            self.is_pooled or self.has_repeats
+        )  # the numbers are the measured values themselves
 
     def __call__(self, results: np.ndarray) -> np.ndarray:
         """(n, numbers) from results (n, *observed.shape). A failure stays a row that is not finite."""
@@ -37,6 +43,9 @@ class Comparison:
             return np.where(
                 self.case.succeeded(results)[:, None], summaries.apply(self.learned.summary, features), np.nan
             )
+        if self.has_repeats:
+            measured = self.case.measured.reshape(len(self.case.observed), -1)
+            return invariants(results.reshape(-1, *measured.shape), measured)
         values = results.reshape(len(results), -1)
         values = values if self.measured.all() else values[:, self.measured]
         if not self.is_pooled:
@@ -57,7 +66,10 @@ class Comparison:
 
     def target(self, prior: Prior) -> Target:
         observed = np.zeros(self._components) if self.distance_fn else self(self.case.observed[None])[0]
-        if self.distance_fn or self.learned or self.is_pooled:  # these have lost the shape of the data
-            return Target(prior, observed, None, np.ones(len(observed), bool), bool(self.distance_fn))
+        if not (self.is_plain or self.model.has_noise) or self.distance_fn or self.learned:
+            shapeless = np.ones(len(observed), bool)
+            return Target(
+                prior, observed, None, shapeless, bool(self.distance_fn), are_features=self.has_repeats
+            )
         noise = self.model.noise(self.case) if self.model.has_noise else None
         return Target(prior, observed, noise and noise.at(self.case.measured), self.case.measured)

@@ -15,9 +15,9 @@ from hpc_abc.problem.model import LEVELS
 from hpc_abc.problem.result import Posterior, Result
 from hpc_abc.running.emulating import domain_name, learn_emulators
 from hpc_abc.running.resumable import Session
+from hpc_abc.samplers.descent import Size
 from hpc_abc.samplers.emulation.emulator import FEWEST, comparable, fit, for_case
 from hpc_abc.samplers.emulation.network import Network
-from hpc_abc.samplers.emulation.training import Size
 
 LOCAL = Size(width=24, layers=2, steps=300)  # for one posterior
 

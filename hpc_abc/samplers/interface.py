@@ -32,6 +32,7 @@ class Target(NamedTuple):
     measured: np.ndarray  # where they lie in the data, as a mask in the data's shape
     are_distances: bool = False  # the numbers are distances from the data already, and `observed` is 0
     measure: Measure | None = None  # with one, each row has the simulation's values after its distances
+    are_features: bool = False  # of repeats: some are functions of others, so they have no joint density
 
 
 class Plan(NamedTuple):

@@ -8,11 +8,11 @@ from scipy import stats
 
 from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import NormalisedPrior
+from hpc_abc.samplers.descent import Size
 from hpc_abc.samplers.emulation import sampler as sampling
 from hpc_abc.samplers.emulation.emulator import fit, interpolation
 from hpc_abc.samplers.emulation.likelihood import GRID, CaseEmulator
 from hpc_abc.samplers.emulation.network import predict
-from hpc_abc.samplers.emulation.training import Size
 from hpc_abc.samplers.interface import Plan, Target
 
 PRIOR = NormalisedPrior({"a": stats.norm(), "b": stats.norm()})

@@ -23,6 +23,7 @@ from hpc_abc.problem.result import Calls, Fit, Posterior, Result
 from hpc_abc.problem.sample import Failures, History, Sample
 
 FOR_EACH_DRAW = ("distance", "energy", "key", "ancestor")
+ERRORS = ("log_evidence_error", "mean_error", "spread_error")  # of each run
 # In `constant_data`, beside the conditions that are single numbers.
 OF_A_CASE = ("group", "recorded", "conditions", "gaps", "shape")
 
@@ -80,7 +81,7 @@ def write_result(path: Path, result: Result) -> None:
         )
         runs: dict[str, Any] = {
             name: [getattr(record, name) for record in records]
-            for name in ("log_evidence", "log_evidence_error", "stop", "simulations")
+            for name in ("log_evidence", "stop", "simulations", *ERRORS)
         }
         runs["failed"] = [record.failures.total for record in records]
         runs["versions"] = [json.dumps(posterior.versions) for posterior in posteriors]
@@ -163,7 +164,7 @@ def _read_records(file: h5py.File, parameters: Sequence[str], count: int) -> lis
         stop,
         [History(*history) for history in read_rows(file["history"], History._fields, count)],
         [Failures(theta, key, total) for (theta, key), total in zip(failures, failed, strict=True)],
-        _column(file, "runs", "log_evidence_error", np.nan, count),
+        *(_column(file, "runs", name, np.nan, count) for name in ERRORS),
         strict=True,
     )
     return list(map(Sample._make, columns))

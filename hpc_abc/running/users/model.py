@@ -22,10 +22,12 @@ from hpc_abc.problem.priors import Prior
 from hpc_abc.running.users.data import Labels, as_compared, check_conditions
 from hpc_abc.running.users.noise import split_noise
 from hpc_abc.running.users.programs.program import Program
+from hpc_abc.running.users.randomness import NO_RANDOMNESS
 from hpc_abc.running.users.script_values import ScriptValues
 from hpc_abc.running.users.settings import InferenceSettings, Replicates, SimulatorKeys, TableLayout
 from hpc_abc.running.users.shipping import Code
 from hpc_abc.running.users.simulator import CaseFields, Simulator, load_function, own_traceback, watched
+from hpc_abc.samplers.likelihood.repeats import MOST_COLUMNS
 from hpc_abc.wording import listed
 
 HELD_SIMULATORS = 64
@@ -121,6 +123,7 @@ class OwnModel(Model):
             )
         self.summaries = Summaries(settings.learn, settings.pilot_size) if settings.learn else None
         self.block, self.has_noise = settings.block, settings.noise is not None
+        self.has_repeats = settings.iid
         self.any_order, self.is_one_row = bool(record.get("distance")), bool(record.get("one_row"))
 
     @classmethod
@@ -144,6 +147,10 @@ class OwnModel(Model):
         settings = parse(InferenceSettings, table | {"noise": noise})
         if functions.distance and (settings.noise or settings.learn):
             raise InputError("give a distance, a noise model or learned summaries, but only one of them")
+        if functions.distance and (settings.iid or settings.method == "likelihood"):
+            raise InputError(
+                'a distance takes neither `iid` nor method = "likelihood": leave it out to use those'
+            )
         prior = make_prior(prior, functions.constraint, scales)
 
         record: dict[str, Any] = {"model": cls.name}
@@ -232,6 +239,7 @@ class OwnModel(Model):
         if isinstance(functions.simulator, Program):
             program = parts.pop("simulator's code and constants").identity()
         settings = {key: value for key, value in self._record.items() if key not in unused}
+        settings["iid"] = settings.get("iid") or None  # as in stores that lack it
         orders = {
             "order of parameters": self._record["arguments"],
             "order of outputs": self._record["labels"] or None,
@@ -286,6 +294,11 @@ class OwnModel(Model):
         first = cohort.cases[0]
         for case in cohort.cases:
             self.noise(case)
+            if self.has_repeats and not self.has_noise and case.observed[0].size > MOST_COLUMNS:
+                raise InputError(
+                    f"with `iid`, the first axis holds the repeats, each of at most {MOST_COLUMNS} values. "
+                    f"The data have the shape {case.observed.shape}"
+                )
             if case.observed.shape != first.observed.shape and not (
                 case.conditions or case.gaps or first.gaps
             ):
@@ -309,7 +322,7 @@ class OwnModel(Model):
 
     def _rehearsal(self, session: Any, case: Case) -> Rehearsal:
         from hpc_abc.running.users.programs.trial import Trial, try_program
-        from hpc_abc.running.users.randomness import NO_RANDOMNESS, Randomness, check_randomness, most_calls
+        from hpc_abc.running.users.randomness import Randomness, check_randomness, most_calls
 
         simulator, plan = self.simulator(case), (self._prior, self.settings.seed, self.settings.simulations)
         if simulator.program:
@@ -350,7 +363,14 @@ class OwnModel(Model):
         few = min(FEW_PREDICTIVE[1], most, budget - particles if settings.anneals_particles else budget)
         replicates = particles if particles <= most else few if few >= FEW_PREDICTIVE[0] else 0
         options = {"staggered": True} if settings.sampler == "tempering" else {}
-        return Method(settings.sampler, particles, budget - replicates, replicates, options)
+        return Method(self._sampler(), particles, budget - replicates, replicates, options)
+
+    def _sampler(self) -> str:
+        """Distances have no likelihood, nor has a simulator without randomness, as the rehearsal warns."""
+        is_learnable = not (self._record.get("distance") or NO_RANDOMNESS in self.rehearsal.warnings)
+        return (
+            "smc-abc" if self.settings.sampler == "likelihood" and not is_learnable else self.settings.sampler
+        )
 
     def domain(self, case: Case) -> Domain:
         if case.observed.size > MOST_EMULATED:

@@ -57,6 +57,7 @@ class InferenceSettings(Section):
     seed: Seed = 0
     method: str = "auto"  # or a key of `registry.SAMPLERS`
     noise: NoiseModel | None = None
+    iid: bool = False
     learn: Literal["sasl", "tlsl"] | None = None
     pilot: Annotated[Integer, Field(ge=1)] | None = None
     batched: bool | Annotated[int, Field(ge=1, le=MAX_BLOCK)] = False
@@ -83,8 +84,10 @@ class InferenceSettings(Section):
             raise ValueError(
                 f"emulation needs simulations = {fewest} or more, as a quarter trains its emulator"
             )
-        if self.noise and (self.learn or self.method in ("smc-abc", "sabc", "sabc-multiple")):
+        if self.noise and (self.learn or self.method in ("likelihood", "smc-abc", "sabc", "sabc-multiple")):
             raise ValueError("a noise model gives the likelihood, so it takes neither `learn` nor `method`")
+        if self.iid and self.learn:
+            raise ValueError("`iid` makes summaries of its own, so it takes no `learn`")
         if self.batched and self.time_limit:
             raise ValueError("time_limit is for one simulation, so it needs a simulator that is not batched")
         if self.pilot and not self.learn:
@@ -99,12 +102,12 @@ class InferenceSettings(Section):
     def sampler(self) -> str:
         if self.method != "auto":
             return self.method
-        return "known-noise" if self.noise else "smc-abc"
+        return "known-noise" if self.noise else "likelihood"
 
     @property
     def anneals_particles(self) -> bool:
         """Whether the particles that anneal are the ones returned."""
-        return self.sampler not in ("smc-abc", "known-noise")
+        return self.sampler not in ("likelihood", "smc-abc", "known-noise")
 
     @property
     def block(self) -> int:

@@ -9,8 +9,9 @@ from hpc_abc.errors import SimulationError
 from hpc_abc.problem.case import Case
 from hpc_abc.problem.model import Domain, Model
 from hpc_abc.problem.priors import NormalisedPrior, Prior
+from hpc_abc.samplers.descent import Size
 from hpc_abc.samplers.emulation.network import Network, predict
-from hpc_abc.samplers.emulation.training import Size, train
+from hpc_abc.samplers.emulation.training import train
 
 WIDE = Size(width=48, layers=4, steps=1_400)  # for a whole prior
 HELD_OUT = 0.06  # of the simulations
@@ -37,12 +38,6 @@ class Emulator(NamedTuple):
 def normalised(prior: Prior) -> Prior:
     """In normal coordinates, whichever the model's sampler uses."""
     return prior if isinstance(prior, NormalisedPrior) else NormalisedPrior(prior.marginals)
-
-
-def _bounded(prior: Prior) -> np.ndarray:
-    """Which parameters all but stop changing, far out on both sides."""
-    steps = np.diff(prior.theta(np.tile([[-7.0], [-4.0], [4.0], [7.0]], len(prior.names))), axis=0)
-    return np.abs(steps[[0, 2]]).max(axis=0) < 0.01 * np.abs(steps[1])
 
 
 def training_points(
@@ -91,7 +86,7 @@ def fit_domain(
     model: Model, domain: Domain, position: np.ndarray, results: np.ndarray, rng: np.random.Generator
 ) -> Emulator:
     """From the results of `training_points`."""
-    bounded = np.append(_bounded(normalised(model.prior(None))), np.zeros(len(domain.extras), bool))
+    bounded = np.append(normalised(model.prior(None)).bounded(), np.zeros(len(domain.extras), bool))
     values = comparable(model, domain.case, results)
     emulator = fit(position, values, bounded, WIDE, rng)
     if domain.interpolates and model.axis:

@@ -59,16 +59,21 @@ def silu(x: Any, xp: Any = np) -> Any:
     return half * xp.tanh(half) + half
 
 
+def last_layer(weights: Any, biases: Any, x: Any, xp: Any = np) -> Any:
+    """The values of the last layer, which sees the features x beside the hidden units."""
+    hidden = x
+    for layer, bias in zip(weights[:-1], biases[:-1], strict=True):
+        hidden = silu(hidden @ layer + bias, xp)
+    return xp.concatenate([hidden, x], axis=-1) @ weights[-1] + biases[-1]
+
+
 def predict(network: Network, position: Any, xp: Any = np) -> tuple[Any, Any]:
     """The mean and the spread (..., m) of each value, at positions (..., inputs) in normal coordinates.
 
     Both are of g(value), where g is the log if the errors are on logs. The spread holds the simulator's own
     scatter and the emulator's error. `xp` is numpy or jax.numpy.
     """
-    hidden = x = features(network.bounded, position, xp)
-    for weights, bias in zip(network.weights[:-1], network.biases[:-1], strict=True):
-        hidden = silu(hidden @ weights + bias, xp)
-    last = xp.concatenate([hidden, x], axis=-1) @ network.weights[-1] + network.biases[-1]
+    last = last_layer(network.weights, network.biases, features(network.bounded, position, xp), xp)
     values = last.shape[-1] // 2
     mean, log_spread = last[..., :values], last[..., values:]
     return mean, xp.exp(xp.clip(log_spread, -LOG_SPREAD_LIMIT, LOG_SPREAD_LIMIT))

@@ -14,6 +14,7 @@ from hpc_abc.samplers.resampling import systematic
 from hpc_abc.samplers.sabc.schedules import KEPT, next_beta
 
 EnergyFn = Callable[[np.ndarray], np.ndarray]
+FitFn = Callable[[np.ndarray, np.random.Generator], Mixture]  # to particles
 
 UNMOVED, FINALLY_UNMOVED = 0.2, 0.05  # the share of the particles that a stage may leave where they were
 MIXED = 0.5  # the largest such share at the end of a run that is trusted
@@ -57,6 +58,14 @@ def levels(position: np.ndarray) -> np.ndarray:
     return features(True, position)
 
 
+def _ridge(points: np.ndarray) -> np.ndarray:
+    return RIDGE * points.var(axis=0) + 1e-24
+
+
+def quick_fit(points: np.ndarray, rng: np.random.Generator) -> Mixture:
+    return fit_mixture(points, supported_components(points), rng, ridge=_ridge(points), iterations=ITERATIONS)
+
+
 class _Halves:
     """Each half of the particles makes proposals that were fitted to the other half.
 
@@ -64,22 +73,18 @@ class _Halves:
     particle therefore stay together.
     """
 
-    def __init__(self, position: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(self, position: np.ndarray, fit_fn: FitFn, rng: np.random.Generator) -> None:
         originals, original_of = np.unique(position[:, 0], return_inverse=True)
         first = (rng.permutation(len(originals)) % 2 == 0)[original_of]
         self.rows = np.flatnonzero(first), np.flatnonzero(~first)
         self.partners = [position[rows] if len(rows) else position for rows in self.rows[::-1]]
-        self.mixtures = [self._fit(partners, rng) for partners in self.partners]
+        self.mixtures = [self._defended(fit_fn(partners, rng), partners) for partners in self.partners]
 
     @staticmethod
-    def _fit(partners: np.ndarray, rng: np.random.Generator) -> Mixture:
-        ridge = RIDGE * partners.var(axis=0) + 1e-24
-        mixture = fit_mixture(
-            partners, supported_components(partners), rng, ridge=ridge, iterations=ITERATIONS
-        )
+    def _defended(mixture: Mixture, partners: np.ndarray) -> Mixture:
         # Particles in a tail that the fit has missed could never jump out, and their copies would pile up.
         share, width = DEFENSIVE
-        covariance = np.atleast_2d(np.cov(partners, rowvar=False, bias=True)) + np.diag(ridge)
+        covariance = np.atleast_2d(np.cov(partners, rowvar=False, bias=True)) + np.diag(_ridge(partners))
         return Mixture(
             np.append((1 - share) * mixture.weights, share),
             np.vstack([mixture.means, partners.mean(axis=0)]),
@@ -110,10 +115,11 @@ def rejuvenate(
     beta: float,
     unmoved: float,
     rng: np.random.Generator,
+    fit_fn: FitFn = quick_fit,
 ) -> Moved:
     """Metropolis-Hastings steps on prior · exp(−β u), until all but a share have jumped."""
     (position, energy), count = population, len(population.energy)
-    halves, waiting, means = _Halves(position, rng), np.ones(count, bool), []
+    halves, waiting, means = _Halves(position, fit_fn, rng), np.ones(count, bool), []
     density, log_q = prior.log_density(position) - beta * energy, halves.log_density(position)
     for step in range(MOST_STEPS):
         jumps = step % (JUMPS + 1) < JUMPS
@@ -142,19 +148,25 @@ def from_prior(prior: Prior, energy_fn: EnergyFn, count: int, rng: np.random.Gen
     )
 
 
-def cool(tempered: Tempered, prior: Prior, energy_fn: EnergyFn, rng: np.random.Generator) -> Tempered:
+def cool(
+    tempered: Tempered, prior: Prior, energy_fn: EnergyFn, rng: np.random.Generator, fit_fn: FitFn = quick_fit
+) -> Tempered:
     """One stage: cool as far as keeps half of the effective sample size, resample and move."""
     population, count = tempered.population, len(tempered.population.energy)
     beta = next_beta(tempered.beta, population.energy, KEPT)
     log_weights = -(beta - tempered.beta) * population.energy
     log_evidence = tempered.log_evidence + float(special.logsumexp(log_weights) - np.log(count))
     population = population.rows(rng.permutation(systematic(log_weights, count, rng)))
-    moved = rejuvenate(population, prior, energy_fn, beta, FINALLY_UNMOVED if beta == 1 else UNMOVED, rng)
+    moved = rejuvenate(
+        population, prior, energy_fn, beta, FINALLY_UNMOVED if beta == 1 else UNMOVED, rng, fit_fn
+    )
     return Tempered(*moved, log_evidence, beta, tempered.stage + 1)
 
 
-def temper(prior: Prior, energy_fn: EnergyFn, count: int, rng: np.random.Generator) -> Tempered:
+def temper(
+    prior: Prior, energy_fn: EnergyFn, count: int, rng: np.random.Generator, fit_fn: FitFn = quick_fit
+) -> Tempered:
     tempered = from_prior(prior, energy_fn, count, rng)
     while not tempered.has_ended:
-        tempered = cool(tempered, prior, energy_fn, rng)
+        tempered = cool(tempered, prior, energy_fn, rng, fit_fn)
     return tempered

@@ -1,0 +1,72 @@
+"""What a density is fitted to: the outputs themselves, or a few summaries of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hpc_abc.samplers.interface import Target
+from hpc_abc.samplers.likelihood import screening
+from hpc_abc.samplers.likelihood.density import Values, heads_per_block
+from hpc_abc.samplers.likelihood.linear import fit_linear, left_over
+from hpc_abc.samplers.likelihood.outputs import Prepared, prepare
+from hpc_abc.samplers.likelihood.reduction import summarise
+from hpc_abc.samplers.smc_abc.moments import NO_LAYOUT, table_layout
+
+WIDEST = 24  # outputs that a network takes
+NEGLIGIBLE = 0.004  # nats for each simulation, which would move a posterior by a tenth of its spread
+TESTED = 8_000  # simulations that decide whether the linear model will do
+
+
+class Lesson(NamedTuple):
+    """Of the simulations that succeeded."""
+
+    x: np.ndarray  # (n, inputs)
+    prepared: Prepared
+    is_linear: bool
+    is_summarised: bool
+    is_whole: bool = False  # its density is that of all the data, so it gives their evidence
+
+
+def _is_linear(x: np.ndarray, values: Values) -> bool:
+    rows = slice(None, None, -(-len(x) // TESTED))
+    x, values = x[rows], values.rows(rows)
+    return not values.edges.size and left_over(fit_linear(x, values), x, values) < NEGLIGIBLE
+
+
+def _direct(x: np.ndarray, outputs: np.ndarray, observed: np.ndarray, varying: int) -> list[Lesson]:
+    (count, inputs), width = x.shape, len(observed)
+    if width > min(max(WIDEST, 2 * inputs), count / 4):
+        return []
+    prepared = prepare(x, outputs, observed)
+    lesson = Lesson(
+        x, prepared, _is_linear(x, prepared.simulated), False, len(prepared.observed.y) == varying
+    )
+    return [lesson] if lesson.is_linear or width <= max(WIDEST, inputs) else []
+
+
+def _summarised(x: np.ndarray, outputs: np.ndarray, kept: np.ndarray, target: Target) -> list[Lesson]:
+    measured = target.measured.copy()
+    measured[target.measured] = kept
+    layout = NO_LAYOUT if target.are_features else table_layout(measured)
+    summaries = summarise(x, outputs, target.observed[kept], layout)
+    if not summaries.size:
+        return []
+    prepared = prepare(x, summaries[:-1], summaries[-1])
+    return [Lesson(x, prepared, _is_linear(x, prepared.simulated), True)]
+
+
+def lessons(x: np.ndarray, outputs: np.ndarray, target: Target, is_last: bool) -> list[Lesson]:
+    """Those that are worth a trial. There is none if no output tells anything of θ."""
+    varying = np.ptp(outputs, axis=0) > 0
+    kept = varying.copy()
+    if not target.are_features:
+        kept[varying] = screening.informative(x, outputs[:, varying])
+    if not kept.any():
+        return []
+    outputs = outputs[:, kept]
+    direct = [] if target.are_features else _direct(x, outputs, target.observed[kept], varying.sum())
+    if direct:
+        is_ample = len(x) > 5 * heads_per_block(kept.sum())
+        if kept.sum() <= x.shape[1] or (is_ample and (direct[0].is_linear or not is_last)):
+            return direct
+    return direct + _summarised(x, outputs, kept, target)

@@ -1,0 +1,101 @@
+"""Fits an ensemble. It goes on to suppler networks, mixtures and longer training only while that helps."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from hpc_abc.samplers.likelihood.density import Values, heads_per_block
+from hpc_abc.samplers.likelihood.lessons import NEGLIGIBLE, Lesson
+from hpc_abc.samplers.likelihood.linear import Linear, fit_linear
+from hpc_abc.samplers.likelihood.network import Network, Recipe, train
+
+FOLDS = 4
+STIFF, SUPPLE = 2.5, 0.3  # a stiff network misses folds, and a supple one learns few simulations by heart
+MOST_HEADS, MOST_COMPONENTS = 350, 12
+ROWS_PER_HEAD = 15  # of a mixture
+ROUGH, FINE = Recipe(32, 250, 1, STIFF), Recipe(40, 450, 1, STIFF)  # to aim a round, and for the result
+# The steps that are tried next, from how many simulations on, and how far they must move the posterior.
+LONGER = (1_500, 0, 0.008), (5_000, 25_000, 0.02)
+AMPLE = 2_500  # simulations, which a rough network has no time to learn by heart
+COMPARED = 6_000  # simulations, at most
+
+Member = Linear | Network
+
+
+def held_out(count: int, member: int) -> np.ndarray:
+    """A mask of the simulations that a member never sees."""
+    return np.arange(count) % FOLDS == member
+
+
+def _most_components(rows: int, outputs: int) -> int:
+    heads = heads_per_block(outputs)
+    return max(1, min(MOST_COMPONENTS, MOST_HEADS // heads - 1, rows // (ROWS_PER_HEAD * heads)))
+
+
+def _is_better(rival: Member, member: Member, x: np.ndarray, values: Values) -> bool:
+    """On the first member's held-out simulations, by more than a standard error."""
+    rows = np.flatnonzero(held_out(len(x), 0))[-COMPARED:]
+    unseen = x[rows], values.rows(rows)
+    gains = np.clip(rival.log_density(*unseen) - member.log_density(*unseen), -10, 10)
+    return bool(gains.mean() > NEGLIGIBLE + gains.std() / np.sqrt(len(gains)))
+
+
+def _divergence(rival: Member, member: Member, x: np.ndarray, observed: Values) -> float:
+    """Jeffreys's, between their weights on the simulations' θ for the data. A shift of δ sd gives δ²."""
+    logs = np.array([one.log_density(x[-COMPARED:], observed) for one in (rival, member)], float)
+    logs = np.maximum(special.log_softmax(logs, axis=1), -30)
+    return float((np.exp(logs[0]) - np.exp(logs[1])) @ (logs[0] - logs[1]))
+
+
+class Ensemble(NamedTuple):
+    lesson: Lesson
+    recipe: Recipe | None  # None for the linear model
+    members: list[Member]
+
+
+def _member(lesson: Lesson, recipe: Recipe | None, number: int, rng: np.random.Generator) -> Member:
+    rows = ~held_out(len(lesson.x), number)
+    x, values = lesson.x[rows], lesson.prepared.simulated.rows(rows)
+    return train(x, values, recipe, rng) if recipe else fit_linear(x, values)
+
+
+def _challenged(holder: Ensemble, change: dict[str, Any], least: float, rng: np.random.Generator) -> Ensemble:
+    """With the changed recipe, if that does better, and moves the data's posterior by this divergence."""
+    assert holder.recipe is not None
+    (x, (values, observed, _), *_), recipe = holder.lesson, holder.recipe._replace(**change)
+    rival, (member,) = _member(holder.lesson, recipe, 0, rng), holder.members
+    wins = _is_better(rival, member, x, values) and _divergence(rival, member, x, observed) > least
+    return Ensemble(holder.lesson, recipe, [rival]) if wins else holder
+
+
+def first_member(lesson: Lesson, is_last: bool, rng: np.random.Generator) -> Ensemble:
+    if lesson.is_linear:
+        return Ensemble(lesson, None, [_member(lesson, None, 0, rng)])
+    most = _most_components(len(lesson.x), len(lesson.prepared.simulated.y))
+    recipe, changes = FINE, [{"stiffness": SUPPLE}, {"components": most}][: min(most, 2)]
+    if not is_last:
+        recipe, changes = ROUGH._replace(components=max(1, most // 3)), changes[:1]
+    if not is_last and len(lesson.x) > AMPLE:
+        recipe, changes = recipe._replace(stiffness=SUPPLE), []
+    best = Ensemble(lesson, recipe, [_member(lesson, recipe, 0, rng)])
+    for change in changes:
+        best = _challenged(best, change, 2 * NEGLIGIBLE, rng)
+    return best
+
+
+def trained_longer(ensemble: Ensemble, rng: np.random.Generator) -> Ensemble:
+    for steps, fewest, least in LONGER if ensemble.recipe else ():
+        if (
+            len(ensemble.lesson.x) < fewest
+            or (longer := _challenged(ensemble, {"steps": steps}, least, rng)) is ensemble
+        ):
+            break
+        ensemble = longer
+    return ensemble
+
+
+def completed(ensemble: Ensemble, rng: np.random.Generator) -> Ensemble:
+    """With a member for each fold."""
+    others = [_member(ensemble.lesson, ensemble.recipe, number, rng) for number in range(1, FOLDS)]
+    return ensemble._replace(members=[*ensemble.members, *others])

@@ -1,0 +1,95 @@
+"""Summaries of many outputs: estimates of θ and of their own errors (Fearnhead and Prangle 2012).
+
+They are linear in several kinds of features. Each kind has the ridge that maximises the evidence, so those
+that do not help drop out. A simulation's summaries are fitted without it, as those of the data are.
+"""
+
+import numpy as np
+from scipy import fft
+
+from hpc_abc.samplers.likelihood.outputs import Scale, standardised
+from hpc_abc.samplers.likelihood.repeats import shape_features
+from hpc_abc.samplers.sabc.emulator import monomials
+from hpc_abc.samplers.smc_abc.moments import pooled_moments
+
+LAGS, ENDS = 24, 6  # of one series; several share them
+OCTAVES = 4, 8, 16, 32, 64  # of a series' slowest cosines, which are all that a smooth curve has
+WIDEST_SQUARED, WIDEST_PAIRED = 300, 14  # outputs
+ITERATIONS = 8
+ROWS_PER_WEIGHT = 8  # that the simulations determine
+LEAST_EXPLAINED = 0.002  # of an error's square, for it to be a summary
+
+
+def _series_features(outputs: np.ndarray, layout: np.ndarray) -> list[np.ndarray]:
+    scaled, kinds = np.zeros(outputs.shape, np.float32), []
+    for series in layout.T:
+        if len(own := series[series >= 0]) > 1:
+            # One scale for a whole series, since its lagged products must cancel precisely.
+            centre, spread = Scale.of(outputs[:: max(1, len(outputs) // 200), own].reshape(-1, 1))
+            scaled[:, own] = np.arcsinh((outputs[:, own] - centre) / (10 * spread))
+            kinds += shape_features(outputs[:, own])
+    ends = max(1, ENDS // layout.shape[1])
+    kinds += [monomials(scaled[:, rows[rows >= 0]], 2)[1:].T for rows in (layout[:ends], layout[-ends:])]
+    return [*kinds, *pooled_moments(scaled, layout, LAGS).T[:, :, None]]
+
+
+def _features(outputs: np.ndarray, layout: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(n, features), and the kind of each."""
+    plain, width = standardised(outputs).astype(np.float32), outputs.shape[1]
+    kinds = _series_features(outputs, layout) if layout.size else [plain[:, :0]]
+    for series in layout.T:
+        cosines = fft.dct(plain[:, series[series >= 0]] if series.max() >= 0 else plain[:, :1])
+        kinds += np.split(cosines, [end for end in OCTAVES if 2 * end < len(series)], axis=1)[:-1]
+    if width <= WIDEST_PAIRED:
+        kinds.append(monomials(plain, 2)[1 + width :].T)
+    elif width <= WIDEST_SQUARED:
+        kinds.append(plain**2)
+    features = np.hstack([plain, standardised(np.hstack(kinds)).astype(np.float32)])
+    widths = [width, *(kind.shape[1] for kind in kinds if kind.size)]
+    return features, np.repeat(np.arange(len(widths)), widths)
+
+
+def _regress(features: np.ndarray, gram: np.ndarray, kind: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Each row's prediction from the other rows. The last has no target. The ridges are MacKay's."""
+    targets = (targets - targets.mean(axis=0)) / (targets.std(axis=0) + 1e-300)
+    count, moments = len(targets), (features[:-1].T @ targets.astype(np.float32)).astype(float)
+    ridge, least = np.full(len(gram), 1.0 * count), 1e-5 * count
+    for _ in range(ITERATIONS):
+        inverse = np.linalg.inv(gram + np.diag(ridge))
+        weights, determined = inverse @ moments, 1 - ridge * np.diag(inverse)
+        squares = count - ((2 * moments - gram @ weights) * weights).sum(axis=0)
+        noise = np.maximum(squares / max(count - determined.sum(), 1), 1e-5)
+        best = np.bincount(kind, determined) / np.bincount(kind, (weights**2 / noise).mean(axis=1) + 1e-30)
+        if determined.sum() > count / ROWS_PER_WEIGHT:  # the evidence would run on to an exact fit
+            least = 4 * ridge.min()
+        ridge = np.clip(1.5 * best[kind], least, 1e4 * count)
+    fitted = features @ weights
+    leverage = np.minimum(
+        np.einsum("ij,ij->i", features[:-1] @ inverse.astype(np.float32), features[:-1]), 0.99
+    )
+    fitted[:-1] -= (leverage / (1 - leverage))[:, None] * (targets - fitted[:-1])
+    return fitted
+
+
+def _explained(fitted: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The share of each target's variance, less what chance could give."""
+    targets = (targets - targets.mean(axis=0)) / (targets.std(axis=0) + 1e-300)
+    return 1 - ((targets - fitted[:-1]) ** 2).mean(axis=0) - 4 / len(targets)
+
+
+def summarise(x: np.ndarray, outputs: np.ndarray, observed: np.ndarray, layout: np.ndarray) -> np.ndarray:
+    """(n + 1, summaries) of the outputs and then the data, given the white features x (n, inputs) of θ."""
+    features, kind = _features(np.vstack([outputs, observed]), layout)
+    features -= features[:-1].mean(axis=0)
+    gram = (features[:-1].T @ features[:-1]).astype(float)
+    means = _regress(features, gram, kind, x)
+    # Along canonical directions, so that those that the outputs do not inform can be left out.
+    axes = np.linalg.eigh(means[:-1].T @ x + x.T @ means[:-1])[1]
+    means, x = means @ axes, x @ axes
+    useful = _explained(means, x) > 0
+    # The size of an error counts only for what the estimates themselves do not say of it.
+    known = np.column_stack([np.ones(len(x)), *(means[:-1, useful] ** power for power in (1, 2, 3))])
+    errors = np.abs(x - means[:-1])
+    errors -= known @ np.linalg.lstsq(known, errors)[0]
+    sizes = _regress(features, gram, kind, errors)
+    return np.hstack([means[:, useful], sizes[:, _explained(sizes, errors) > LEAST_EXPLAINED]])
