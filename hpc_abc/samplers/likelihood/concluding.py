@@ -43,9 +43,8 @@ def _is_supported(likelihood: Likelihood, within: Region, simulated: np.ndarray,
     dimensions = draws.shape[1]
     typical = np.median(likelihood(draws[: drawing.CHUNK])) - 3 - 1.5 * dimensions
     support = np.mean(likelihood(simulated[-4 * drawing.CHUNK :]) > typical) * len(simulated)
-    return (
-        support >= SUPPORT * (dimensions + 2) and np.mean(within.height(draws) < within.least + 0.5) < AT_EDGE
-    )
+    at_edge = np.mean(within.height(draws) < within.least + 0.5)
+    return bool(support >= SUPPORT * (dimensions + 2) and at_edge < AT_EDGE)
 
 
 def conclude(bank: Bank, target: Target, within: Region, draws: int, rng: np.random.Generator) -> Conclusion:

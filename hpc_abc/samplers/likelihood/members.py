@@ -73,9 +73,11 @@ def first_member(lesson: Lesson, is_last: bool, rng: np.random.Generator) -> Ens
     if lesson.is_linear:
         return Ensemble(lesson, None, [_member(lesson, None, 0, rng)])
     most = _most_components(len(lesson.x), len(lesson.prepared.simulated.y))
-    recipe, changes = FINE, [{"stiffness": SUPPLE}, {"components": most}][: min(most, 2)]
+    recipe, changes = FINE, list[dict[str, Any]]([{"stiffness": SUPPLE}])
+    if is_last and most > 1:
+        changes.append({"components": most})
     if not is_last:
-        recipe, changes = ROUGH._replace(components=max(1, most // 3)), changes[:1]
+        recipe = ROUGH._replace(components=max(1, most // 3))
     if not is_last and len(lesson.x) > AMPLE:
         recipe, changes = recipe._replace(stiffness=SUPPLE), []
     best = Ensemble(lesson, recipe, [_member(lesson, recipe, 0, rng)])

@@ -10,18 +10,21 @@ from scipy import fft
 from hpc_abc.samplers.likelihood.outputs import Scale, standardised
 from hpc_abc.samplers.likelihood.repeats import shape_features
 from hpc_abc.samplers.sabc.emulator import monomials
+from hpc_abc.samplers.smc_abc.metric import whitening
 from hpc_abc.samplers.smc_abc.moments import pooled_moments
 
 LAGS, ENDS = 24, 6  # of one series; several share them
 OCTAVES = 4, 8, 16, 32, 64  # of a series' slowest cosines, which are all that a smooth curve has
 WIDEST_SQUARED, WIDEST_PAIRED = 300, 14  # outputs
+CORE = 0.85  # of the simulations are fitted: the farthest θ would bend the estimates where they matter
+THRIFT = 2.0  # times as much as chance explains, a kind must explain to be kept
 ITERATIONS = 8
-ROWS_PER_WEIGHT = 8  # that the simulations determine
+ROWS_PER_WEIGHT = 8  # of one kind, at least
 LEAST_EXPLAINED = 0.002  # of an error's square, for it to be a summary
 
 
 def _series_features(outputs: np.ndarray, layout: np.ndarray) -> list[np.ndarray]:
-    scaled, kinds = np.zeros(outputs.shape, np.float32), []
+    scaled, kinds = np.zeros(outputs.shape, np.float32), list[np.ndarray]()
     for series in layout.T:
         if len(own := series[series >= 0]) > 1:
             # One scale for a whole series, since its lagged products must cancel precisely.
@@ -49,47 +52,55 @@ def _features(outputs: np.ndarray, layout: np.ndarray) -> tuple[np.ndarray, np.n
     return features, np.repeat(np.arange(len(widths)), widths)
 
 
+def _standard(targets: np.ndarray) -> np.ndarray:
+    return (targets - targets.mean(axis=0)) / (targets.std(axis=0) + 1e-300)
+
+
 def _regress(features: np.ndarray, gram: np.ndarray, kind: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Each row's prediction from the other rows. The last has no target. The ridges are MacKay's."""
-    targets = (targets - targets.mean(axis=0)) / (targets.std(axis=0) + 1e-300)
-    count, moments = len(targets), (features[:-1].T @ targets.astype(np.float32)).astype(float)
-    ridge, least = np.full(len(gram), 1.0 * count), 1e-5 * count
+    """Each row's prediction from the other rows. Only the first have targets. The ridges are MacKay's."""
+    count, targets = len(targets), _standard(targets)
+    moments = (features[:count].T @ targets.astype(np.float32)).astype(float)
+    # With few simulations the evidence would run on to an exact fit.
+    least = np.maximum(ROWS_PER_WEIGHT * np.bincount(kind)[kind] - count, 1e-5 * count)
+    ridge = least + 0.1 * count
     for _ in range(ITERATIONS):
         inverse = np.linalg.inv(gram + np.diag(ridge))
         weights, determined = inverse @ moments, 1 - ridge * np.diag(inverse)
         squares = count - ((2 * moments - gram @ weights) * weights).sum(axis=0)
         noise = np.maximum(squares / max(count - determined.sum(), 1), 1e-5)
         best = np.bincount(kind, determined) / np.bincount(kind, (weights**2 / noise).mean(axis=1) + 1e-30)
-        if determined.sum() > count / ROWS_PER_WEIGHT:  # the evidence would run on to an exact fit
-            least = 4 * ridge.min()
-        ridge = np.clip(1.5 * best[kind], least, 1e4 * count)
-    fitted = features @ weights
-    leverage = np.minimum(
-        np.einsum("ij,ij->i", features[:-1] @ inverse.astype(np.float32), features[:-1]), 0.99
-    )
-    fitted[:-1] -= (leverage / (1 - leverage))[:, None] * (targets - fitted[:-1])
+        ridge = np.clip(THRIFT * best[kind], least, 1e4 * count)
+    fitted, own = features @ weights, features[:count]
+    leverage = np.minimum(np.einsum("ij,ij->i", own @ inverse.astype(np.float32), own), 0.99)
+    fitted[:count] -= (leverage / (1 - leverage))[:, None] * (targets - fitted[:count])
     return fitted
 
 
 def _explained(fitted: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """The share of each target's variance, less what chance could give."""
-    targets = (targets - targets.mean(axis=0)) / (targets.std(axis=0) + 1e-300)
-    return 1 - ((targets - fitted[:-1]) ** 2).mean(axis=0) - 4 / len(targets)
+    return 1 - ((_standard(targets) - fitted[: len(targets)]) ** 2).mean(axis=0) - 4 / len(targets)
+
+
+def _unexplained(targets: np.ndarray, known: np.ndarray) -> np.ndarray:
+    return targets - known @ np.linalg.lstsq(known, targets)[0]
 
 
 def summarise(x: np.ndarray, outputs: np.ndarray, observed: np.ndarray, layout: np.ndarray) -> np.ndarray:
     """(n + 1, summaries) of the outputs and then the data, given the white features x (n, inputs) of θ."""
-    features, kind = _features(np.vstack([outputs, observed]), layout)
-    features -= features[:-1].mean(axis=0)
-    gram = (features[:-1].T @ features[:-1]).astype(float)
+    order, count = np.argsort((x**2).sum(axis=1)), int(CORE * len(x))
+    features, kind = _features(np.vstack([outputs[order], observed]), layout)
+    features -= features[:count].mean(axis=0)
+    gram, x = (features[:count].T @ features[:count]).astype(float), x[order[:count]]
+    x = _standard(x @ whitening(x - x.mean(axis=0)) if count >= 10 * x.shape[1] else x)
     means = _regress(features, gram, kind, x)
     # Along canonical directions, so that those that the outputs do not inform can be left out.
-    axes = np.linalg.eigh(means[:-1].T @ x + x.T @ means[:-1])[1]
+    axes = np.linalg.eigh(means[:count].T @ x + x.T @ means[:count])[1]
     means, x = means @ axes, x @ axes
-    useful = _explained(means, x) > 0
+    means = means[:, _explained(means, x) > 0]
     # The size of an error counts only for what the estimates themselves do not say of it.
-    known = np.column_stack([np.ones(len(x)), *(means[:-1, useful] ** power for power in (1, 2, 3))])
-    errors = np.abs(x - means[:-1])
-    errors -= known @ np.linalg.lstsq(known, errors)[0]
+    known = np.column_stack([np.ones(count), *(means[:count] ** power for power in (1, 2, 3))])
+    errors = np.abs(_unexplained(x, known))
+    errors = _unexplained(errors, known)
     sizes = _regress(features, gram, kind, errors)
-    return np.hstack([means[:, useful], sizes[:, _explained(sizes, errors) > LEAST_EXPLAINED]])
+    summaries = np.hstack([means, sizes[:, _explained(sizes, errors) > LEAST_EXPLAINED]])
+    return summaries[np.append(np.argsort(order), -1)]
