@@ -1,29 +1,44 @@
-"""C2ST on four tasks of sbibm at 100,000 simulations, with the defaults, beside the published scores.
+"""C2ST on the ten tasks of sbibm, with the defaults, beside the best published method for each.
 
-As published, a classifier tells 10,000 draws from 10,000 reference draws; 0.5 is perfect. The published ABC
-scores smooth their particles (1,000 for SMC-ABC) with a kernel density. Ours, 2,000, are smoothed with a
-Gaussian mixture; `--particles 10000` scores them as they come. References are drawn from the exact
-posteriors, and checked against the published ones. Without the published files, observations are simulated.
+As published, a classifier tells 10,000 draws, as `infer` returns them, from 10,000 reference draws; 0.5 is
+perfect. Observations and references come from sbibm's wheel: `pip download --no-deps sbibm==1.1.0`.
+Each score is appended to a file, so a run resumes, and several processes may share the tasks.
 """
 
 import argparse
+import bz2
+import json
 import sys
+import time
 import warnings
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
-from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import KFold
 from sklearn.neural_network import MLPClassifier
 
 import hpc_abc
-from benchmarks import reference
-from benchmarks.sbibm_tasks import TASKS, Task
+from benchmarks.sbibm_tasks import TASKS
 
-DRAWS, SIMULATIONS, FOLDS = 10_000, 100_000, 5
-PUBLISHED = ["SMC-ABC", "NPE", "SNPE"]
+DRAWS, FOLDS = 10_000, 5
+TARGETS = {1_000: 0.68, 10_000: 0.575, 100_000: 0.54}  # of the mean
+BEHIND, SECONDS = 0.02, 30  # at most, for any task at 10,000 simulations
+
+# The best of Lueckmann et al. (2021) at those three budgets, as means of ten observations.
+PUBLISHED = {
+    "gaussian_linear": ((0.628, "SNLE"), (0.536, "SNRE"), (0.506, "NPE")),
+    "gaussian_linear_uniform": ((0.631, "SNPE"), (0.527, "SNPE"), (0.506, "NLE")),
+    "gaussian_mixture": ((0.669, "SNPE"), (0.551, "SNPE"), (0.531, "SNRE")),
+    "two_moons": ((0.643, "SNPE"), (0.554, "SNPE"), (0.530, "SNPE")),
+    "slcp": ((0.921, "SNLE"), (0.713, "SNLE"), (0.578, "SNLE")),
+    "slcp_distractors": ((0.979, "SNPE"), (0.931, "SNPE"), (0.766, "SNRE")),
+    "bernoulli_glm": ((0.634, "SNLE"), (0.553, "SNLE"), (0.522, "SNLE")),
+    "bernoulli_glm_raw": ((0.870, "NLE"), (0.658, "SNPE"), (0.552, "SNRE")),
+    "sir": ((0.636, "SNRE"), (0.561, "SNPE"), (0.547, "SNRE")),
+    "lotka_volterra": ((0.909, "SNLE"), (0.738, "SNLE"), (0.695, "SNLE")),
+}
 
 
 def c2st(samples: np.ndarray, exact: np.ndarray, folds: int) -> float:
@@ -35,81 +50,63 @@ def c2st(samples: np.ndarray, exact: np.ndarray, folds: int) -> float:
     return np.mean([classifier.fit(points[a], labels[a]).score(points[b], labels[b]) for a, b in splits])
 
 
-def smooth(samples: np.ndarray, limit: float) -> np.ndarray:
-    """Draws from the mixture with the best BIC, fitted where the prior is a standard normal."""
-    points = special.ndtri((samples + limit) / (2 * limit))
-    centre, scale = points.mean(axis=0), points.std(axis=0)
-    points = (points - centre) / scale
-    mixtures = [GaussianMixture(2**k, n_init=2, tol=1e-4, max_iter=300, random_state=0) for k in range(5)]
-    best = min(mixtures, key=lambda mixture: mixture.fit(points).bic(points))
-    return limit * (2 * special.ndtr(centre + scale * best.sample(DRAWS)[0]) - 1)
-
-
-def _read(path: Path) -> np.ndarray:
-    return np.loadtxt(path, delimiter=",", skiprows=1)
-
-
-def observe(name: str, task: Task, number: int, folder: Path | None) -> tuple[np.ndarray, np.ndarray]:
+def observe(wheel: Path, name: str, number: int) -> tuple[np.ndarray, np.ndarray]:
     """An observation, and draws from its posterior."""
-    rng = np.random.default_rng(number)
-    if folder is None:
-        (observed,) = task.simulate(rng.uniform(-task.limit, task.limit, (1, task.dimensions)), rng)
-        return observed, task.exact(observed, DRAWS, rng)
-    observed, published = (
-        _read(folder / name / f"{kind}_{number}.csv") for kind in ("observation", "reference")
-    )
-    exact = task.exact(observed, DRAWS, rng)
-    direction = rng.standard_normal((task.dimensions, 5)) / exact.std(axis=0)[:, None]
-    views = np.hstack([np.eye(task.dimensions), direction])  # each parameter, and some mixtures of them
-    if stats.ks_2samp(exact @ views, published @ views).pvalue.min() < 1e-4:
-        raise SystemExit(f"Our reference for {name} {number} differs from the published one.")
-    return observed, exact
-
-
-def score(name: str, number: int, folder: Path | None, particles: int, folds: int) -> float:
     task = TASKS[name]
-    observed, exact = observe(name, task, number, folder)
+    folder = f"sbibm/tasks/{task.folder or name}/files/num_observation_{number}"
+    with zipfile.ZipFile(wheel) as files:
+        observed = files.read(f"{folder}/{task.observation}.csv")
+        exact = bz2.decompress(files.read(f"{folder}/reference_posterior_samples.csv.bz2"))
+    return tuple(np.loadtxt(text.splitlines(), delimiter=",", skiprows=1) for text in (observed, exact))
+
+
+def infer(name: str, observed: np.ndarray, simulations: int) -> tuple[hpc_abc.Posterior, float]:
+    """With its CPU seconds, apart from the simulator's."""
+    task, simulating = TASKS[name], []
+
+    def simulate(theta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        began = time.process_time()
+        results = task.simulate(theta, rng)
+        simulating.append(time.process_time() - began)
+        return results
+
+    began = time.process_time()
     with warnings.catch_warnings(action="ignore"):
-        posterior = hpc_abc.infer(
-            task.simulate, task.prior, observed, particles, SIMULATIONS, batched=True, quiet=True
-        )
-        result = c2st(
-            posterior.samples if particles == DRAWS else smooth(posterior.samples, task.limit), exact, folds
-        )
-    print(f"{name} {number}: {result:.3f}", file=sys.stderr, flush=True)
-    return result
+        posterior = hpc_abc.infer(simulate, task.prior, observed, DRAWS, simulations, batched=1_000, quiet=True)
+    return posterior, time.process_time() - began - sum(simulating)
 
 
-def published_scores(folder: Path, numbers: list[int]) -> pd.DataFrame:
-    """Means over the same observations. For gaussian_mixture, those rerun after a bug was fixed."""
-    table = pd.read_csv(folder / "published_c2st.csv")
-    rerun = table["source"] == "gaussian_mixture_rerun"
-    same = (table["num_simulations"] == SIMULATIONS) & table["num_observation"].isin(numbers)
-    table = table[same & (rerun == (table["task"] == "gaussian_mixture"))]
-    return table.pivot_table("C2ST", "task", "algorithm")[PUBLISHED]
+def _scores(path: Path, simulations: int) -> list[dict]:
+    rows = map(json.loads, path.read_text().splitlines() if path.exists() else ())
+    return [row for row in rows if row["simulations"] == simulations]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("wheel", type=Path)
+    parser.add_argument("--simulations", type=int, choices=TARGETS, default=10_000)
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
-    parser.add_argument("--observations", nargs="+", type=int, choices=[1, 2, 3], default=[1, 2, 3])
-    parser.add_argument("--particles", type=int, default=2_000)
+    parser.add_argument("--observations", nargs="+", type=int, help="4 to 10, or 4 to 6 at other budgets")
     parser.add_argument("--folds", type=int, choices=range(1, FOLDS + 1), default=1, help="sbibm uses 5")
+    parser.add_argument("--scores", type=Path, default=Path("sbibm-scores.jsonl"))
     options = parser.parse_args()
-    folder = (root := reference.folder()) and root / "data" / "sbibm"
-    scores = {
-        name: np.mean(
-            [score(name, k, folder, options.particles, options.folds) for k in options.observations]
-        )
-        for name in options.tasks
-    }
-    table = pd.DataFrame({"hpc_abc": scores})
-    if not folder:
-        return print(table.round(3), reference.SKIPPED, sep="\n")
-    table = table.join(published_scores(folder, options.observations))
-    table["target"] = table["SMC-ABC"].where(table.index == "slcp", (table["SMC-ABC"] + 0.5) / 2)
-    print(table.round(3))
-    sys.exit(bool((table["hpc_abc"] >= table["target"]).any()))
+    budget = options.simulations
+    for number in options.observations or range(4, 11 if budget == 10_000 else 7):
+        for name in options.tasks:
+            if any((row["task"], row["observation"]) == (name, number) for row in _scores(options.scores, budget)):
+                continue
+            observed, exact = observe(options.wheel, name, number)
+            posterior, seconds = infer(name, observed, budget)
+            row = {"task": name, "observation": number, "simulations": budget, "seconds": seconds}
+            row |= {"warned": bool(posterior.warnings), "c2st": c2st(posterior.samples, exact, options.folds)}
+            with options.scores.open("a") as file:
+                print(json.dumps(row), file=file)
+    tasks = pd.DataFrame(_scores(options.scores, budget)).groupby("task", sort=False)
+    table = tasks.agg(runs=("c2st", "size"), c2st=("c2st", "mean"), seconds=("seconds", "max"), warned=("warned", "sum"))
+    table[["published", "by"]] = [PUBLISHED[name][list(TARGETS).index(budget)] for name in table.index]
+    print(table.round(3), f"Mean: {table.c2st.mean():.3f} (target {TARGETS[budget]})", sep="\n")
+    is_behind = (table.c2st > table.published.astype(float) + BEHIND).any() or table.seconds.max() > SECONDS
+    sys.exit(bool(table.c2st.mean() > TARGETS[budget] or (budget == 10_000 and is_behind)))
 
 
 if __name__ == "__main__":
