@@ -72,7 +72,9 @@ def infer(name: str, observed: np.ndarray, simulations: int) -> tuple[hpc_abc.Po
 
     began = time.process_time()
     with warnings.catch_warnings(action="ignore"):
-        posterior = hpc_abc.infer(simulate, task.prior, observed, DRAWS, simulations, batched=1_000, quiet=True)
+        posterior = hpc_abc.infer(
+            simulate, task.prior, observed, DRAWS, simulations, batched=1_000, quiet=True
+        )
     return posterior, time.process_time() - began - sum(simulating)
 
 
@@ -93,7 +95,9 @@ def main() -> None:
     budget = options.simulations
     for number in options.observations or range(4, 11 if budget == 10_000 else 7):
         for name in options.tasks:
-            if any((row["task"], row["observation"]) == (name, number) for row in _scores(options.scores, budget)):
+            if any(
+                (row["task"], row["observation"]) == (name, number) for row in _scores(options.scores, budget)
+            ):
                 continue
             observed, exact = observe(options.wheel, name, number)
             posterior, seconds = infer(name, observed, budget)
@@ -102,7 +106,9 @@ def main() -> None:
             with options.scores.open("a") as file:
                 print(json.dumps(row), file=file)
     tasks = pd.DataFrame(_scores(options.scores, budget)).groupby("task", sort=False)
-    table = tasks.agg(runs=("c2st", "size"), c2st=("c2st", "mean"), seconds=("seconds", "max"), warned=("warned", "sum"))
+    table = tasks.agg(
+        runs=("c2st", "size"), c2st=("c2st", "mean"), seconds=("seconds", "max"), warned=("warned", "sum")
+    )
     table[["published", "by"]] = [PUBLISHED[name][list(TARGETS).index(budget)] for name in table.index]
     print(table.round(3), f"Mean: {table.c2st.mean():.3f} (target {TARGETS[budget]})", sep="\n")
     is_behind = (table.c2st > table.published.astype(float) + BEHIND).any() or table.seconds.max() > SECONDS

@@ -1,6 +1,6 @@
 """`infer` against the `sbi` package on the same core: for each task, its best published sequential method.
 
-It needs `pip install sbi` beside this package. Both get 10,000 simulations; `sbi` has its own defaults and ten
+It needs `pip install sbi` beside this package. Both get 10,000 simulations; `sbi` has spline flows and ten
 rounds, as in sbibm. The target is a better C2ST in a twentieth of the CPU time.
 """
 

@@ -68,6 +68,9 @@ class Cases:
 
     def _posterior(self, case: Case, found: Conclusion) -> Posterior:
         predictive = measured(self.model, case, found.simulated, found.record.theta, "noise")
+        if not (ran := case.succeeded(found.simulated)).all():  # as a store gives them back
+            predictive = predictive.copy()
+            predictive[~ran] = np.nan
         is_whole = len(predictive) == len(found.record.theta)
         return Posterior(case=case, predictive=predictive if is_whole else predictive[:0], **found._asdict())
 

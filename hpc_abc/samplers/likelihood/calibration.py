@@ -79,7 +79,7 @@ def by_disagreement(fit: Fit, x: np.ndarray, draws: np.ndarray) -> Errors:
     white = (draws - draws.mean(axis=0)) / (draws.std(axis=0) + 1e-300)
     means = weights @ white
     log_spreads = 0.5 * np.log(np.maximum(weights @ white**2 - means**2, 1e-6))
-    factor = 1 if fit.lesson.is_linear else SHARED
+    factor = SHARED if fit.lesson.family == "network" else 1
     mean, spread = (factor * _expected_worst(moment.var(axis=0, ddof=1)) for moment in (means, log_spreads))
     if fit.lesson.is_summarised:  # the members share the summaries' own error
         mean = np.sqrt(mean**2 + SUMMARISING * draws.shape[1] / len(fit.lesson.x))

@@ -14,7 +14,7 @@ from hpc_abc.samplers.likelihood.members import ROUGH, SUPPLE, Member, completed
 from hpc_abc.samplers.likelihood.network import Network, train
 from hpc_abc.samplers.likelihood.region import Inputs
 
-ROUGH_GROUPS, TRIAL_GROUPS = 4, 60  # of held-out simulations: to judge a rough fit, and to choose a lesson
+ROUGH_GROUPS, TRIAL_GROUPS = 4, 150  # of held-out simulations: to judge a rough fit, and to choose a lesson
 
 
 class Fit(NamedTuple):
@@ -63,7 +63,7 @@ class Likelihood(NamedTuple):
 
     @property
     def is_linear(self) -> bool:
-        return self.success is None and (not self.fits or self.fits[0].lesson.is_linear)
+        return self.success is None and (not self.fits or self.fits[0].lesson.family == "linear")
 
     def log_success(self, position: np.ndarray) -> np.ndarray:
         if self.success is None:

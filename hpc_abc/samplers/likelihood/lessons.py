@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpc_abc.samplers.interface import Target
-from hpc_abc.samplers.likelihood import screening
+from hpc_abc.samplers.likelihood import screening, series
 from hpc_abc.samplers.likelihood.density import Values, heads_per_block
 from hpc_abc.samplers.likelihood.linear import fit_linear, left_over
 from hpc_abc.samplers.likelihood.outputs import Prepared, prepare
@@ -22,15 +22,16 @@ class Lesson(NamedTuple):
 
     x: np.ndarray  # (n, inputs)
     prepared: Prepared
-    is_linear: bool
+    family: str  # "linear", "network" or "exponential"
     is_summarised: bool
     is_whole: bool = False  # its density is that of all the data, so it gives their evidence
 
 
-def _is_linear(x: np.ndarray, values: Values) -> bool:
+def _family(x: np.ndarray, values: Values) -> str:
     rows = slice(None, None, -(-len(x) // TESTED))
     x, values = x[rows], values.rows(rows)
-    return not values.edges.size and left_over(fit_linear(x, values), x, values) < NEGLIGIBLE
+    is_linear = not values.edges.size and left_over(fit_linear(x, values), x, values) < NEGLIGIBLE
+    return "linear" if is_linear else "network"
 
 
 def _direct(x: np.ndarray, outputs: np.ndarray, observed: np.ndarray, varying: int) -> list[Lesson]:
@@ -38,21 +39,26 @@ def _direct(x: np.ndarray, outputs: np.ndarray, observed: np.ndarray, varying: i
     if width > min(max(WIDEST, 2 * inputs), count / 4):
         return []
     prepared = prepare(x, outputs, observed)
-    lesson = Lesson(
-        x, prepared, _is_linear(x, prepared.simulated), False, len(prepared.observed.y) == varying
-    )
-    return [lesson] if lesson.is_linear or width <= max(WIDEST, inputs) else []
+    lesson = Lesson(x, prepared, _family(x, prepared.simulated), False, len(prepared.observed.y) == varying)
+    return [lesson] if lesson.family == "linear" or width <= max(WIDEST, inputs) else []
 
 
-def _summarised(x: np.ndarray, outputs: np.ndarray, kept: np.ndarray, target: Target) -> list[Lesson]:
-    measured = target.measured.copy()
+def _summarised(
+    x: np.ndarray, outputs: np.ndarray, kept: np.ndarray, target: Target, is_last: bool
+) -> list[Lesson]:
+    measured, observed = target.measured.copy(), target.observed[kept]
     measured[target.measured] = kept
     layout = NO_LAYOUT if target.are_features else table_layout(measured)
-    summaries = summarise(x, outputs, target.observed[kept], layout)
+    summaries = summarise(x, outputs, observed, layout)
     if not summaries.size:
         return []
     prepared = prepare(x, summaries[:-1], summaries[-1])
-    return [Lesson(x, prepared, _is_linear(x, prepared.simulated), True)]
+    found = [Lesson(x, prepared, _family(x, prepared.simulated), True)]
+    is_long = len(layout) > WIDEST and len(x) >= series.FEWEST and x.shape[1] in series.DEGREES
+    for memory in series.MEMORIES if is_long and is_last and found[0].family != "linear" else ():
+        values = series.as_values(np.vstack([outputs, observed]), summaries, layout, memory)
+        found.append(Lesson(x, Prepared.of(values), "exponential", True))
+    return found
 
 
 def lessons(x: np.ndarray, outputs: np.ndarray, target: Target, is_last: bool) -> list[Lesson]:
@@ -67,6 +73,6 @@ def lessons(x: np.ndarray, outputs: np.ndarray, target: Target, is_last: bool) -
     direct = [] if target.are_features else _direct(x, outputs, target.observed[kept], varying.sum())
     if direct:
         is_ample = len(x) > 5 * heads_per_block(kept.sum())
-        if kept.sum() <= x.shape[1] or (is_ample and (direct[0].is_linear or not is_last)):
+        if kept.sum() <= x.shape[1] or (is_ample and (direct[0].family == "linear" or not is_last)):
             return direct
-    return direct + _summarised(x, outputs, kept, target)
+    return direct + _summarised(x, outputs, kept, target, is_last)

@@ -9,6 +9,7 @@ from hpc_abc.samplers.likelihood.density import Values, heads_per_block
 from hpc_abc.samplers.likelihood.lessons import NEGLIGIBLE, Lesson
 from hpc_abc.samplers.likelihood.linear import Linear, fit_linear
 from hpc_abc.samplers.likelihood.network import Network, Recipe, train
+from hpc_abc.samplers.likelihood.series import Exponential, fit_exponential
 
 FOLDS = 4
 STIFF, SUPPLE = 2.5, 0.3  # a stiff network misses folds, and a supple one learns few simulations by heart
@@ -20,7 +21,7 @@ LONGER = (1_500, 0, 0.008), (5_000, 25_000, 0.02)
 AMPLE = 2_500  # simulations, which a rough network has no time to learn by heart
 COMPARED = 6_000  # simulations, at most
 
-Member = Linear | Network
+Member = Linear | Network | Exponential
 
 
 def held_out(count: int, member: int) -> np.ndarray:
@@ -50,14 +51,16 @@ def _divergence(rival: Member, member: Member, x: np.ndarray, observed: Values) 
 
 class Ensemble(NamedTuple):
     lesson: Lesson
-    recipe: Recipe | None  # None for the linear model
+    recipe: Recipe | None  # of networks
     members: list[Member]
 
 
 def _member(lesson: Lesson, recipe: Recipe | None, number: int, rng: np.random.Generator) -> Member:
     rows = ~held_out(len(lesson.x), number)
     x, values = lesson.x[rows], lesson.prepared.simulated.rows(rows)
-    return train(x, values, recipe, rng) if recipe else fit_linear(x, values)
+    if recipe:
+        return train(x, values, recipe, rng)
+    return fit_linear(x, values) if lesson.family == "linear" else fit_exponential(x, values, rng)
 
 
 def _challenged(holder: Ensemble, change: dict[str, Any], least: float, rng: np.random.Generator) -> Ensemble:
@@ -70,7 +73,7 @@ def _challenged(holder: Ensemble, change: dict[str, Any], least: float, rng: np.
 
 
 def first_member(lesson: Lesson, is_last: bool, rng: np.random.Generator) -> Ensemble:
-    if lesson.is_linear:
+    if lesson.family != "network":
         return Ensemble(lesson, None, [_member(lesson, None, 0, rng)])
     most = _most_components(len(lesson.x), len(lesson.prepared.simulated.y))
     recipe, changes = FINE, list[dict[str, Any]]([{"stiffness": SUPPLE}])

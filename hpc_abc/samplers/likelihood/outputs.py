@@ -18,6 +18,11 @@ class Prepared(NamedTuple):
     observed: Values  # one row
     log_jacobian: float  # from a density of the observed y to that of the data
 
+    @classmethod
+    def of(cls, values: Values, log_jacobian: float = np.nan) -> "Prepared":
+        """The last row is of the data."""
+        return cls(values.rows(slice(-1)), values.rows(slice(-1, None)), log_jacobian)
+
 
 def _sample(columns: np.ndarray) -> np.ndarray:
     return columns[:: max(1, len(columns) // SAMPLED)]
@@ -106,4 +111,4 @@ def prepare(x: np.ndarray, outputs: np.ndarray, observed: np.ndarray) -> Prepare
     # A cell's probability is that of a tie. A value of its own has a density: the probability over the width.
     is_alone = (y[tied] == y[tied, -1:]).sum(axis=1) <= 2
     log_slopes[tied] = np.where(is_alone, log_slopes[tied] - np.log(edges[1, :, -1] - edges[0, :, -1]), 0)
-    return Prepared(values.rows(slice(-1)), values.rows(slice(-1, None)), float(log_slopes.sum()))
+    return Prepared.of(values, float(log_slopes.sum()))

@@ -22,7 +22,7 @@ def block_means(repeats: np.ndarray, blocks: int = BLOCKS) -> np.ndarray:
 
 def _log_size(sizes: np.ndarray, of: np.ndarray) -> np.ndarray:
     """The log of a gap or a spread, which is 0 among ties."""
-    return np.log(sizes + 1e-3 * np.where(of > 0, of, 1))
+    return np.log(np.abs(sizes) + 1e-3 * np.where(of > 0, of, 1))
 
 
 def shape_features(repeats: np.ndarray, blocks: int = BLOCKS) -> tuple[np.ndarray, np.ndarray]:

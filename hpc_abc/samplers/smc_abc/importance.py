@@ -3,22 +3,17 @@
 import numpy as np
 from scipy import special
 
-from hpc_abc.problem.priors import Prior
 from hpc_abc.problem.sample import Sample
 from hpc_abc.samplers.interface import Outcome, Target
-from hpc_abc.samplers.resampling import effective_size, systematic
-from hpc_abc.samplers.smc_abc import adjustment, series
-from hpc_abc.samplers.smc_abc.adjustment import Proposal, Selection
+from hpc_abc.samplers.resampling import systematic
+from hpc_abc.samplers.smc_abc import adjustment
+from hpc_abc.samplers.smc_abc.adjustment import Selection
 from hpc_abc.samplers.smc_abc.metric import Metric
 from hpc_abc.samplers.smc_abc.population import learn_distance
-from hpc_abc.samplers.smc_abc.proposals import modes
 from hpc_abc.samplers.smc_abc.state import Simulated, State
 
 FEW_LEVELS = 8  # of a discrete parameter: a regression would carry its draws across the steps
 FRUITLESS = 0.7  # of the draws for the tails; so many of the farthest simulations are set aside
-AGREEING = (
-    2.0  # spreads, and the factor in a spread, within which a learned likelihood must leave the posterior
-)
 
 # The signs that the budget was too small for the tolerance not to matter:
 SCANT = 5  # fewer simulations in the importance sample for each draw
@@ -54,33 +49,6 @@ def moments(position: np.ndarray, log_weights: np.ndarray) -> tuple[np.ndarray, 
     return mean, np.sqrt(weights @ (position - mean) ** 2)
 
 
-def _by_likelihood(
-    chosen: Selection,
-    position: np.ndarray,
-    log_likelihood: np.ndarray,
-    proposal: Proposal,
-    prior: Prior,
-    draws: int,
-) -> Selection:
-    """The positions under the weights likelihood × prior ÷ proposal, if they refine the chosen ones.
-
-    The learned likelihood is trusted only among those, and only if it leaves about the same posterior.
-    """
-    position = position[: len(log_likelihood)]
-    is_among = ((position >= chosen.position.min(axis=0)) & (position <= chosen.position.max(axis=0))).all(
-        axis=1
-    )
-    log_weights = log_likelihood + prior.log_density(position) - proposal.mixture().log_density(position)
-    log_weights = np.where(is_among, log_weights, -np.inf)
-    if not is_among.any() or effective_size(log_weights) < draws:
-        return chosen
-    (mean, spread), (old_mean, old_spread) = moments(position, log_weights), moments(*chosen[:2])
-    agrees = (np.abs(mean - old_mean) < AGREEING * old_spread) & (
-        np.abs(np.log(spread / old_spread)) < np.log(AGREEING)
-    )
-    return chosen._replace(position=position, log_weights=log_weights) if agrees.all() else chosen
-
-
 def sample(
     state: State,
     theta: np.ndarray,
@@ -113,24 +81,18 @@ def weighted_draws(state: State, target: Target, draws: int, rng: np.random.Gene
     near = nearest(kept, state.population.metric, target, core)
     metric = learn_distance(target, near)
     near, seen = ranked(near, metric, target, draws)
-    adjusted = chosen = adjustment.select(seen, proposal, target.prior, draws)
-    if len(modes(proposal.posterior)[1].weights) == 1:  # no polynomial follows several narrow modes
-        learned = series.log_likelihoods(
-            *near[:2], seen.differences, target.observed, metric.layout, rng.spawn(1)[0]
-        )
-        if learned is not None:
-            chosen = _by_likelihood(adjusted, near.position, learned, proposal, target.prior, draws)
+    chosen = adjustment.select(seen, proposal, target.prior, draws)
     picks = resampled(chosen, draws, rng)
     position, before, distance = chosen.position[picks], seen.position[picks], seen.distance[picks]
 
     least_left = CORRECTED_IF_CUT_SHORT if cut_short else CORRECTED
     tolerance_matters = distance.any() and (
         len(kept.key) < SCANT * draws
-        or adjustment.drift(adjusted) > DRIFT
+        or adjustment.drift(chosen) > DRIFT
         or (position.var(axis=0) < least_left * before.var(axis=0)).any()
     )
     stop = "unfinished" if tolerance_matters or chosen.distinct < COPIED else "converged"
-    accepted = len(adjusted.position) / len(kept.key)
+    accepted = len(chosen.position) / len(kept.key)
     record = sample(state, target.prior.theta(position), distance, near.key, picks, stop, accepted)
     return Outcome(
         record, (), target.prior.theta(before), bool(metric.reached) and not is_stuck(near, target)

@@ -4,34 +4,32 @@ It is an exponential family, log p(x | θ) ≈ φ(θ)ᵀ B T(x) + const(x), with
 lagged products. B is learned by telling each simulation's own θ from those of other simulations.
 """
 
-import numpy as np
-from scipy import linalg, optimize, special
+from typing import NamedTuple
 
+import numpy as np
+from scipy import optimize, special
+
+from hpc_abc.samplers.likelihood.density import Values
+from hpc_abc.samplers.likelihood.outputs import Scale
 from hpc_abc.samplers.sabc.emulator import monomials
 from hpc_abc.samplers.smc_abc.moments import pooled_moments
 
 DEGREES = {1: 4, 2: 4, 3: 3, 4: 2}  # of φ, by the number of parameters; with more, B is too large to learn
-FEWEST, MOST = 8_000, 30_000  # simulations that it learns from
-NEAREST = 0.95  # of the simulations: the far ones would only bend the polynomial
+FEWEST, MOST = 8_000, 40_000  # simulations that it learns from
 # The lags, and the values at each end, which matter more than others. Several series share them.
 MEMORIES = (12, 3), (20, 6)
 KNEE = 10.0  # spreads, beyond which a value counts logarithmically
 RIVALS = 32  # the θ that a simulation's own is told from, itself included
 BY_CHANCE = 2.0  # the squared standard errors that each coefficient is shrunk by
-TRIAL, FINAL = 40, 80  # iterations of L-BFGS
-HELD_OUT = 0.2  # of the simulations, in the trial
+ITERATIONS = 80  # of L-BFGS
 
 
-def _white(rows: np.ndarray) -> np.ndarray:
-    """Each column less what those before it explain, with unit variance: far lags then count little."""
-    centred = rows - rows.mean(axis=0, dtype=float)
-    centred /= centred.std(axis=0) + np.finfo(float).tiny
-    root = np.linalg.cholesky(centred.T @ centred / len(rows) + 1e-7 * np.eye(rows.shape[1]))
-    return linalg.solve_triangular(root, centred.T, lower=True).T.astype(np.float32)
-
-
-def _with_constant(rows: np.ndarray) -> np.ndarray:
-    return np.hstack([np.ones((len(rows), 1), np.float32), _white(rows)])
+def _whitening(rows: np.ndarray) -> np.ndarray:
+    """To each column less what those before it explain, with unit variance: far lags then count little."""
+    spread = rows.std(axis=0, dtype=float) + 1e-100
+    unit = (rows - rows.mean(axis=0, dtype=float)) / spread
+    root = np.linalg.cholesky(unit.T @ unit / len(rows) + 1e-7 * np.eye(rows.shape[1]))
+    return np.linalg.inv(root).T / spread[:, None]
 
 
 def _statistics(outputs: np.ndarray, layout: np.ndarray, lags: int, ends: int) -> np.ndarray:
@@ -89,43 +87,36 @@ def _shrunk(weights: np.ndarray, statistics: np.ndarray, phi: np.ndarray) -> np.
     return z * (1 - BY_CHANCE / np.maximum(z**2, BY_CHANCE)) @ np.linalg.inv(root)
 
 
-def log_likelihoods(
-    position: np.ndarray,
-    outputs: np.ndarray,
-    differences: np.ndarray,
-    observed: np.ndarray,
-    layout: np.ndarray,
-    rng: np.random.Generator,
-) -> np.ndarray | None:
-    """Of the data at the first positions, up to a constant; or None if the linear summaries do as well.
+def as_values(
+    outputs: np.ndarray, summaries: np.ndarray, layout: np.ndarray, memory: tuple[int, int]
+) -> Values:
+    """T for each row, with a constant and the linear summaries."""
+    statistics = np.hstack([_statistics(outputs, layout, *memory), summaries])
+    white = (statistics - statistics.mean(axis=0)) @ _whitening(statistics)
+    return Values(np.vstack([np.ones(len(white)), white.T]).astype(np.float32), np.empty((2, 0, len(white))))
 
-    The simulations come nearest first, with their `differences` from the data in those summaries.
-    """
-    count = min(int(NEAREST * len(position)), MOST) // RIVALS * RIVALS
-    if count < FEWEST or position.shape[1] not in DEGREES or not layout.size or not differences.size:
-        return None
-    rows = rng.permutation(count)
-    bounded = 3 * np.tanh(_white(position[rows]).astype(float) / 3)
-    phi = _white(monomials(bounded, DEGREES[position.shape[1]])[1:].T)
-    # The data are the last row.
-    summaries = np.vstack([differences[rows], np.zeros(differences.shape[1])])
-    series = np.vstack([outputs[rows], observed])
-    train = int((1 - HELD_OUT) * count) // RIVALS * RIVALS
 
-    def trial(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        weights = _fit(features[:train], phi[:train], np.zeros((features.shape[1], phi.shape[1])), TRIAL)
-        return weights, _losses(_shrunk(weights, features, phi[:train]), features[train:-1], phi[train:])[0]
+def _polynomial(x: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    return monomials(3 * np.tanh(x / (3 * unit)), DEGREES[x.shape[1]])[1:].T
 
-    # Each further statistic adds noise to the posterior, so a longer memory must earn its place.
-    best, least = None, trial(_with_constant(summaries))[1]
-    for memory in MEMORIES:
-        statistics = _with_constant(np.hstack([_statistics(series, layout, *memory), summaries]))
-        weights, losses = trial(statistics)
-        gains = least - losses
-        if gains.mean() > 2 * gains.std() / np.sqrt(len(gains)):  # standard errors
-            best, least = (statistics, weights), losses
-    if best is None:
-        return None
-    statistics, weights = best
-    weights = _shrunk(_fit(statistics[:-1], phi, weights, FINAL), statistics, phi)
-    return (phi @ (statistics[-1] @ weights))[np.argsort(rows)]
+
+class Exponential(NamedTuple):
+    weights: np.ndarray  # (statistics, terms of the polynomial)
+    unit: np.ndarray  # of each feature of θ, among the bulk of the simulations
+
+    def log_density(self, x: np.ndarray, values: Values) -> np.ndarray:
+        """Less a term in the values alone."""
+        return (_polynomial(x, self.unit) * (values.y.T @ self.weights)).sum(axis=1)
+
+    def log_table(self, x: np.ndarray, values: Values) -> np.ndarray:
+        return values.y.T @ self.weights @ _polynomial(x, self.unit).T
+
+
+def fit_exponential(x: np.ndarray, values: Values, rng: np.random.Generator) -> Exponential:
+    rows = rng.permutation(len(x))[: min(len(x), MOST) // RIVALS * RIVALS]
+    unit = Scale.of(x).spread
+    terms, statistics = _polynomial(x[rows], unit), np.ascontiguousarray(values.y.T[rows])
+    whitening = _whitening(terms)
+    phi = ((terms - terms.mean(axis=0)) @ whitening).astype(np.float32)
+    weights = _fit(statistics, phi, np.zeros((statistics.shape[1], phi.shape[1])), ITERATIONS)
+    return Exponential(_shrunk(weights, statistics, phi) @ whitening.T, unit)
