@@ -55,12 +55,12 @@ def conclude(bank: Bank, target: Target, within: Region, draws: int, rng: np.ran
     position, simulated = tempered.population.position, near.position[succeeded(near.outputs)]
     is_supported = tempered.beta == 1 and tempered.is_mixed and len(simulated) > 0
     is_supported = is_supported and _is_supported(likelihood, within, simulated, position)
-    if not likelihood.fits:  # the prior is the answer only if many simulations could show no effect of θ
+    if not likelihood.fit:  # the prior is the answer only if many simulations could show no effect of θ
         return Conclusion(
             likelihood, tempered, Errors(), Errors(), is_supported and len(simulated) > CONVINCING
         )
-    seen = calibration.by_held_out(likelihood.fits[0], simulated, position)
-    expected = calibration.by_disagreement(likelihood.fits[0], likelihood.inputs(position), position)
+    seen = calibration.by_held_out(likelihood.fit, simulated, position)
+    expected = calibration.by_disagreement(likelihood.fit, likelihood.inputs(position), position)
     return Conclusion(likelihood, tempered, seen, expected, is_supported)
 
 
@@ -89,15 +89,15 @@ def vouched(likelihood: Likelihood, position: np.ndarray, bank: Bank) -> tuple[n
 def log_evidence(found: Conclusion, prior: Prior, rng: np.random.Generator) -> tuple[float, float]:
     """With its standard error, from the tempering and from the members' disagreement."""
     (likelihood, tempered), position = found[:2], found.tempered.population.position
-    whole = next((fit for fit in likelihood.fits if fit.lesson.is_whole), None)
-    if whole is None or found.stop != "converged":
+    whole = likelihood.whole
+    if whole is None or likelihood.fit is None or found.stop != "converged":
         return np.nan, np.nan
     x, allowed = (
         likelihood.inputs(position),
         prior.allows(rng.standard_normal((TRIED, position.shape[1]))).mean(),
     )
     # The draws may come from summaries, so they are weighted to the density of all the data.
-    log_weights = whole.of_members(x) - likelihood.fits[0].of_members(x).mean(axis=0)
+    log_weights = whole.of_members(x) - likelihood.fit.of_members(x).mean(axis=0)
     *shifts, shift = special.logsumexp([*log_weights, log_weights.mean(axis=0)], axis=1) - np.log(len(x))
     variance = calibration.JACKKNIFE**2 * np.var(shifts, ddof=1) + 2 * tempered.stage / len(position)
     value = tempered.log_evidence + shift + whole.lesson.prepared.log_jacobian - np.log(allowed)

@@ -6,6 +6,7 @@ Unlike a density, this compares likelihoods of different summaries, and sees onl
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from hpc_abc.samplers.likelihood.members import Ensemble, held_out
@@ -13,7 +14,6 @@ from hpc_abc.samplers.likelihood.members import Ensemble, held_out
 RIVALS = 48  # the θ that a simulation's own is told from, itself included
 MOST_GROUPS = 20  # of rivals, for each member
 SURPRISE = 12.0  # nats below the likeliest rival, beyond which all count alike
-POWERS = 1.0, 0.7, 0.5, 0.3, 0.15, 0.05, 0.0
 
 
 class Group(NamedTuple):
@@ -34,12 +34,16 @@ def groups(ensemble: Ensemble, most: int = MOST_GROUPS) -> list[Group]:
     return found
 
 
-def score(among: list[Group], power: float = 1.0) -> float:
-    """The mean log chance that likelihood^power gives to the right θ."""
-    own = [np.diagonal(special.log_softmax(power * group.table, axis=1)) for group in among]
+def blended(each: list[list[Group]], powers: ArrayLike) -> list[Group]:
+    """For a product of likelihoods to these powers, from the same groups under each."""
+    found = []
+    for same in zip(*each, strict=True):
+        rows, tables, of_data = zip(*same, strict=True)
+        found.append(Group(rows[0], np.tensordot(powers, tables, 1), np.tensordot(powers, of_data, 1)))
+    return found
+
+
+def score(among: list[Group]) -> float:
+    """The mean log chance of the right θ."""
+    own = [np.diagonal(special.log_softmax(group.table, axis=1)) for group in among]
     return float(np.maximum(np.concatenate(own), -SURPRISE).mean())
-
-
-def best_power(among: list[Group]) -> float:
-    """Below 1 for a likelihood that is surer than it has reason to be."""
-    return max(POWERS, key=lambda power: score(among, power))

@@ -10,42 +10,81 @@ from hpc_abc.samplers.interface import Target
 from hpc_abc.samplers.likelihood import contrast
 from hpc_abc.samplers.likelihood.density import Values
 from hpc_abc.samplers.likelihood.lessons import Lesson, lessons
-from hpc_abc.samplers.likelihood.members import ROUGH, SUPPLE, Member, completed, first_member, trained_longer
+from hpc_abc.samplers.likelihood.members import (
+    ROUGH,
+    SUPPLE,
+    Ensemble,
+    completed,
+    first_member,
+    trained_longer,
+)
 from hpc_abc.samplers.likelihood.network import Network, train
 from hpc_abc.samplers.likelihood.region import Inputs
 
+POWERS = 1.0, 0.7, 0.5, 0.3, 0.15, 0.05, 0.0  # of a rough likelihood
+SHARES = 4  # of a blend
 ROUGH_GROUPS, TRIAL_GROUPS = 4, 150  # of held-out simulations: to judge a rough fit, and to choose a lesson
 
 
 class Fit(NamedTuple):
-    lesson: Lesson
-    members: list[Member]
+    """The product of the ensembles' likelihoods, each to its power."""
+
+    ensembles: list[Ensemble]
+    powers: list[float]
     groups: list[contrast.Group]
-    power: float  # a rough fit is tempered to what it has earned
+
+    @classmethod
+    def of(cls, ensembles: list[Ensemble], powers: list[float]) -> "Fit":
+        return cls(ensembles, powers, contrast.blended([contrast.groups(one) for one in ensembles], powers))
+
+    @property
+    def lesson(self) -> Lesson:
+        return self.ensembles[0].lesson
 
     def of_members(self, x: np.ndarray) -> np.ndarray:
         """(members, n) log densities of the data."""
-        observed = self.lesson.prepared.observed
-        return self.power * np.array([member.log_density(x, observed) for member in self.members], float)
+        logs = [
+            [member.log_density(x, lesson.prepared.observed) for member in members]
+            for lesson, _, members in self.ensembles
+        ]
+        return np.tensordot(self.powers, logs, 1)
 
 
-def _rough_fits(found: list[Lesson], rng: np.random.Generator) -> list[Fit]:
-    fits = []
-    for lesson in found:
-        ensemble = first_member(lesson, False, rng)
-        groups = contrast.groups(ensemble, ROUGH_GROUPS)
-        fits.append(Fit(lesson, ensemble.members, groups, contrast.best_power(groups)))
-    return sorted(fits, key=lambda fit: -contrast.score(fit.groups, fit.power))
+def _rough_fit(lesson: Lesson, rng: np.random.Generator) -> Fit:
+    """Tempered to what it has earned."""
+    ensemble = first_member(lesson, False, rng)
+    groups = [contrast.groups(ensemble, ROUGH_GROUPS)]
+    power = max(POWERS, key=lambda power: contrast.score(contrast.blended(groups, [power])))
+    return Fit([ensemble], [power], contrast.blended(groups, [power]))
 
 
-def _fine_fits(found: list[Lesson], rng: np.random.Generator) -> list[Fit]:
-    """The best, and for the evidence one of all the data."""
+def _stacked(trials: list[Ensemble]) -> list[float]:
+    """Shares that sum to 1. Each goes to the trial with which the blend does best (Caruana et al. 2004)."""
+    if len(trials) == 1:
+        return [1.0]
+    groups, shares = [contrast.groups(trial, TRIAL_GROUPS) for trial in trials], np.zeros(len(trials))
+    for _ in range(SHARES):
+        choices = shares + np.eye(len(trials))
+        shares = max(
+            choices, key=lambda choice: contrast.score(contrast.blended(groups, choice / choice.sum()))
+        )
+    return (shares / SHARES).tolist()
+
+
+def _fine_fits(found: list[Lesson], rng: np.random.Generator) -> tuple[Fit, Fit | None]:
+    """The best blend, and for the evidence the fit of all the data by itself."""
     trials = [first_member(lesson, True, rng) for lesson in found]
-    if len(trials) > 1:
-        trials.sort(key=lambda trial: -contrast.score(contrast.groups(trial, TRIAL_GROUPS)))
-    chosen = [trained_longer(trials[0], rng), *(trial for trial in trials[1:] if trial.lesson.is_whole)]
-    ensembles = [completed(trial, rng) for trial in chosen]
-    return [Fit(one.lesson, one.members, contrast.groups(one), 1.0) for one in ensembles]
+    shares, ensembles, whole = [], [], None
+    for share, trial in sorted(zip(_stacked(trials), trials, strict=True), key=lambda pair: -pair[0]):
+        if not (share or trial.lesson.is_whole):
+            continue
+        ensemble = completed(trained_longer(trial, rng) if share >= 0.5 else trial, rng)
+        if trial.lesson.is_whole:
+            whole = Fit([ensemble], [1.0], [])
+        if share:
+            shares.append(share)
+            ensembles.append(ensemble)
+    return Fit.of(ensembles, shares), whole
 
 
 def _outcomes(valid: np.ndarray) -> Values:
@@ -58,12 +97,13 @@ class Likelihood(NamedTuple):
     """p(data | θ) = P(success | θ) p(data | θ, success)."""
 
     inputs: Inputs
-    fits: list[Fit]  # the best first; none if the outputs tell nothing
     success: Network | None  # None if no simulation failed
+    fit: Fit | None = None  # None if the outputs tell nothing
+    whole: Fit | None = None
 
     @property
     def is_linear(self) -> bool:
-        return self.success is None and (not self.fits or self.fits[0].lesson.family == "linear")
+        return self.success is None and (not self.fit or self.fit.lesson.family == "linear")
 
     def log_success(self, position: np.ndarray) -> np.ndarray:
         if self.success is None:
@@ -72,7 +112,7 @@ class Likelihood(NamedTuple):
 
     def __call__(self, position: np.ndarray) -> np.ndarray:
         """Its log. In a mean of logs, a peak that only one member has counts for little."""
-        given_success = self.fits[0].of_members(self.inputs(position)).mean(axis=0) if self.fits else 0.0
+        given_success = self.fit.of_members(self.inputs(position)).mean(axis=0) if self.fit else 0.0
         return given_success + self.log_success(position)
 
 
@@ -82,6 +122,7 @@ def learn(bank: Bank, target: Target, is_last: bool, rng: np.random.Generator) -
     success = None if valid.all() else train(x, _outcomes(valid), ROUGH._replace(stiffness=SUPPLE), rng)
     is_enough = valid.sum() >= 4 * x.shape[1] + 12
     found = lessons(x[valid], bank.outputs[valid], target, is_last) if is_enough else []
-    return Likelihood(
-        inputs, _fine_fits(found, rng) if found and is_last else _rough_fits(found, rng), success
-    )
+    if found and is_last:
+        return Likelihood(inputs, success, *_fine_fits(found, rng))
+    fits = (_rough_fit(lesson, rng) for lesson in found)
+    return Likelihood(inputs, success, max(fits, key=lambda fit: contrast.score(fit.groups), default=None))
