@@ -18,7 +18,8 @@ NEAREST = 0.4  # of the held-out simulations, by how much their posterior overla
 FALSE_ALARMS = 0.01
 JACKKNIFE = (FOLDS - 1) / FOLDS**0.5  # the ensemble's error, over its members' standard deviation
 SUMMARISING = 25  # simulations for each parameter, with which summaries would be off by 1 sd
-SHARED = 1.5  # times more for networks, whose priors all bend them the same way
+# Times more for networks, by their simulations for each parameter: with few, one prior bends them all alike.
+SHARED = {150: 1.6, 1_000: 1.0}
 
 
 class Errors(NamedTuple):
@@ -79,7 +80,8 @@ def by_disagreement(fit: Fit, x: np.ndarray, draws: np.ndarray) -> Errors:
     white = (draws - draws.mean(axis=0)) / (draws.std(axis=0) + 1e-300)
     means = weights @ white
     log_spreads = 0.5 * np.log(np.maximum(weights @ white**2 - means**2, 1e-6))
-    factor = SHARED if fit.lesson.family == "network" else 1
+    shared = np.interp(len(fit.lesson.x) / draws.shape[1], list(SHARED), list(SHARED.values()))
+    factor = shared if fit.lesson.family == "network" else 1
     mean, spread = (factor * _expected_worst(moment.var(axis=0, ddof=1)) for moment in (means, log_spreads))
     if fit.lesson.is_summarised:  # the members share the summaries' own error
         mean = np.sqrt(mean**2 + SUMMARISING * draws.shape[1] / len(fit.lesson.x))

@@ -6,7 +6,6 @@ Unlike a density, this compares likelihoods of different summaries, and sees onl
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import special
 
 from hpc_abc.samplers.likelihood.members import Ensemble, held_out
@@ -34,7 +33,7 @@ def groups(ensemble: Ensemble, most: int = MOST_GROUPS) -> list[Group]:
     return found
 
 
-def blended(each: list[list[Group]], powers: ArrayLike) -> list[Group]:
+def blended(each: list[list[Group]], powers: np.ndarray | list[float]) -> list[Group]:
     """For a product of likelihoods to these powers, from the same groups under each."""
     found = []
     for same in zip(*each, strict=True):
