@@ -14,7 +14,6 @@ UNITS = {"K": 2**-10, "": 1, "M": 1, "G": 2**10, "T": 2**20}
 
 def merged_megabytes(job_file: Path) -> float:
     """What joining the study's arrays takes, at most."""
-    from hpc_abc.running.banks import obstacle
     from hpc_abc.running.request import kept_simulations, read_request
 
     request = read_request(job_file, "run", {})
@@ -25,7 +24,7 @@ def merged_megabytes(job_file: Path) -> float:
         2 * kept_simulations(model, request.selected, len(cases)) * max(case.observed.size for case in cases)
     )
     archived = 0
-    if not obstacle(model, cases[0]):
+    if request.archived:
         archived = min(request.archived, model.settings.simulations) * request.archived_numbers
     return COPIES * 8 * (record + predicted + archived) * len(cases) / 2**20
 

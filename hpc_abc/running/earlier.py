@@ -52,9 +52,7 @@ class Lenders:
         """Whether its archive has every number that the case is compared on."""
         if self.stored.learned or np.array_equal(old.case.measured, case.measured):
             return True
-        assert old.archive is not None
-        has_each_value = old.archive.outputs.shape[1] == old.case.measured.sum()
-        is_plain = has_each_value and Comparison(self.model, case, None).is_plain
+        is_plain = Comparison(self.model, old.case, None).is_plain
         return is_plain and bool(old.case.measured[case.measured].all())
 
     def _nearest(self, candidates: list[Posterior], case: Case) -> Posterior:

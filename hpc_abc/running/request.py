@@ -21,7 +21,8 @@ from hpc_abc.files.tables.names import likeness
 from hpc_abc.problem.archive import MOST_ARCHIVED, Given
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.model import Model
-from hpc_abc.running.comparison import WIDEST
+from hpc_abc.running.banks import obstacle
+from hpc_abc.running.comparison import Comparison
 from hpc_abc.running.learning import check_learnable
 from hpc_abc.samplers.interface import check_population
 from hpc_abc.wording import unknown
@@ -119,14 +120,16 @@ class Request:
     @property
     def archived_numbers(self) -> int:
         """For each simulation: its outputs, θ, position and row number."""
-        values = max(int(case.measured.sum()) for case in self.selected.cases)
-        values = values if self.model.has_noise else min(values, WIDEST)
-        return values + 2 * len(self.model.prior(self.selected.cases[0]).names) + 1
+        widest = max(self.selected.cases, key=lambda case: int(case.measured.sum()))
+        values = Comparison(self.model, widest, None)(widest.observed[None]).size
+        return values + 2 * len(self.model.prior(widest).names) + 1
 
     @property
     def archived(self) -> int:
         """Simulations that each case keeps, at most. A validation's cases are never taken up again."""
-        return 0 if self.validation else MOST_ARCHIVED // (self.count * self.archived_numbers)
+        if self.validation or obstacle(self.model, self.selected.cases[0]):
+            return 0
+        return MOST_ARCHIVED // (self.count * self.archived_numbers)
 
     @cached_property
     def identity(self) -> Identity:
