@@ -65,10 +65,10 @@ def test_a_budget_that_is_too_small_gives_a_warning_and_no_evidence():
 
 def test_a_simulator_whose_scatter_outweighs_the_noise():
     known = scattered(20, np.random.default_rng(1))
-    posterior = known.infer()
-    assert is_right(known, posterior.samples) and posterior.simulations <= 50_000
+    posterior = known.infer(simulations=3_000)
+    assert is_right(known, posterior.samples) and posterior.simulations <= 3_000
     with pytest.warns(hpc_abc.InferenceWarning):
-        assert not is_right(known, known.infer(simulations=20_000, method="tempering").samples)
+        assert not is_right(known, known.infer(simulations=3_000, method="tempering").samples)
 
 
 def test_the_evidence_is_that_of_the_prior_within_its_constraint_and_is_stored(tmp_path):

@@ -2,7 +2,8 @@
 
 A particle keeps its simulation, which makes the chains pseudo-marginal (Andrieu and Roberts 2009): exact for
 any simulator, but stuck at a lucky simulation once the log likelihood scatters by more than 1 or 2. Averaging
-would need exp(σ²) simulations for each proposal. So the noise is added to the simulations instead.
+would need exp(σ²) simulations for each proposal. So the noise is added to the simulations instead, and a
+likelihood is learned from them all.
 """
 
 from dataclasses import dataclass
@@ -12,17 +13,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpc_abc.problem.batch import Batch, generator
-from hpc_abc.problem.sample import History
+from hpc_abc.problem.sample import Bank, History
 from hpc_abc.samplers.interface import Outcome, Plan, Sampler, Target
+from hpc_abc.samplers.likelihood.sampler import HELD_NUMBERS, LearnedLikelihood
 from hpc_abc.samplers.smc.sampler import Smc
 from hpc_abc.samplers.smc.state import State
-from hpc_abc.samplers.smc_abc.sampler import SmcAbc
 
 MOST_OUTPUTS = 1_000  # that the likelihood-free default compares
 
 
 class Either(NamedTuple):
     exact: State
+    bank: Bank | None = None  # its simulations with the noise added, while it may yet give up
     free: Any = None  # the likelihood-free sampler's state, once it has taken over
 
     @property
@@ -55,7 +57,8 @@ class KnownNoise:
             measured = self._measured(state.free.batch, outputs)
             return state._replace(free=self._free(state.exact).advance(state.free, measured))
         exact = self.exact.advance(state.exact, outputs)
-        return Either(exact, self._free(exact).start() if exact.gave_up else None)
+        bank = self._banked(state, outputs) if self.exact.might_give_up(exact) else None
+        return Either(exact, free=self._free(exact, bank).start()) if exact.gave_up else Either(exact, bank)
 
     def result(self, state: Either) -> Outcome:
         if not state.free:
@@ -71,10 +74,18 @@ class KnownNoise:
         )
         return outcome._replace(sample=sample, bank=None)  # its outputs are not the simulator's own
 
-    def _free(self, exact: State) -> Sampler:
+    def _banked(self, state: Either, outputs: np.ndarray) -> Bank:
+        batch, position = state.exact.queue[0][:2]
+        parts = (*filter(None, [state.bank]), Bank(position, self._measured(batch, outputs)))
+        most = HELD_NUMBERS // (position.shape[1] + outputs.shape[1])
+        return Bank(*(np.concatenate(columns)[-most:] for columns in zip(*parts, strict=True)))
+
+    def _free(self, exact: State, bank: Bank | None = None) -> Sampler:
         assert self.target.noise is not None
         target = self.target._replace(observed=self.target.noise.link(self.target.observed), noise=None)
-        return SmcAbc(target, self.plan._replace(budget=self.plan.budget - exact.simulations))
+        return LearnedLikelihood(
+            target, self.plan._replace(budget=self.plan.budget - exact.simulations), bank
+        )
 
     def _measured(self, batch: Batch, outputs: np.ndarray) -> np.ndarray:
         """g(simulation) + scale · ε, on the scale where the errors add. It is censored as the energy is."""

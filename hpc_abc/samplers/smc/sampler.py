@@ -82,6 +82,11 @@ class Smc:
         sample = Sample(self.target.prior.theta(position), energy, energy, key, chain, *record)
         return Outcome(sample, simulated_theta=simulated_theta)
 
+    def might_give_up(self, state: State) -> bool:
+        """Not late in the budget, nor while every repeat has given its first result again."""
+        is_fixed = state.tuning.repeats[0] > 0 and state.tuning.scatter == 0
+        return self.may_give_up and not is_fixed and state.simulations <= LATEST * self.plan.budget
+
     def _rng(self, purpose: str, state: State) -> np.random.Generator:
         return generator(self.plan.seed, self.plan.name, "smc", purpose, state.step)
 
@@ -152,7 +157,7 @@ class Smc:
 
     def _is_too_noisy(self, state: State) -> bool:
         """Residuals shrink as 1 ÷ √β, so with a steady scatter of the outputs, that of β · u grows as √β."""
-        if not self.may_give_up or state.simulations > LATEST * self.plan.budget:
+        if not self.might_give_up(state):
             return False
         scatter = state.tuning.scatter
         return scatter > STICKY or scatter > max(DOOMED[0], DOOMED[1] * state.beta**0.5)
