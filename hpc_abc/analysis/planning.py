@@ -16,7 +16,6 @@ from hpc_abc.problem.model import Model
 from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import Prior
 from hpc_abc.samplers.emulation.likelihood import CaseEmulator, EmulatedEnergy
-from hpc_abc.samplers.emulation.network import predict
 from hpc_abc.samplers.emulation.tempering import temper
 
 PARTICLES = 512
@@ -32,9 +31,6 @@ class Subject(NamedTuple):
     prior: Prior  # in normal coordinates
     noise: Noise  # of the flattened values
     position: np.ndarray  # (parameters,) the truth
-
-    def predicted(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return predict(self.emulator.network, self.emulator.inputs(position))
 
     @property
     def scales(self) -> np.ndarray:
@@ -56,7 +52,7 @@ def positions_of(prior: Prior, theta: np.ndarray) -> np.ndarray:
 def posterior_draws(subject: Subject, design: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """θ (draws, parameters), given measurements that are drawn from the emulator and the noise."""
     wells = np.repeat(np.arange(len(design)), design)
-    mean, spread = (x[0, wells] for x in subject.predicted(subject.position[None]))
+    mean, spread = (x[0, wells] for x in subject.emulator.predicted(subject.position[None]))
     observed = Noise(subject.scales[wells], subject.noise.dof).measure(rng.normal(mean, spread), rng)
     scale, column = (np.asarray(x)[wells] for x in (subject.noise.scale, subject.noise.column))
     noise = replace(subject.noise, scale=scale, column=column, log_floor=None)  # the emulator gives logs
@@ -92,7 +88,9 @@ def spread_table(model: Model, draws: np.ndarray) -> pd.DataFrame:
 
 def scatter_over_noise(subjects: Sequence[Subject]) -> np.ndarray:
     """(values,): the emulator's spread in noise scales, for the median case."""
-    return np.median([one.predicted(one.position[None])[1][0] / one.scales for one in subjects], axis=0)
+    return np.median(
+        [one.emulator.predicted(one.position[None])[1][0] / one.scales for one in subjects], axis=0
+    )
 
 
 def sensitivities(subject: Subject) -> np.ndarray:
@@ -101,8 +99,8 @@ def sensitivities(subject: Subject) -> np.ndarray:
     g = √((ν + 1) ÷ (ν + 3)) · ∂mean/∂z ÷ √(scale² + spread²), for errors that are Student-t with ν degrees.
     """
     steps = STEP * np.eye(len(subject.position))
-    above, below = (subject.predicted(subject.position + sign * steps)[0] for sign in (1, -1))
-    width = np.hypot(subject.scales, subject.predicted(subject.position[None])[1][0])
+    above, below = (subject.emulator.predicted(subject.position + sign * steps)[0] for sign in (1, -1))
+    width = np.hypot(subject.scales, subject.emulator.predicted(subject.position[None])[1][0])
     return (np.sqrt(1 - 2 / (subject.noise.dof + 3)) * (above - below) / (2 * STEP * width)).T
 
 

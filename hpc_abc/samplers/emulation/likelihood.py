@@ -39,6 +39,10 @@ class CaseEmulator(NamedTuple):
             inputs[:, column] = np.interp(inputs[:, column], GRID, table)
         return inputs
 
+    def predicted(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the spread of each value, at positions in the case's prior."""
+        return predict(self.network, self.inputs(position))
+
 
 class EmulatedEnergy:
     """ũ = Σ log s − log t(residual ÷ s), where s² = noise scale² + spread²: in doubt it claims less."""
@@ -46,20 +50,16 @@ class EmulatedEnergy:
     def __init__(self, emulator: CaseEmulator, prior: Prior, observed: np.ndarray, noise: Noise) -> None:
         self.prior, self.noise, self.shape = prior, noise, observed.shape
         self.scale = np.broadcast_to(noise.scale, self.shape)
-        # Residuals in noise scales are small numbers, for which single precision is enough.
+        # It predicts simulation less data in the known scales: small enough for single precision.
         network = emulator.network.rescaled(-noise.transform(observed), 1 / self.scale)
         self.emulator = emulator._replace(network=network.astype(np.float32))
-
-    def residuals(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the spread of simulation less data, in units of the known scales."""
-        return predict(self.emulator.network, self.emulator.inputs(position))
 
     def factors(self, position: np.ndarray) -> np.ndarray | float:
         return self.noise.factors(self.prior.theta(position), self.shape) if self.noise.is_inferred else 1.0
 
     def __call__(self, position: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            mean, spread = self.residuals(position)
+            mean, spread = self.emulator.predicted(position)
             width = np.sqrt(self.factors(position) ** 2 + spread * spread)
             energy = (np.log(width) - student_log_density(mean / width, self.noise.dof)).sum(axis=1)
         return np.nan_to_num(energy.astype(float), nan=1e30, posinf=1e30) + np.log(self.scale).sum()

@@ -181,7 +181,7 @@ class EmulatedSampler:
     def _gross_errors(self, state: State, numbers: np.ndarray) -> int:
         """How many simulations are much further from the emulator than it claims. Failures say nothing."""
         position = state.tempered.population.position[slice(*state.asked)]
-        mean, spread = self.emulated.residuals(position)
+        mean, spread = self.emulated.emulator.predicted(position)
         with np.errstate(all="ignore"):
             allowed = np.hypot(spread, FORGIVEN * self.emulated.factors(position))
             errors = (-self.energy.residuals(numbers) - mean) / allowed
