@@ -1,8 +1,6 @@
 """Trials of the cohort model on synthetic donors. Each is saved as it ends, so a stopped run goes on.
 
 python -m benchmarks.cohort FOLDER [--rounds N]      (--rounds 0 only prints the table)
-
-With --short every chain stops after 200 draws, and counts whether or not it has mixed.
 """
 
 import argparse
@@ -14,32 +12,34 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.synthetic_cohorts import IN_LOGS, MODEL, NAMES, SHEAR_EFFECT, donors, populations
+from hpc_abc.analysis.comparisons import cohort_effects
 from hpc_abc.analysis.design import Question, make_design
-from hpc_abc.analysis.population import CohortFit
+from hpc_abc.analysis.fit import MISFIT_LEVEL
+from hpc_abc.analysis.population import CohortFit, noise_table
 from hpc_abc.analysis.power import make_trial
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.problem.batch import generator
 from hpc_abc.running.cohort_likelihoods import Shared
 from hpc_abc.running.cohort_model import fit_shared
-from hpc_abc.samplers.cohort import fitting
 
-# One round. Every trial of 16 against 16 also counts towards the coverage.
-ROUND = ("all", "one", "null", "confounded", "all", "one", "vAP 16", "times", "vAP 32")
-NOISE = {"noise 0.5": 0.5, "noise 2": 2.0}  # in the first rounds only
-NOISE_ROUNDS = 2
+# The rounds between two trials of each kind. All of 16 against 16 also count towards the coverage.
+EVERY = {"all": 1, "null": 1, "confounded": 1, "times": 1, "vAP 32": 2, "one": 3, "unadjusted": 3}
+EVERY |= {"noise 0.5": 6, "noise 2": 6}
+NOISE = {"noise 0.5": 0.5, "noise 2": 2.0}
+PLANNED = {"times": ("vNAP", 1.5, 16), "vAP 32": ("vAP", 0.7, 32)}  # the quantity, its ratio, a group's size
 
 
 def cohort(kind, number):
     """The cases, and the true effects in logs."""
+    kind = "confounded" if kind == "unadjusted" else kind
     rng = generator("cohort trial", kind, number)
     anything = rng.uniform(-1, 1, len(NAMES)) * np.log(8) * np.where(IN_LOGS, 1, 2) * ([1] * 7 + [0.15, 0.3])
     shifts = {
         "all": anything,
         "one": anything * (np.arange(len(NAMES)) == number % 7),
-        "vAP": np.log(0.7) * np.equal(NAMES, "vAP"),
-        "times": np.log(1.5) * np.equal(NAMES, "vNAP"),
     }
-    healthy, ill = populations(shifts.get(kind.split()[0], 0 * anything), rng)
+    shifts |= {own: np.log(ratio) * np.equal(NAMES, name) for own, (name, ratio, _) in PLANNED.items()}
+    healthy, ill = populations(shifts.get(kind, 0 * anything), rng)
     size = {"vAP 32": 32, "noise 0.5": 24, "noise 2": 24}.get(kind, 16)
     options = {"noise": NOISE.get(kind, 1), "own_times": kind == "times"}
     slow = 9 if kind == "confounded" else 0
@@ -54,10 +54,6 @@ def fitted(cases, question=None):
     return CohortFit(design, fit_shared(pool, design, Shared.of(pool, MODEL, design.cases, {})))
 
 
-def shorten():
-    fitting.ROUNDS, fitting.Mixing.converged = (200,), True
-
-
 def kept(path, compute_fn):
     if not path.exists():
         began, value = time.process_time(), compute_fn()
@@ -66,19 +62,18 @@ def kept(path, compute_fn):
     return pickle.loads(path.read_bytes())[0]
 
 
-def trial(folder, kind, number):
-    def compute(question):
-        return fitted(cohort(kind, number)[0], question).fitted
+def question(kind):
+    return Question(("none",) if kind == "unadjusted" else ())
 
-    kept(folder / f"{kind},{number}.fit", lambda: compute(Question()))
-    if kind == "confounded":
-        kept(folder / f"unadjusted,{number}.fit", lambda: compute(Question(("none",))))
+
+def trial(folder, kind, number):
+    kept(folder / f"{kind},{number}.fit", lambda: fitted(cohort(kind, number)[0], question(kind)).fitted)
 
 
 def run(folder, rounds):
     for turn in range(rounds):
-        for place, kind in enumerate([*ROUND, *(NOISE if turn < NOISE_ROUNDS else ())]):
-            trial(folder, kind, turn * max(ROUND.count(kind), 1) + ROUND[:place].count(kind))
+        for kind in (kind for kind, gap in EVERY.items() if turn % gap == 0):
+            trial(folder, kind, turn // EVERY[kind])
 
 
 def finished(folder, kinds=None):
@@ -86,30 +81,39 @@ def finished(folder, kinds=None):
         kind, number = path.stem.split(",")
         if kinds and kind not in kinds:
             continue
-        cases, truth = cohort("confounded" if kind == "unadjusted" else kind, int(number))
-        design = make_design(MODEL, cases, Question(("none",) if kind == "unadjusted" else ()))
+        cases, truth = cohort(kind, int(number))
+        design = make_design(MODEL, cases, question(kind))
         value, seconds = pickle.loads(path.read_bytes())
         yield kind, int(number), CohortFit(design, value), truth, seconds
 
 
-def summarise(folder):
-    from hpc_abc.analysis.comparisons import cohort_effects
-    from hpc_abc.analysis.population import noise_table
+def effects(kind, number, fit, truth, seconds):
+    """The table of one trial, with what is true of it and what `plan` makes of its healthy group."""
+    (table,), raw = cohort_effects(fit, [("ill", "healthy")]), fit.effects("ill", "healthy")
+    covers = (raw["effect_low"] <= fit.natural(truth)) & (fit.natural(truth) <= raw["effect_high"])
+    table = table.assign(covers=covers, kind=kind, number=number, seconds=seconds, fault=bool(fit.fault))
+    if kind in PLANNED:
+        name, ratio, size = PLANNED[kind]
+        power = make_trial(fit, fit.fitted.cases, "healthy", name, ratio).power(size)
+        table.loc[table["parameter"] == name, ["planned", "planned_aside"]] = power
+        table["aside"] = table["effect_low"] > 1 if ratio > 1 else table["effect_high"] < 1
+    return table
 
-    rows = []
-    for kind, number, fit, truth, seconds in finished(folder):
-        (table,), raw = cohort_effects(fit, [("ill", "healthy")]), fit.effects("ill", "healthy")
-        covers = (raw["effect_low"] <= fit.natural(truth)) & (fit.natural(truth) <= raw["effect_high"])
-        facts = {"kind": kind, "number": number, "seconds": seconds, "fault": bool(fit.fault)}
-        if kind.startswith("vAP"):
-            planned = make_trial(fit, fit.fitted.cases, "healthy", "vAP", 0.7).power(int(kind.split()[1]))
-            facts |= dict(zip(("planned", "planned_aside"), planned, strict=True))
-        rows.append(table.assign(covers=covers, **facts))
-        if kind in NOISE:
-            ratios = noise_table(fit).set_index("output").eval("scale / stated") / NOISE[kind]
-            blamed = (fit.fitted.sampled.p < 0.02).mean()
-            print(kind, "inferred over true:", ratios.round(2).to_dict(), f"blamed: {blamed:.2f}")
-    table = pd.concat(rows)
+
+def noise(kind, number, fit, *_):
+    table = noise_table(fit)
+    true = NOISE[kind] * table["stated"]
+    return table[["output"]].assign(
+        kind=kind,
+        ratio=table["scale"] / true,
+        within_20=(table["scale"] / true - 1).abs() <= 0.2,
+        covers=true.between(table["scale_low"], table["scale_high"]),
+        blamed=(fit.fitted.sampled.p < MISFIT_LEVEL).mean(),
+    )
+
+
+def summarise(folder):
+    table = pd.concat(effects(*one) for one in finished(folder))
     trials = table.groupby(["kind", "number"]).agg({"discriminates": "any", "fault": "any", "seconds": "max"})
     columns = {
         "trials": ("fault", "size"),
@@ -118,27 +122,23 @@ def summarise(folder):
     }
     print(trials.groupby("kind").agg(**columns, cpu_seconds=("seconds", "median")).round(1))
     small = table[~table["kind"].isin(["unadjusted", "vAP 32", *NOISE]) & ~table["fault"]]
-    given = small[small["effect"].notna()].groupby("parameter")["covers"]
-    coverage = {
-        "all": small.groupby("parameter")["covers"].mean(),
-        "given": given.size(),
-        "of_given": given.mean(),
-    }
-    print(f"Coverage, over {len(small) // len(NAMES)} trials of 16 against 16")
-    print(pd.DataFrame(coverage).reindex(NAMES).T.round(2))
-    power = table[table["kind"].str.startswith("vAP") & (table["parameter"] == "vAP")]
-    power = power.assign(aside=power["effect_high"] < 1).groupby("kind")
+    for title, own in (("16 against 16", small), ("any ratio", small[small["kind"].isin(["all", "one"])])):
+        given = own[own["effect"].notna()].groupby("parameter")["covers"]
+        coverage = {"all": own.groupby("parameter")["covers"].mean(), "given": given.size()}
+        print(f"Coverage, over {len(own) // len(NAMES)} trials of {title}")
+        print(pd.DataFrame(coverage | {"of_given": given.mean()}).reindex(NAMES).T.round(2))
+    power = table[table["planned"].notna()].astype({"aside": float}).groupby("kind")
     print(power[["discriminates", "planned", "aside", "planned_aside"]].mean().round(2))
+    scales = pd.concat(noise(*one) for one in finished(folder, NOISE)).groupby(["kind", "output"])
+    columns = {"ratio": ["mean", "min", "max"], "within_20": "sum", "covers": "sum", "blamed": "max"}
+    print(scales.agg(columns).round(2))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--rounds", type=int, default=13)
-    parser.add_argument("--short", action="store_true")
+    parser.add_argument("--rounds", type=int, default=40)
     arguments = parser.parse_args()
-    if arguments.short:
-        shorten()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     run(arguments.folder, arguments.rounds)
     summarise(arguments.folder)

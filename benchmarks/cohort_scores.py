@@ -1,18 +1,20 @@
-"""Held-out scores and the permutation test, on the saved synthetic trials of `benchmarks.cohort`.
+"""Held-out scores and the permutation test, on the saved trials of `benchmarks.cohort`; and large cohorts.
 
-python -m benchmarks.cohort_scores FOLDER auc|refits|permutation [--short]
+python -m benchmarks.cohort_scores FOLDER auc|refits|permutation|scale
 """
 
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 from scipy import special
 
-from benchmarks.cohort import finished, fitted, kept, shorten
-from benchmarks.synthetic_cohorts import MODEL
+from benchmarks.cohort import finished, fitted, kept
+from benchmarks.synthetic_cohorts import MODEL, NAMES, donors, populations
 from hpc_abc.analysis import classifiers, groups, held_out, pathology
 from hpc_abc.analysis.measurements import resampled
+from hpc_abc.analysis.population import noise_table
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.problem.batch import generator
 from hpc_abc.problem.case import Cohort
@@ -81,7 +83,27 @@ def permutation(folder):
         )
 
 
+def scale(folder):
+    """CPU time for ten times the donors, of one population. Each size is compiled anew."""
+    for size in (24, 240):
+        rng = generator("scale")
+        healthy, ill = populations(np.zeros(len(NAMES)), rng)
+        cases = donors("healthy", healthy.draw(size, rng), rng) + donors("ill", ill.draw(size, rng), rng)
+        began, fit = time.process_time(), fitted(cases)
+        seconds, sampled = time.process_time() - began, fit.fitted.sampled
+        print(
+            f"{2 * size} donors: {seconds:.0f} s, {len(sampled.draws.spread)} draws",
+            fit.fault,
+            sampled.mixing,
+        )
+        print(
+            fit.effects("ill", "healthy").round(3).to_string(),
+            noise_table(fit).round(3),
+            sep="\n",
+            flush=True,
+        )
+
+
 if __name__ == "__main__":
-    if "--short" in sys.argv:
-        shorten()
-    {"auc": auc, "refits": refits, "permutation": permutation}[sys.argv[2]](Path(sys.argv[1]))
+    tasks = {"auc": auc, "refits": refits, "permutation": permutation, "scale": scale}
+    tasks[sys.argv[2]](Path(sys.argv[1]))

@@ -10,13 +10,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.special import exprel
 
 from hpc_abc.analysis.design import Question
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.running.asking import ask
 from hpc_abc.running.loading import open_result
-from hpc_abc.samplers.cohort.hierarchy import NOISE_SD, UNEQUAL_SD
+from hpc_abc.samplers.cohort.hierarchy import NOISE_SD, UNEQUAL_DOF, UNEQUAL_SD
 
 JOB = Path(__file__).parents[1] / "jobs" / "pharmacokinetics"
 CENTRE, WIDTH = np.log([1.5, 0.04, 0.5]), np.array([1, 0.7, 0.5])  # of the job's priors, in logs
@@ -50,7 +51,7 @@ def exact(cases, stated, rng):
         )
 
     def of_scales(x):
-        prior = x[..., 0] - (np.exp(2 * x[..., 0]) + x[..., 1] ** 2) / 2
+        prior = x[..., 0] - np.exp(2 * x[..., 0]) / 2 + stats.t.logpdf(x[..., 1], UNEQUAL_DOF)
         return prior - (((z - mean) / spread(x)) ** 2 / 2 + np.log(spread(x))).sum(axis=1)
 
     def of_noise(x):

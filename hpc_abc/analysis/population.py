@@ -67,10 +67,7 @@ class CohortFit:
     def fault(self) -> str:
         """Why its numbers cannot be given, or nothing."""
         if not (mixing := self.fitted.sampled.mixing).converged:
-            return (
-                f"its chains did not converge (R̂ {mixing.r_hat:.2f}, {mixing.effective:.0f} effective draws, "
-                f"{mixing.divergent:.0%} divergent)"
-            )
+            return f"its chains did not converge ({mixing})"
         if self._astray.mean() > MOST_ASTRAY:
             return (
                 f"real simulations contradict its emulator for {self._astray.sum()} {self.design.model.noun}s"

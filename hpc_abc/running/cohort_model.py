@@ -2,7 +2,6 @@
 
 import hashlib
 import inspect
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -18,13 +17,14 @@ from hpc_abc.analysis.population import GRID, CohortFit, Fitted, HeldOut, Scorer
 from hpc_abc.files.identity import package_versions, to_json
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.parallel.threads import environment_with
-from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Posterior, Result
 from hpc_abc.running import cohort_likelihoods as likelihoods
 from hpc_abc.running import emulator_cache
 from hpc_abc.running.cohort_likelihoods import Shared
 from hpc_abc.running.emulated import Scores
+from hpc_abc.running.progress import Display
 from hpc_abc.samplers.cohort import fitting
+from hpc_abc.samplers.cohort.correction import Simulate
 from hpc_abc.samplers.cohort.likelihood import Likelihoods
 from hpc_abc.samplers.emulation.network import Network
 
@@ -47,19 +47,26 @@ def is_shared(result: Result) -> bool:
     return result.model.domain(result.first.case).interpolates
 
 
-def _spread_scales(model: Model, parameters: int) -> np.ndarray:
-    """The domain of an extra input is about as wide as people are."""
-    return np.array([model.usual_spread] * parameters + [1.0] * len(model.extra_quantities))
+def _sample(
+    pool: Pool, design: Design, cases: Likelihoods, parameters: int, simulate_fn: Simulate | None = None
+) -> fitting.Sampled:
+    model, display = design.model, Display(quiet=len(design.cases) < MANY)
+    title = f"Fitting the cohort model to {len(design.cases)} {model.noun}s"
+
+    def watch(draws: int, mixing: fitting.Mixing) -> None:
+        display.tell(f"{title}: {draws:,} draws, {mixing}")
+
+    display.tell(f"{title}, once. It may take minutes.", at_once=True)
+    # The domain of an extra input is about as wide as people are.
+    scales = np.array([model.usual_spread] * parameters + [1.0] * len(model.extra_quantities))
+    return fitting.fit(cases, design.layout, scales, simulate_fn, partial(_each, pool), watch)
 
 
 def fit_shared(pool: Pool, design: Design, shared: Shared) -> Fitted:
     """It needs the cases' data, and none of their posteriors."""
     model, cases = design.model, shared.likelihoods()
-    scales, quantities = (
-        _spread_scales(model, len(model.parameters)),
-        model.parameters + model.extra_quantities,
-    )
-    sampled = fitting.fit(cases, design.layout, scales, shared.simulate, partial(_each, pool))
+    quantities = model.parameters + model.extra_quantities
+    sampled = _sample(pool, design, cases, len(model.parameters), shared.simulate)
     theta = shared.theta(np.tile(GRID[:, None], len(quantities)))
     curves = to_coordinates(theta, np.array([quantity.logarithmic for quantity in quantities])).T
     stated = likelihoods.stated_noise(model, shared.cases, shared.scales)
@@ -70,9 +77,7 @@ def _fit_local(pool: Pool, design: Design, result: Result) -> Fitted:
     model, varying = design.model, likelihoods.varying_parameters(design.model, design.cases[0])
     cases = likelihoods.local_likelihoods(result, result)
     likelihoods.check_smooth(cases)
-    sampled = fitting.fit(
-        cases, design.layout, _spread_scales(model, varying.sum()), None, partial(_each, pool)
-    )
+    sampled = _sample(pool, design, cases, varying.sum())
     logs = logarithmic_parameters(result)
     quantities = tuple(
         model.parameters[i]._replace(logarithmic=bool(logs[i])) for i in np.flatnonzero(varying)
@@ -106,9 +111,6 @@ def fit_cohort(pool: Pool, result: Result, design: Design) -> CohortFit:
     """`likelihoods.obstacle` must have found none. An InputError says that the emulators would not do."""
     result = members(result, design)
     if (fitted := emulator_cache.read(name := _checksum(result, design), Fitted)) is None:
-        if len(result) >= MANY:
-            cases = f"{len(result)} {result.model.noun}s"
-            print(f"Fitting the cohort model to {cases}, once. It may take minutes.", file=sys.stderr)
         if is_shared(result):
             fitted = fit_shared(pool, design, Shared.of(pool, result.model, design.cases, result.emulators))
         else:

@@ -64,8 +64,13 @@ class Display:
             return
         if sys.stderr.isatty():
             self._draw(status)
-        elif time.monotonic() >= self._next_line or (status.fraction == 1 and self._gap > FIRST_LINE):
-            print(f"{status.label}: {_details(status)}", file=sys.stderr, flush=True)
+        else:
+            self.tell(f"{status.label}: {_details(status)}", status.fraction == 1 and self._gap > FIRST_LINE)
+
+    def tell(self, line: str, at_once: bool = False) -> None:
+        """A plain line, if one is due. It also serves work whose end is unknown, and so has no bar."""
+        if not self._quiet and (at_once or time.monotonic() >= self._next_line):
+            print(line, file=sys.stderr, flush=True)
             self._gap = min(2 * self._gap, LONGEST_SILENCE)
             self._next_line = time.monotonic() + self._gap
 

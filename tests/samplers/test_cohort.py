@@ -1,29 +1,33 @@
 """The cohort model's pure parts, on a linear model whose posterior is known."""
 
+import jax
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from scipy import signal, stats
+from jax.flatten_util import ravel_pytree
+from scipy import linalg, signal, stats
 
-from hpc_abc.samplers.cohort import hierarchy
+from hpc_abc.samplers.cohort import coordinates, density
 from hpc_abc.samplers.cohort.convergence import mixing
-from hpc_abc.samplers.cohort.hierarchy import Layout, Position
-from hpc_abc.samplers.cohort.likelihood import Likelihoods, laplace
+from hpc_abc.samplers.cohort.coordinates import Common, Position, Quadratic
+from hpc_abc.samplers.cohort.correction import corrected
+from hpc_abc.samplers.cohort.hierarchy import UNEQUAL_DOF, UNEQUAL_SD, Draws, Layout
+from hpc_abc.samplers.cohort.likelihood import Likelihoods, emulate, laplace
+from hpc_abc.samplers.cohort.start import find_start
 from hpc_abc.samplers.emulation.network import Network
 
 NOISE = 0.2
 
 
-def measured(y):
-    """Each case measures its one quantity once, with normal errors."""
-    n = len(y)
-    weights = np.zeros((2, 2))  # from a hidden unit that is 0, and z, to the mean and the log of the spread
-    weights[1, 0] = 1 / NOISE
-    biases = np.column_stack([-y / NOISE, np.full(n, -20)])[:, None]
-    network = Network(np.zeros(1, bool), (np.zeros((1, 1)), weights), (np.zeros(1), biases))
-    ones, zeros = np.ones((n, 1, 1)), np.zeros((n, 1))
-    return Likelihoods(network, zeros, ones, zeros > 0, np.array(1e7), zeros, ones, ones, np.full(n, np.inf))
+def measured(y, design=((1.0,),), log_spread=-20):
+    """Each case measures z · design (q, m), with normal errors."""
+    (q, m), n = np.shape(design), len(y)
+    weights = np.zeros((1 + q, 2 * m))  # from a hidden unit that is 0, and z, to the means and log spreads
+    weights[1:, :m] = np.divide(design, NOISE)
+    biases = np.hstack([-y.reshape(n, m) / NOISE, np.full((n, m), log_spread)])[:, None]
+    network = Network(np.zeros(q, bool), (np.zeros((q, 1)), weights), (np.zeros(1), biases))
+    zeros, identity = np.zeros((n, m)), np.tile(np.eye(q), (n, 1, 1))
+    everywhere = np.zeros((n, q)), identity, identity, np.full(n, np.inf)
+    return Likelihoods(network, zeros, np.ones((n, m, 1)), zeros > 0, np.array(1e10), *everywhere)
 
 
 def test_laplace_gives_the_evidence_of_a_linear_model():
@@ -33,44 +37,71 @@ def test_laplace_gives_the_evidence_of_a_linear_model():
     np.testing.assert_allclose(found - found[:, :1], exact - exact[:, :1], atol=1e-3)
 
 
-@settings(max_examples=8)
-@given(st.integers(0, 1000), st.booleans())
-def test_the_samplers_coordinates_leave_the_model_as_it_is_written(seed, paired):
+@pytest.fixture
+def double_precision():
+    before = jax.config.jax_enable_x64
+    jax.config.update("jax_enable_x64", True)
+    yield
+    jax.config.update("jax_enable_x64", before)
+
+
+@pytest.mark.usefixtures("double_precision")
+@pytest.mark.parametrize("persons", [None, np.array([0, 1, 2, 0, 1, 3, 3])])
+def test_the_samplers_coordinates_leave_the_model_as_it_is_written_whatever_the_guide(persons):
     """All deviations are linear in the coordinates, so at given spreads the evidence has a closed form."""
-    rng, groups = np.random.default_rng(seed), np.eye(2)[[0, 0, 0, 1, 1, 1]]
-    layout = Layout(groups, rng.normal(size=(6, 1)), np.array([0, 1, 2, 0, 1, 3]) if paired else None)
-    model, start, _ = hierarchy.build(measured(y := rng.normal(size=6)), layout, np.ones(1))
-    ends = np.cumsum([part.size for part in start[:5]])
+    rng, groups, paired = np.random.default_rng(0), np.eye(3)[[0, 0, 0, 1, 1, 1, 2]], persons is not None
+    y, design = rng.normal(size=(7, 2)), np.array([[1, 0.8], [0.6, 0.3]])
+    model = coordinates.build(
+        measured(y, design), Layout(groups, rng.normal(size=(7, 1)), persons), np.ones(2)
+    )
+    flat, unravel = ravel_pytree(Position(np.zeros((4, 2)), *find_start(model).position[1:]))
 
-    def log_evidences(spread, unequal, tau):
-        def density(u):
-            parts = (x.reshape(like.shape) for x, like in zip(np.split(u, ends[:-1]), start, strict=False))
-            scales = (
-                np.array([[spread]]),
-                unequal[:, None],
-                np.array([[tau]])[: int(paired)],
-                np.zeros((1, 1)),
-            )
-            return hierarchy.log_density(model._replace(cases=cases), Position(*parts, *scales))
+    @jax.jit
+    def log_density(u, guide, scales):
+        x = unravel(u)
+        row = jax.numpy.concatenate([x.common.ravel(), scales])[None]
+        return density.log_density(model, guide, x._replace(common=row))
 
-        cases, steps = model.cases._replace(dof=np.array(1e13)), np.eye(ends[-1])
-        top, single = density(0 * steps[0]), np.array([density(a) for a in steps])
-        hessian = np.array([[density(a + b) for b in steps] for a in steps]) - single - single[:, None] + top
+    def excess():
+        """Of the log evidence over the exact one, at random spreads and under a random guide."""
+        (typical, tau), unequal = rng.uniform(0.05, 1, (2, 1, 2)), rng.normal(0, 2, (3, 2))
+        roots, rotated = rng.normal(0, 3, (3, 2, 2)), linalg.helmert(3, full=True) @ unequal
+        scales = Common(np.zeros(0), typical, rotated, tau[: int(paired)], np.zeros(1)).joined()[0]
+        given = Quadratic(rng.normal(size=(7, 2)), roots @ roots.mT), scales
+        steps = np.vstack([np.zeros(len(flat)), np.eye(len(flat))])
+        both = np.array([[float(log_density(a + b, *given)) for b in steps] for a in steps])
+        top, single = both[0, 0], both[0, 1:]
+        hessian = both[1:, 1:] - single - single[:, None] + top
         slope = single - top - hessian.diagonal() / 2
         ours = top - slope @ np.linalg.solve(hessian, slope) / 2 - np.linalg.slogdet(-hessian)[1] / 2
-        own = groups @ (spread * np.exp(hierarchy.UNEQUAL_SD * unequal))
-        covariance = model.matrix @ np.linalg.inv(model.precision) @ model.matrix.T + np.diag(
-            own**2 + NOISE**2
-        )
-        if paired:
-            covariance += tau**2 * (layout.persons == layout.persons[:, None])
-        prior = -(spread**2 + paired * tau**2 + unequal @ unequal) / 2
-        return ours - stats.multivariate_normal.logpdf(y, cov=covariance) - prior
 
-    first, second = (
-        log_evidences(rng.uniform(0.05, 1), rng.normal(size=2), rng.uniform(0.05, 1)) for _ in "ab"
-    )
-    assert first == pytest.approx(second, abs=1e-3)
+        common = typical * np.exp(-UNEQUAL_SD * unequal.mean(axis=0))
+        of_z = np.kron(model.matrix @ np.linalg.inv(model.precision) @ model.matrix.T, np.eye(2))
+        of_z += np.diag((groups @ (common * np.exp(UNEQUAL_SD * unequal))).ravel() ** 2)
+        if paired:
+            of_z += np.kron(persons == persons[:, None], np.diag(tau[0] ** 2))
+        seen = np.kron(np.eye(7), design)
+        exact = stats.multivariate_normal.logpdf(y.ravel(), cov=seen.T @ of_z @ seen + NOISE**2 * np.eye(14))
+        prior = stats.t.logpdf(unequal, UNEQUAL_DOF).sum() - (common**2 + paired * tau**2).sum() / 2
+        return ours - exact - prior - np.log(common / typical).sum()
+
+    first, *others = (excess() for _ in range(3))
+    np.testing.assert_allclose(others, first, atol=0.01)
+
+
+@pytest.mark.parametrize(("columns", "least", "most"), [(1, 0, 0.25), (6, 0.9, 1.1)])
+def test_scatter_that_a_parameter_mimics_is_not_taken_out_of_the_noise(columns, least, most):
+    """The simulator's scatter is as large as the emulator says, and is shared by all values or by none."""
+    rng, cases = np.random.default_rng(0), measured(np.zeros((20, 6)), np.ones((1, 6)), log_spread=0.0)
+    z = rng.normal(size=(24, 20, 1))
+    draws = Draws(np.zeros((24, 1, 1)), np.ones((24, 1, 1)), np.zeros((24, 1)), np.zeros((24, 1)), z)
+
+    def simulate(z, label):
+        return emulate(cases, z)[0] + 3 + rng.normal(size=(20, 24, columns))
+
+    found = corrected(cases, Layout(np.ones((20, 1)), np.zeros((20, 0))), draws, simulate)
+    assert least < emulate(found, z.swapaxes(0, 1))[1].mean() < most
+    assert found.offset.mean() == pytest.approx(3, abs=0.2)
 
 
 def test_mixing_knows_a_slow_chain_and_chains_that_disagree():

@@ -9,21 +9,20 @@ import numpy as np
 from hpc_abc.problem.batch import generator
 from hpc_abc.samplers.cohort import hmc
 from hpc_abc.samplers.cohort.convergence import mixing
-from hpc_abc.samplers.cohort.hierarchy import Draws, Hierarchy, Layout, build
-from hpc_abc.samplers.cohort.likelihood import Likelihoods, emulate, misfit, residuals
+from hpc_abc.samplers.cohort.coordinates import Hierarchy, build
+from hpc_abc.samplers.cohort.correction import Simulate, corrected, emulator_error
+from hpc_abc.samplers.cohort.hierarchy import Draws, Layout, thinned
+from hpc_abc.samplers.cohort.likelihood import Likelihoods, misfit, residuals
+from hpc_abc.samplers.cohort.start import find_start
 
 CHAINS = 2
-ROUNDS = (200, 150, 250, 400, 600, 900, 1_500, 2_000, 3_000)  # draws of each chain, until they have mixed
+ROUNDS = (150, *[100] * 5, *[150] * 5, *[200] * 8, *[400] * 15)  # draws of each chain, until they have mixed
 WORST_R_HAT = 1.05
 FEWEST_EFFECTIVE = 100  # draws, of each mean and effect: their intervals' ends then err by about 0.25 sd
 FEWEST_OF_SCALES = 50  # likewise, of each spread and noise scale
 MOST_DIVERGENT = 0.03  # share of the transitions
-SIMULATED = 24  # draws of each case, to correct the emulator and again to check it
 
 Map = Callable[[Sequence[Callable[[], Any]]], list[Any]]  # calls each, in any process
-Simulate = Callable[
-    [np.ndarray, str], np.ndarray
-]  # z (n, points, q) and a label, to residuals (n, points, m)
 
 
 class Mixing(NamedTuple):
@@ -36,6 +35,15 @@ class Mixing(NamedTuple):
     def converged(self) -> bool:
         enough = self.effective >= FEWEST_EFFECTIVE and self.effective_scales >= FEWEST_OF_SCALES
         return enough and self.r_hat <= WORST_R_HAT and self.divergent <= MOST_DIVERGENT
+
+    def __str__(self) -> str:
+        return (
+            f"R̂ {self.r_hat:.2f}, {self.effective:.0f} effective draws of the means and "
+            f"{self.effective_scales:.0f} of the spreads, {self.divergent:.0%} divergent"
+        )
+
+
+Watch = Callable[[int, Mixing], None]  # hears the number of draws, whenever more are needed
 
 
 class Sampled(NamedTuple):
@@ -54,12 +62,6 @@ def _joined(draws: Sequence[Draws]) -> Draws:
     return Draws(*map(np.concatenate, zip(*draws, strict=True)))
 
 
-def thinned(draws: Draws, count: int) -> Draws:
-    """So many draws, evenly spaced, or else all."""
-    rows = np.unique(np.linspace(0, len(draws.spread) - 1, count).astype(int))
-    return draws._replace(**{name: x[rows] for name, x in draws._asdict().items() if len(x)})
-
-
 def _mixing(model: Hierarchy, draws: Draws, divergences: int) -> Mixing:
     def of(*parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         flat = np.hstack([part.reshape(len(part), -1) for part in parts])
@@ -71,12 +73,6 @@ def _mixing(model: Hierarchy, draws: Draws, divergences: int) -> Mixing:
     scales = of(draws.spread, draws.log_noise, *persons)
     r_hat = max(means[0].max(), scales[0].max())
     return Mixing(r_hat, means[1].min(), scales[1].min(), divergences / len(groups))
-
-
-def _errors(cases: Likelihoods, draws: Draws, simulate_fn: Simulate, label: str) -> np.ma.MaskedArray:
-    """Real simulations less the corrected emulator (n, points, m), at some of the draws."""
-    z = thinned(draws, SIMULATED).z.swapaxes(0, 1)
-    return np.ma.masked_invalid(simulate_fn(z, label) - emulate(cases, z)[0] - cases.offset[:, None])
 
 
 def _predictive_p(cases: Likelihoods, draws: Draws, rng: np.random.Generator) -> np.ndarray:
@@ -93,34 +89,39 @@ def fit(
     spread_scale: np.ndarray,
     simulate_fn: Simulate | None,
     map_fn: Map = in_turn,
+    watch_fn: Watch | None = None,
 ) -> Sampled:
     """Each chain's randomness is named by its number and round, so it may run anywhere."""
-    model, start, rough = build(cases, layout, spread_scale)
-    latest = map_fn(
-        [partial(hmc.warm_up, model, start, rough, generator("cohort", i)) for i in range(CHAINS)]
-    )
+    model = build(cases, layout, spread_scale)
+    start = find_start(model)
+    latest = map_fn([partial(hmc.warm_up, model, start, generator("cohort", i)) for i in range(CHAINS)])
     gradients = sum(stretch.gradients for stretch in latest)
-    if simulate_fn:  # a group's mean is surer than any one case, so the emulator's small errors would show
-        errors = _errors(cases, _joined([one.draws for one in latest]), simulate_fn, "correct")
-        cases = cases._replace(offset=errors.mean(axis=1).filled(0))
-        model = model._replace(cases=cases)
+    if simulate_fn:
+        model = model._replace(
+            cases=corrected(cases, layout, _joined([x.draws for x in latest]), simulate_fn)
+        )
 
-    history: list[list[hmc.Stretch]] = [[] for _ in range(CHAINS)]
+    history: list[list[Draws]] = [[] for _ in range(CHAINS)]
+    moments, divergences = hmc.pooled(stretch.moments for stretch in latest), 0
     for number, count in enumerate(ROUNDS):
         streams = (generator("cohort", i, number) for i in range(CHAINS))
-        latest = map_fn([partial(hmc.sample, model, one.chain, count, next(streams)) for one in latest])
-        history = [[*earlier, stretch] for earlier, stretch in zip(history, latest, strict=True)]
-        stretches = [stretch for chain in history for stretch in chain]
-        draws = _joined([stretch.draws for stretch in stretches])
-        if (mixed := _mixing(model, draws, sum(stretch.divergences for stretch in stretches))).converged:
+        latest = map_fn(
+            [partial(hmc.sample, model, one.chain, moments, count, next(streams)) for one in latest]
+        )
+        moments = hmc.pooled([moments, *(stretch.moments for stretch in latest)])
+        divergences += sum(stretch.divergences for stretch in latest)
+        gradients += sum(stretch.gradients for stretch in latest)
+        for earlier, stretch in zip(history, latest, strict=True):
+            earlier.append(stretch.draws._replace(z=stretch.draws.z[:0].copy()))  # z would fill the memory
+        draws = _joined([one for chain in history for one in chain])
+        if (mixed := _mixing(model, draws, divergences)).converged:
             break
+        if watch_fn:
+            watch_fn(len(draws.spread), mixed)
 
+    recent = _joined([stretch.draws for stretch in latest])
     error = np.full(len(layout.groups), np.nan)
     if simulate_fn:
-        few, measured = thinned(draws, SIMULATED), cases.outputs.sum(axis=-1)
-        width = residuals(cases, few.z.swapaxes(0, 1), few.log_noise)[1]
-        squares = ((_errors(cases, draws, simulate_fn, "check") / width) ** 2).mean(axis=1).filled(np.inf)
-        error = np.sqrt(np.where(measured, squares, 0).sum(axis=1) / measured.sum(axis=1))
-    p = _predictive_p(cases, draws, generator("cohort", "predictive"))
-    gradients += sum(stretch.gradients for stretch in stretches)
-    return Sampled(draws._replace(z=draws.z[:0]), mixed, gradients, error, p)
+        error = emulator_error(cases._replace(offset=model.cases.offset), recent, simulate_fn)
+    p = _predictive_p(model.cases, recent, generator("cohort", "predictive"))
+    return Sampled(draws, mixed, gradients, error, p)

@@ -1,27 +1,30 @@
 """One chain of BlackJAX's Hamiltonian Monte Carlo, with trajectories of random length (Neal 2011).
 
-Its NUTS needs several times the gradients here: the cases' many fast coordinates make a U-turn long before
-the spreads and the groups' means have moved. JAX is imported when a chain first moves.
+Its NUTS is slower here: the cases' many fast coordinates make a U-turn before the spreads and the
+groups' means have moved far. JAX is imported when a chain first moves.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpc_abc.samplers.cohort.hierarchy import Draws, Hierarchy, Position, log_density, unpack
+from hpc_abc.samplers.cohort import metric
+from hpc_abc.samplers.cohort.coordinates import Hierarchy, Position, Quadratic, make_guide
+from hpc_abc.samplers.cohort.hierarchy import Draws, thinned
+from hpc_abc.samplers.cohort.start import Start
 
-WINDOWS = (10, 15, 25, 50, 100)  # warm-up transitions between new preconditioners
-SETTLING = 30  # then these find the step size
+WINDOWS = (10, 15, 25, 50, 100)  # warm-up transitions between new preconditioners and guides
 ACCEPTANCE = 0.8
 SHORT, LONG = (15, 60), (30, 120)  # leapfrog steps of a trajectory, in those windows and afterwards
-KEPT_WEIGHT = 3.0  # draws that the last preconditioner counts as
+GUIDING = 10  # draws of a window, about which the cases' likelihoods are linearised for the next
 
 
 class Chain(NamedTuple):
     position: Position
     roots: Position  # for each row of the position, L (d, d): the chain moves in u, where x = x₀ + L u
+    guide: Quadratic
     step_size: float
 
 
@@ -30,6 +33,7 @@ class Stretch(NamedTuple):
 
     chain: Chain  # after them
     draws: Draws
+    moments: Position  # of each of its parts
     divergences: int
     gradients: int  # that were computed
 
@@ -42,26 +46,38 @@ def _transition() -> Callable[..., Any]:
     from blackjax.mcmc import hmc
     from jax.flatten_util import ravel_pytree
 
-    def transition(model: Hierarchy, chain: Chain, seed: Any, length: Any) -> Any:
-        flat, unravel_fn = ravel_pytree(chain.position)
+    from hpc_abc.samplers.cohort.density import log_density, unpack
+
+    def transition(
+        model: Hierarchy, chain: Chain, height: Any, slope: Position, seed: Any, steps: Any
+    ) -> Any:
+        """The log density and its gradient in u are those at the chain's position, before and after."""
+        flat, unravel_fn = ravel_pytree(slope)
 
         def position(u: Any) -> Position:
             parts = zip(chain.position, chain.roots, unravel_fn(u), strict=True)
             return Position(*(x + (root * row[:, None]).sum(axis=-1) for x, root, row in parts))
 
         def density(u: Any) -> Any:
-            return log_density(model, position(u), jnp)
+            return log_density(model, chain.guide, position(u))
 
-        state, key = hmc.init(jnp.zeros_like(flat), density), jax.random.wrap_key_data(seed)
-        state, info = hmc.build_kernel()(key, state, density, chain.step_size, jnp.ones_like(flat), length)
-        facts = info.acceptance_rate, info.is_divergent
-        return position(state.position), unravel_fn(state.logdensity_grad), facts
+        state, key = hmc.HMCState(jnp.zeros_like(flat), height, flat), jax.random.wrap_key_data(seed)
+        state, info = hmc.build_kernel()(key, state, density, chain.step_size, jnp.ones_like(flat), steps)
+        x, facts = position(state.position), (info.acceptance_rate, info.is_divergent)
+        return x, state.logdensity, unravel_fn(state.logdensity_grad), unpack(model, chain.guide, x)[0], facts
 
     return jax.jit(transition)
 
 
-def _stacked(kind: Any, rows: list[Any]) -> Any:
-    return kind(*map(np.array, zip(*rows, strict=True)))
+def _stacked(kind: Any, rows: Iterable[Any]) -> Any:
+    return kind(*(np.array(part, float) for part in zip(*rows, strict=True)))
+
+
+def _moments(roots: Position, positions: Position, slopes: Position) -> Position:
+    gradients = (
+        (np.linalg.inv(root).mT @ x[..., None])[..., 0] for root, x in zip(roots, slopes, strict=True)
+    )
+    return Position(*map(metric.Moments.of, positions, gradients))
 
 
 def _run(
@@ -71,65 +87,64 @@ def _run(
     lengths: tuple[int, int],
     rng: np.random.Generator,
     adapts: bool,
-) -> tuple[Stretch, Position, Position]:
-    """With the positions, and the gradients in u. The log step size adapts by Robbins-Monro."""
+) -> Stretch:
+    """If it `adapts`, the log step size does so by Robbins-Monro. It always takes one step at the end."""
     import jax
 
-    on_device, roots = jax.device_put((model, chain.roots))
-    position, log_steps = chain.position, [np.log(chain.step_size)]
-    positions, gradients, divergences, steps = [], [], 0, 0
-    for i, seed in enumerate(rng.integers(2**32, size=(count, 2), dtype=np.uint32)):
-        length = int(rng.integers(*lengths))
-        moved = _transition()(on_device, Chain(position, roots, float(np.exp(log_steps[-1]))), seed, length)
-        position, gradient, (acceptance, diverged) = jax.tree.map(np.asarray, moved)
-        positions.append(position)
-        gradients.append(gradient)
-        divergences, steps = divergences + int(diverged), steps + length
+    on_device, fixed = jax.device_put((model, chain))
+
+    def move(x: Position, height: Any, slope: Position, step_size: float, steps: int) -> Any:
+        now = fixed._replace(position=x, step_size=float(step_size))
+        seed = rng.integers(2**32, size=2, dtype=np.uint32)
+        return jax.tree.map(np.asarray, _transition()(on_device, now, height, slope, seed, steps))
+
+    # A step of no length, which is sure to be accepted, gives the first gradient with no second compilation.
+    x = Position(*(part.astype(np.float32) for part in chain.position))
+    x, height, slope, *_ = move(x, np.float32(-1e30), x, 0.0, 1)
+    log_steps, steps, rows = [np.log(chain.step_size)], rng.integers(*lengths, count).tolist(), []
+    for i, length in enumerate(steps):
+        x, height, slope, draw, (acceptance, diverged) = move(x, height, slope, np.exp(log_steps[-1]), length)
+        rows.append((x, slope, draw, np.nan_to_num(acceptance), diverged))
         if adapts:
             log_steps.append(log_steps[-1] + 2 * (np.nan_to_num(acceptance) - ACCEPTANCE) / (i + 2) ** 0.6)
-    chain = Chain(position, chain.roots, float(np.exp(np.mean(log_steps[len(log_steps) // 2 :]))))
-    draws = _stacked(Draws, [unpack(model, x)[0] for x in positions])
-    return (
-        Stretch(chain, draws, divergences, steps),
-        _stacked(Position, positions),
-        _stacked(Position, gradients),
+    positions, slopes, draws, rates, divergences = zip(*rows, strict=True)
+    log_step = np.mean(log_steps[len(log_steps) // 2 :]) + np.mean(rates[count // 2 :]) - ACCEPTANCE
+    return Stretch(
+        chain._replace(position=x, step_size=float(np.exp(log_step))),
+        _stacked(Draws, draws),
+        _moments(chain.roots, _stacked(Position, positions), _stacked(Position, slopes)),
+        int(np.sum(divergences)),
+        sum(steps),
     )
 
 
-def _power(matrices: np.ndarray, exponent: float) -> np.ndarray:
-    values, vectors = np.linalg.eigh(matrices)
-    return vectors * values[..., None, :] ** exponent @ vectors.mT
+def pooled(moments: Iterable[Position]) -> Position:
+    return Position(*map(metric.pooled, *moments))
 
 
-def _covariance(rows: np.ndarray) -> np.ndarray:
-    """(rows, d, d) of draws (count, rows, d), drawn towards the identity."""
-    centred = (rows - rows.mean(axis=0)).swapaxes(0, 1).astype(float)
-    return (centred.mT @ centred + KEPT_WEIGHT * np.eye(rows.shape[-1])) / (len(rows) + KEPT_WEIGHT)
+def _tuned(chain: Chain, moments: Position) -> Chain:
+    return chain._replace(roots=Position(*map(metric.improved, chain.roots, moments)))
 
 
-def _improved(root: np.ndarray, positions: np.ndarray, gradients: np.ndarray) -> np.ndarray:
-    """The metric M with M Cov(∇) M = Cov(u), which minimises Fisher's divergence from a standard normal.
-
-    Gradients show the scales long before the draws have covered them (Seyboldt et al., nutpie).
-    """
-    u = (np.linalg.inv(root) @ (positions - positions[0])[..., None])[..., 0]
-    half, inverse_half = (_power(_covariance(gradients), exponent) for exponent in (0.5, -0.5))
-    metric = inverse_half @ _power(half @ _covariance(u) @ half, 0.5) @ inverse_half
-    return root @ _power(metric, 0.5)
+def _scattered(rows: np.ndarray, root: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return rows + (root @ rng.standard_normal(rows.shape)[..., None])[..., 0]
 
 
-def warm_up(model: Hierarchy, start: Position, rough: Position, rng: np.random.Generator) -> Stretch:
-    """From a point near `start`. The draws are those of its last transitions."""
-    position = Position(*(x + sd * rng.standard_normal(x.shape) for x, sd in zip(start, rough, strict=True)))
-    chain = Chain(position, Position(*(sd[..., None] * np.eye(sd.shape[1]) for sd in rough)), 0.2)
-    for count in WINDOWS:
-        stretch, positions, gradients = _run(model, chain, count, SHORT, rng, adapts=True)
-        chain = stretch.chain._replace(roots=Position(*map(_improved, chain.roots, positions, gradients)))
-    return _run(model, chain, SETTLING, LONG, rng, adapts=True)[0]
+def warm_up(model: Hierarchy, start: Start, rng: np.random.Generator) -> Stretch:
+    """From a point near the start. All but the gradients' count is of its last window."""
+    position = Position(*(_scattered(*part, rng) for part in zip(start.position, start.roots, strict=True)))
+    stretch = _run(model, Chain(position, start.roots, start.guide, 0.1), WINDOWS[0], SHORT, rng, adapts=True)
+    for count in WINDOWS[1:]:
+        few = thinned(stretch.draws, GUIDING)
+        guide = make_guide(model, few.z.swapaxes(0, 1), few.log_noise)
+        chain = _tuned(stretch.chain._replace(guide=guide), stretch.moments)
+        later = _run(model, chain, count, SHORT, rng, adapts=True)
+        stretch = later._replace(gradients=stretch.gradients + later.gradients)
+    return stretch
 
 
-def sample(model: Hierarchy, chain: Chain, count: int, rng: np.random.Generator) -> Stretch:
-    """The kernel is fixed during these draws. Then it is tuned with them, in case more are needed."""
-    stretch, positions, gradients = _run(model, chain, count, LONG, rng, adapts=False)
-    chain = stretch.chain._replace(roots=Position(*map(_improved, chain.roots, positions, gradients)))
-    return stretch._replace(chain=_run(model, chain, SETTLING, SHORT, rng, adapts=True)[0].chain)
+def sample(
+    model: Hierarchy, chain: Chain, moments: Position, count: int, rng: np.random.Generator
+) -> Stretch:
+    """The kernel is tuned with the moments of earlier draws, and is fixed during these."""
+    return _run(model, _tuned(chain, moments), count, LONG, rng, adapts=False)

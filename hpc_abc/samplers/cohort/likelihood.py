@@ -46,7 +46,7 @@ def between_edges(z: Any, xp: Any = np) -> Any:
     stays straight. Normal scores would bend it, which slows the chains severalfold.
     """
     u = SLOPE * z
-    return u / (1 + xp.clip(u, -50, 50) ** 8) ** 0.125
+    return u / xp.sqrt(xp.sqrt(xp.sqrt(1 + xp.clip(u, -50, 50) ** 8)))  # quicker than a power
 
 
 def emulate(cases: Likelihoods, z: Any, xp: Any = np) -> tuple[Any, Any]:
@@ -61,7 +61,7 @@ def residuals(cases: Likelihoods, z: Any, log_noise: Any, xp: Any = np) -> tuple
     z is (n, points, q), and `log_noise` (points, k) has the logs of the true noise scales over the stated.
     """
     mean, spread = emulate(cases, z, xp)
-    variance = xp.exp(2 * log_noise) @ cases.outputs.mT
+    variance = xp.einsum("pk,nmk->npm", xp.exp(2 * log_noise), cases.outputs)
     measured = cases.outputs.sum(axis=-1)[:, None]
     width = xp.sqrt(xp.where(measured > 0, variance + spread * spread, 1))
     return measured * (mean + cases.offset[:, None]), width
@@ -88,7 +88,7 @@ class Laplace(NamedTuple):
     log_evidence: np.ndarray  # (n, points) log ∫ p(y | z) N(z | mean, sd²) dz, up to a constant of the case
 
 
-def _linearised(cases: Likelihoods, z: np.ndarray, log_noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def linearised(cases: Likelihoods, z: np.ndarray, log_noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The scaled residuals e = r ÷ w (n, points, m), and their slopes (n, points, q, m)."""
     residual, width = residuals(cases, z, log_noise)
     moved = [residuals(cases, z + STEP * row[:, None], log_noise)[0] for row in cases.root.swapaxes(0, 1)]
@@ -107,7 +107,14 @@ def _information(slopes: np.ndarray, dof: np.ndarray) -> np.ndarray:
 
 def fisher_information(cases: Likelihoods, z: np.ndarray, log_noise: np.ndarray) -> np.ndarray:
     """(n, points, q, q), at z (points, q)."""
-    return _information(_linearised(cases, _nearest(cases, z), log_noise)[1], cases.dof)
+    return _information(linearised(cases, _nearest(cases, z), log_noise)[1], cases.dof)
+
+
+def mean_slopes(cases: Likelihoods, z: np.ndarray, log_noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The gradient (n, q) of each log likelihood and its information (n, q, q), about z (n, points, q)."""
+    error, slopes = linearised(cases, z, log_noise)
+    pull, slopes = ((cases.dof + 1) * error / (cases.dof + error * error)).mean(axis=1), slopes.mean(axis=1)
+    return -(slopes @ pull[..., None])[..., 0], _information(slopes, cases.dof)
 
 
 def laplace(cases: Likelihoods, mean: np.ndarray, sd: np.ndarray, log_noise: np.ndarray) -> Laplace:
@@ -120,7 +127,7 @@ def laplace(cases: Likelihoods, mean: np.ndarray, sd: np.ndarray, log_noise: np.
     z = _nearest(cases, mean)
     value, damping = objective(z), np.ones(z.shape[:2], z.dtype)
     for _ in range(ITERATIONS):
-        error, slopes = _linearised(cases, z, log_noise)
+        error, slopes = linearised(cases, z, log_noise)
         weighted = slopes * ((dof + 1) / (dof + error * error))[:, :, None]
         gradient = weighted @ error[..., None] + ((z - mean) / sd**2)[..., None]
         step = np.linalg.solve(weighted @ slopes.mT + precision, gradient)[..., 0]
