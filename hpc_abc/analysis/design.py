@@ -68,6 +68,17 @@ class Covariate(NamedTuple):
         others = self.levels[1:]
         return np.array([[x == level for level in others] for x in values], float).reshape(len(values), -1)
 
+    def blocks(self, codes: np.ndarray) -> np.ndarray:
+        """(cases, columns) that mark the sets of groups whose ranges of a quantity do not meet.
+
+        Across such a gap, only the belief in a straight line would part the quantity from the groups.
+        """
+        if not self.is_quantity:
+            return np.zeros((len(codes), 0))
+        ranges = pd.Series(self.values).groupby(codes).agg(["min", "max"]).sort_values("min")
+        block = (ranges["min"] > ranges["max"].cummax().shift()).cumsum()
+        return np.eye(block.max() + 1)[block[codes]][:, 1:]
+
     @property
     def setting(self) -> str:
         """Where the groups are compared."""
@@ -140,7 +151,8 @@ class Design:
         """The covariates from which the difference of two groups cannot be parted at all."""
 
         def is_lost(covariates: Sequence[Covariate]) -> bool:
-            matrix = np.hstack([self.layout.groups, *(one.columns(one.values) for one in covariates)])
+            parts = (x for one in covariates for x in (one.columns(one.values), one.blocks(self.codes)))
+            matrix = np.hstack([self.layout.groups, *parts])
             contrast = np.zeros(matrix.shape[1])
             contrast[[self.groups.index(group), self.groups.index(baseline)]] = 1, -1
             return bool(np.linalg.matrix_rank(np.vstack([matrix, contrast])) > np.linalg.matrix_rank(matrix))
@@ -198,6 +210,16 @@ def _fault(model: Model, cases: Sequence[Case], column: str) -> str:
         lacking = len(cases) - len(known)
         return f"the column {column!r} is missing for {lacking} of the {len(cases)} {model.noun}s"
     return f"the column {column!r} is the same for all {model.noun}s" if len(set(known)) == 1 else ""
+
+
+def _check_numbers(model: Model, cases: Sequence[Case], column: str) -> None:
+    """One cell such as ">90" would make a category of every age."""
+    cells = {case.name: _cell(model, case, column) for case in cases}
+    numbers = [x for x in cells.values() if isinstance(x, float)]
+    texts = {name: x for name, x in cells.items() if isinstance(x, str)}
+    if len(set(numbers)) > FEW_LEVELS and 0 < len(texts) < len(numbers):
+        found = listed((f"{printable(name)} has {x!r}" for name, x in texts.items()), NAMED)
+        raise InputError(f"the column {column!r} holds numbers, but {found}. Give a number there, or nothing")
 
 
 def _pairing_notes(design: Design) -> Iterator[str]:
@@ -261,6 +283,7 @@ def make_design(model: Model, cases: Sequence[Case], question: Question) -> Desi
             notes.append(f"Not adjusted for {column}: {_fault(model, cases, column)}.")
     groups = {case.group for case in cases}
     for column in columns:
+        _check_numbers(model, cases, column)
         lacking = [case for case in cases if _cell(model, case, column) is None]
         if lacking and (column in asked or not _fault(model, cases, column)):
             notes.append(f"Left out, with no value of {column!r}: {_names(lacking)}.")
@@ -278,7 +301,10 @@ def make_design(model: Model, cases: Sequence[Case], question: Question) -> Desi
     for one in (one for one in covariates if one.name in asked and len(groups) > 1):
         alone, (first, *others) = replace(design, covariates=(one,)), design.groups
         if all(alone.entangled(a, b) for a in others for b in (first, *others) if a != b):
-            raise InputError(
-                f"the column {one.name!r} follows the groups exactly, so it cannot be parted from them"
+            how = (
+                "has ranges in the groups that do not meet"
+                if one.is_quantity
+                else "follows the groups exactly"
             )
+            raise InputError(f"the column {one.name!r} {how}, so it cannot be parted from them")
     return replace(design, notes=(*notes, *(_pairing_notes(design) if paired else ())))

@@ -23,6 +23,8 @@ def design(question=None, groups="aaaabbbb", **columns):
         (Question(("site",)), "xxxxxxxx", "'site' is the same for all donors"),
         (Question(("site",)), "xy---x--", "'site' is missing for 5 of the 8"),
         (Question(("site",)), "xxxxyyyy", "'site' follows the groups exactly"),
+        (Question(("site",)), "12346789", "'site' has ranges in the groups that do not meet"),
+        (Question(("site",)), "1827364>", "'site' holds numbers, but .* has '>'"),
         (Question(("site",)), "pqrstuvp", "too few to adjust for each value of 'site'"),
         (Question(("sight",)), "xyxyxyxy", "unknown column 'sight'"),
         (Question(paired="site"), "pqrstuvw", "'site' pairs nothing"),
@@ -54,6 +56,11 @@ def test_shear_is_adjusted_for_unless_it_is_declined_and_may_be_lost_in_the_grou
     assert not design(Question(("none",)), shear=shear).adjusted
     three = design(groups="aaabbbccc", shear=[100] * 3 + [400] * 6)
     assert three.entangled("b", "a") == ["shear"] and not three.entangled("c", "b")
+
+
+def test_a_group_beyond_the_others_range_of_a_quantity_is_not_compared_by_extrapolation():
+    found = design(Question(("age",)), groups="aaabbbccc", age=[20, 25, 30, 28, 33, 40, 60, 65, 70])
+    assert not found.entangled("b", "a") and found.entangled("c", "b") == ["age"]
 
 
 def test_a_new_donor_needs_a_shear_that_the_study_has():
