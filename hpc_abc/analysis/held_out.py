@@ -22,6 +22,7 @@ REUSE = 2.0
 # The odds, 60 to 40, by which a verdict must beat the runner-up. Under the default settings their log is
 # several times its Monte Carlo error, so the same data do not get opposite verdicts.
 CLEAR_ODDS = 1.5
+GUESS = 0.5  # its AUC
 
 
 class Labelled(NamedTuple):

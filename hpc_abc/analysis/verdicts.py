@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import compress
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from scipy import special
 from hpc_abc.analysis import held_out, pathology
 from hpc_abc.analysis.design import Question, make_design
 from hpc_abc.analysis.diagnosis import COMMON, scored_groups, taking_part, unscorable
+from hpc_abc.analysis.groups import Interval
 from hpc_abc.analysis.information import monte_carlo_error
 from hpc_abc.analysis.measurements import Measurements, Series
 from hpc_abc.analysis.population import ENDS, CohortFit, Scorer
@@ -66,7 +68,13 @@ class _Regression:
         folds = held_out.training_sets(known.codes, generator("folds"))
         probabilities = held_out.group_probabilities(known, folds, known.means)
         self.confusion = held_out.confusion(probabilities, known.codes, ~folds)
-        self.fewest = np.bincount(known.codes).min()
+        self.fewest, self._held = np.bincount(known.codes).min(), ~folds
+
+    def auc(self, group: int, rival: int) -> Interval[float]:
+        """On held-out cases of the two."""
+        known, held = self._known, self._held & np.isin(self._known.codes, (group, rival))
+        log_odds = held_out.pair_terms(known, (rival, group), ~self._held, known.means).sum(axis=-1)
+        return held_out.performance(log_odds, known.codes == group, held).auc
 
     def odds(self, new: Posterior, means: np.ndarray, training: np.ndarray) -> _Odds:
         probabilities = held_out.group_probabilities(self._known, training[None], means[None])[0, 0]
@@ -91,7 +99,14 @@ class _Populations:
         self.confusion = held_out.confusion(
             special.softmax(self._density, axis=1)[None], codes, counted[None]
         )
-        self.fewest = np.bincount(codes[counted]).min()
+        self.fewest, self._held_out = np.bincount(codes[counted]).min(), scorer.held_out
+
+    def auc(self, group: int, rival: int) -> Interval[float]:
+        """On held-out cases of the two, at the covariates that both have."""
+        design, pair = self._fit.design, (self._columns[group], self._columns[rival])
+        rows = np.flatnonzero(design.comparable([design.groups[code] for code in pair]))
+        log_odds = self._held_out.paired_log_odds(*pair)[np.ix_(rows, rows)]
+        return held_out.paired_auc(log_odds, design.codes[rows] == pair[0])
 
     def odds(self, new: Posterior, means: np.ndarray, training: np.ndarray) -> _Odds:
         log_weights = self._log_weights[~training].sum(axis=0)
@@ -156,7 +171,10 @@ class _Rule:
         name = f"the chance of {self.groups[likeliest]} over that of {self.groups[runner_up]}"
         if odd := compare_odds(name, odds.known, odds.log_odds):
             return _withheld(unlike_anyone(odd))
-        if held_out.is_clear(odds.probabilities):
+        if held_out.is_clear(odds.probabilities) and (doubt := self._doubts[likeliest]):
+            # Its probability would be read as a verdict.
+            row = ["", doubt, *np.full(len(self.groups) + 3, np.nan), ""]
+        elif held_out.is_clear(odds.probabilities):
             vague = set(compress(self._model.names, uninformed))
             grounds = [*self._error_rate(likeliest), _drivers(self._classifier.names, odds.support, vague)]
             row = [self.groups[likeliest], "", *odds.probabilities, *grounds]
@@ -199,6 +217,22 @@ class _Rule:
         known = self._known.means[training], self._known.variances[training]
         odd = compare_parameters(model.names, self._logarithmic, *known, means)
         return unlike_anyone(odd) if odd else ""
+
+    @cached_property
+    def _doubts(self) -> list[str]:
+        return [self._doubt(verdict) for verdict in range(len(self.groups))]
+
+    def _doubt(self, verdict: int) -> str:
+        """Why the study does not bear this verdict out, or nothing. It must beat each of the others."""
+        start = f"on the study's held-out {self._model.noun}s, the test is not shown to beat a guess"
+        for rival in (code for code in range(len(self.groups)) if code != verdict):
+            auc, low, high = self._classifier.auc(verdict, rival)
+            if low <= held_out.GUESS:
+                names = " and ".join(self.groups[code] for code in sorted((verdict, rival)))
+                return f"{start} between {names} (AUC {auc:.2f}, from {low:.2f} to {high:.2f})"
+        if (high := self._error_rate(verdict)[2]) >= 1 - 1 / len(self.groups):
+            return f"{start}: up to {high:.0%} of such verdicts may be wrong"
+        return ""
 
     def _error_rate(self, verdict: int) -> tuple[float, float, float]:
         """How often this verdict was wrong on held-out cases, with its interval."""
@@ -259,12 +293,6 @@ def verdict_table(
     table.insert(0, fresh.dimension, fresh.cases)
     table.attrs["uncompared"] = [name for name, one in new.items() if not rule.peers(one).any()]
     return table.assign(synthetic="yes") if known.synthetic or fresh.synthetic else table
-
-
-def unproven_verdicts(table: pd.DataFrame) -> list[str]:
-    """Those whose held-out error rate may be that of a guess, however high their probabilities are."""
-    guessing = 1 - 1 / table.columns.str.startswith("probability_").sum()
-    return sorted(set(table["verdict"][table["error_high"] >= guessing]))
 
 
 def _mean_errors(posteriors: Posteriors, result: Result) -> np.ndarray:

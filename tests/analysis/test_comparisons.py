@@ -7,7 +7,7 @@ from support.studies import made_up_study, records, with_donors
 from hpc_abc.analysis.comparisons import group_tests
 from hpc_abc.analysis.diagnosis import diagnosis_notes, held_out_table
 from hpc_abc.analysis.posteriors import Posteriors, map_table
-from hpc_abc.analysis.verdicts import unproven_verdicts, verdict_table
+from hpc_abc.analysis.verdicts import verdict_table
 from hpc_abc.errors import InputError
 
 SIZES = {"Healthy": 10, "COPD": 10, "dialysis": 10}
@@ -104,10 +104,14 @@ def test_an_unknown_reference_is_refused(known):
         held_out_table(known.against("helthy"))
 
 
-def test_a_verdict_that_may_be_no_better_than_a_guess_is_named(known):
-    table = verdict_table(known, made_up_study({"a": 1, "b": 1, "c": 1}, seed=1, prefix="N")).loc[[0, 2]]
-    assert unproven_verdicts(table) == []
-    assert unproven_verdicts(table.assign(error_high=[0.6, 0.7])) == ["dialysis"]  # a guess errs in 2 of 3
+def test_a_verdict_that_is_not_shown_to_beat_a_guess_is_withheld_with_its_probability():
+    """Two of the groups are one population. The third is still told from both."""
+    study = made_up_study({"healthy": 40, "ill": 12})
+    halves = with_donors(study, lambda d: replace(d, group="other") if int(d.name[1:]) < 8 else d)
+    table = verdict_table(Posteriors.of(halves), study)
+    unproven = table[table["withheld"].str.contains("not shown to beat a guess between healthy and other")]
+    assert len(unproven) and unproven.filter(like="probability_").isna().all(axis=None)
+    assert set(table["verdict"]) == {"", "ill"}
 
 
 def test_verdicts(known):
@@ -204,7 +208,7 @@ def test_parameters_that_are_each_in_range_get_no_verdict_where_their_sum_is_not
     known = Posteriors.of(with_means(made_up_study({"healthy": 20, "ill": 20}), means))
     new = with_means(made_up_study({"": 2}, seed=1), [means.max(axis=0), np.full(7, 0.5)])
     table = verdict_table(known, new)
-    assert list(table["verdict"]) == ["", "ill"]
+    assert table["verdict"][0] == "" and "unlike" not in table["withheld"][1]
     assert "unlike anyone in the study: the chance of ill over that of healthy" in table["withheld"][0]
 
 

@@ -110,7 +110,7 @@ def test_results_show_themselves_in_a_notebook(store):
 def test_the_pharmacokinetic_example_from_shards_to_a_verdict(tmp_path, monkeypatch):
     shutil.copytree(EXAMPLE, tmp_path / "job")
     monkeypatch.chdir(tmp_path)
-    donors = ",".join(f"S{number:02}" for number in (*range(1, 6), *range(11, 16)))
+    donors = ",".join(f"S{number:02}" for number in range(1, 21) if number not in (7, 18))
     for shard in ("1/2", "2/2"):
         command(
             "run", "job/study.toml", "--particles", 100, "--donors", donors, "--shard", shard, "--workers", 1

@@ -203,7 +203,7 @@ def test_validate_leaves_a_run_jobs_output_alone(stand_in, tmp_path, monkeypatch
 
 
 def test_verdicts_on_the_real_plate(tmp_path):
-    study = made_up_study({"healthy": 4, "ill": 4}, sampler={"particles": 100})
+    study = made_up_study({"healthy": 7, "ill": 7}, sampler={"particles": 100})
     sound = Donor.of(study.first.case)
     values = platelet.simulate(np.array([platelet.TYPICAL]), sound.nap0, sound.ap0, times=sound.times)[
         0, :, :4

@@ -77,7 +77,7 @@ def _give_verdicts(
     format: Format,
 ) -> None:
     from hpc_abc.analysis.diagnosis import diagnosis_notes, scored_groups
-    from hpc_abc.analysis.verdicts import check_study, unproven_verdicts, verdict_table
+    from hpc_abc.analysis.verdicts import check_study, verdict_table
     from hpc_abc.cli.views.diagnosis import print_verdicts
     from hpc_abc.files.tables.export import printable
     from hpc_abc.running.asking import ask_scorer
@@ -108,11 +108,6 @@ def _give_verdicts(
         print_verdicts(table)
     else:
         print_table(table, format)
-    for verdict in unproven_verdicts(table):
-        note(
-            f"Do not rely on the verdict {verdict!r}, whatever its probability: on the study's held-out "
-            f"{model.noun}s it was not shown to be better than a guess."
-        )
     if uncompared := table.attrs["uncompared"]:
         note(
             f"For {listed(map(printable, uncompared))}, only the parameters were checked against the study's "

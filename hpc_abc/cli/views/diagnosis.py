@@ -6,14 +6,14 @@ from typing import Any
 import pandas as pd
 
 from hpc_abc.analysis.diagnosis import COHORT_MODEL
+from hpc_abc.analysis.held_out import GUESS
 from hpc_abc.analysis.posteriors import Posteriors
-from hpc_abc.analysis.verdicts import RANGE, unproven_verdicts
+from hpc_abc.analysis.verdicts import RANGE
 from hpc_abc.cli.output import print_answer
 from hpc_abc.cli.views.cells import estimate, share, short, span, with_intervals
 
 SCORES = {"auc": "AUC (95%)", "sensitivity": "sensitivity", "specificity": "specificity"}
 IN_SAMPLE = ["parameter", "sensitivity_in_sample", "specificity_in_sample"]
-GUESS = 0.5  # its AUC
 
 
 def _auc(row: Any) -> str:
@@ -44,11 +44,10 @@ def print_scores(scores: pd.DataFrame, posteriors: Posteriors) -> None:
 def print_verdicts(verdicts: pd.DataFrame) -> None:
     """Each verdict or the reason for none; then each informed quantity beside the reference group's range."""
     names, probabilities = verdicts.iloc[:, :1], verdicts.filter(regex="^probability_")
-    given, unproven = verdicts["verdict"] != "", verdicts["verdict"].isin(unproven_verdicts(verdicts))
-    verdict = verdicts["verdict"].where(given, "withheld")
+    given = verdicts["verdict"] != ""
     errors = verdicts[["error_rate", "error_low", "error_high"]].to_numpy(float)
     columns = {
-        "verdict": verdict.where(~unproven, verdict + " (unproven)"),
+        "verdict": verdicts["verdict"].where(given, "withheld"),
         "probability": probabilities.max(axis=1).where(given).map(lambda p: short(p, 2)),
         "error rate (95%)": [share(*row) for row in errors],
         "why": verdicts["drivers"].where(given, verdicts["withheld"]),

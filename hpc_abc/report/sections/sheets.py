@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 
-import numpy as np
 import pandas as pd
 
 from hpc_abc.analysis.cautions import other_warnings
@@ -14,7 +13,6 @@ from hpc_abc.analysis.diagnosis import DISCLAIMER
 from hpc_abc.analysis.fit import MISFIT_LEVEL
 from hpc_abc.analysis.residuals import is_misfit, suspect_value, verdict_on_fit
 from hpc_abc.analysis.usual import Measured, Outlier, Standing, Usual
-from hpc_abc.analysis.verdicts import unproven_verdicts
 from hpc_abc.problem.result import Posterior
 from hpc_abc.problem.sample import STOP_REASONS
 from hpc_abc.report import style
@@ -113,14 +111,8 @@ class Sheets:
         rows = [] if self.verdicts is None else self.verdicts.to_dict("records")
         return {row[self.cases.model.dimension]: row for row in rows}
 
-    @cached_property
-    def _unproven(self) -> list[str]:
-        return [] if self.verdicts is None else unproven_verdicts(self.verdicts)
-
     def verdict_on(self, name: str) -> str:
-        """One that can be relied on, or nothing."""
-        verdict = self._verdicts[name]["verdict"] if name in self._verdicts else ""
-        return "" if verdict in self._unproven else verdict
+        return self._verdicts[name]["verdict"] if name in self._verdicts else ""
 
     def all(self) -> list[Sheet]:
         return [self._sheet(index, reading) for index, reading in self.readings.items()]
@@ -203,19 +195,12 @@ class Sheets:
                 yield Note("The test gives no verdict:", ended(reason))
             return
         verdict, rate, low, high = (row[key] for key in ("verdict", "error_rate", "error_low", "error_high"))
-        tried = f"Tried on the study's {noun}s, that verdict was"
-        if np.isnan(rate):
-            text = f"{tried} never given, so its error rate is unknown."
-        else:
-            text = f"{tried} wrong {rate:.0%} of the time (95% interval: {low:.0%} to {high:.0%})."
+        text = f"Tried on the study's {noun}s, that verdict was wrong {rate:.0%} of the time"
+        text += f" (95% interval: {low:.0%} to {high:.0%})."
         text += " That takes all groups as equally common."
         if self.cases is self.study:
             text += f" The test did not learn from this {noun}."
-        if verdict in self._unproven:
-            text = f"It leans to {verdict}, but that is not shown to be better than a guess. {text}"
-            yield Note("Do not rely on the test's verdict.", text, "caution")
-        else:
-            yield Note(f"The test's verdict: most like {verdict}.", text)
+        yield Note(f"The test's verdict: most like {verdict}.", text)
 
     def _limits(self, reading: Reading) -> Iterator[Block]:
         posterior, model = reading.posterior, self.cases.model
