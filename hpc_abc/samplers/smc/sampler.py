@@ -31,9 +31,9 @@ from hpc_abc.samplers.smc.surrogate import Memory, Surrogate
 STRETCH = (2, 8)  # the fewest and most sweeps between two meetings of the halves
 QUICK_TERMS = 300  # a polynomial with more is fitted less often
 FEWEST_PARTNERS = 200  # that shape a half's proposals
-STICKY = 1.6  # the standard deviation of β · u at one θ, past which the chains hardly move
-DOOMED = (0.3, 5.0)  # or one that can be measured, and what it would grow to by β = 1
-LATEST = 0.6  # of the budget, to give up
+STICKY = 1.4  # the standard deviation of β · u at one θ, past which the chains hardly move
+DOOMED = (0.3, 2.2)  # or one that can be measured, and what it would grow to by β = 1
+LATEST = 0.8  # of the budget, to give up
 
 
 @dataclass(frozen=True)
