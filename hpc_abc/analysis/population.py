@@ -106,8 +106,15 @@ class CohortFit:
 
     def usual_range(self, group: str, columns: np.ndarray | None = None) -> np.ndarray:
         """(2, quantities): it holds 95% of new members, allowing for the doubt about their population."""
-        ends = self.natural(np.quantile(self.people(group, columns), ENDS[1:], axis=(0, 1)))
-        return np.where(self.is_vague(group), np.nan, ends)
+        key = group, None if columns is None else columns.tobytes()
+        if key not in self._ranges:  # each takes 50 ms, and most cases share their covariates
+            ends = self.natural(np.quantile(self.people(group, columns), ENDS[1:], axis=(0, 1)))
+            self._ranges[key] = np.where(self.is_vague(group), np.nan, ends)
+        return self._ranges[key]
+
+    @cached_property
+    def _ranges(self) -> dict[tuple[str, bytes | None], np.ndarray]:
+        return {}
 
     @cached_property
     def _means(self) -> dict[str, np.ndarray]:

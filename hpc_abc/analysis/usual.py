@@ -1,7 +1,6 @@
 """Is a case unusual? Its measurements and estimates, beside what is usual in a study's reference group."""
 
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -120,7 +119,6 @@ class Usual:
         self._names = np.array([cases[i].name for i in self._members])
         self._settings = np.array([self._setting(cases[i]) for i in self._members])
         self._conditions = np.array([self._condition(cases[i]) for i in self._members])
-        self._modelled_range = cache(self._range_at)
 
     def obstacle(self, case: Case) -> str:
         """Why the study says nothing of such a case, or nothing."""
@@ -168,17 +166,13 @@ class Usual:
             int(alike.sum()), np.exp(band) if series.log_floor else band, outliers, int(judged.sum())
         )
 
-    def _range_at(self, columns: tuple[float, ...]) -> dict[str, np.ndarray]:
-        assert self._fit is not None
-        ends = self._fit.usual_range(self.group or self._design.groups[0], np.array(columns))
-        return dict(zip(self._fit.names, ends.T, strict=True))
-
     def _ranges(self, case: Case) -> dict[str, np.ndarray]:
         """From the cohort model, or else from the peers' posteriors: those between them, and within each."""
         if self.obstacle(case):
             return {}
         if self._fit:
-            return self._modelled_range(tuple(self._design.columns([case])[0].tolist()))
+            group, columns = self.group or self._design.groups[0], self._design.columns([case])[0]
+            return dict(zip(self._fit.names, self._fit.usual_range(group, columns).T, strict=True))
         study, peers = self._study, np.compress(self._peers(case), self._members)
         if len(peers) < FEWEST:
             return {}
