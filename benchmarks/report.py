@@ -3,11 +3,14 @@
 python -m benchmarks.report [FOLDER]
 
 It infers 48 synthetic donors with the default settings, and tiles them to 500. Two groups are drawn from one
-population, and in the third vNAP is halved. FOLDER keeps the stores and pages, and a second run reads them.
+population, and in the third vNAP is halved. New donors of each kind are then set beside the 48. FOLDER keeps
+the stores and pages, and a second run reads them.
 """
 
 import sys
 import tempfile
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,22 +19,26 @@ import pandas as pd
 from benchmarks.commands import PROGRAM, measure
 from benchmarks.synthetic_cohorts import IN_LOGS, MODEL, Population, donors
 from benchmarks.tiling import tile
+from hpc_abc.analysis.design import Question
 from hpc_abc.files.tables.export import to_text
 from hpc_abc.models import platelet
 from hpc_abc.parallel import launch
+from hpc_abc.parallel.pool import Pool
 from hpc_abc.problem.case import Cohort
+from hpc_abc.report.sections.sheets import Sheets
+from hpc_abc.report.sections.tables import Tables
+from hpc_abc.running.asking import ask
 from hpc_abc.running.driver import run
-from hpc_abc.running.reading import page
 from hpc_abc.running.request import Request
 
-INFERRED, TILED = 48, 500
+INFERRED, TILED, NEW = 48, 500, 120
 SPREAD = 0.2  # between donors, in logs
 MAX_MEGABYTES, MAX_SECONDS = 10, 15
 
 
-def cohort(count: int) -> Cohort:
+def cohort(count: int, seed: int) -> Cohort:
     """The groups take turns."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     typical = np.array([*platelet.TYPICAL, platelet.TYPICAL_NAP, platelet.TYPICAL_AP])
     healthy = Population(np.where(IN_LOGS, np.log(typical), typical), np.full(len(typical), SPREAD))
     groups = {"healthy": healthy, "alike": healthy, "shifted": healthy.shifted({"vNAP": 2})}
@@ -39,25 +46,30 @@ def cohort(count: int) -> Cohort:
     return Cohort(tuple(case for turn in zip(*each, strict=True) for case in turn)[:count], synthetic=True)
 
 
-def unusual_shares(store: Path) -> dict[str, float]:
-    (listing,) = next(section.blocks for section in page(store).sections if section.lists_cases)
-    shares = (listing.shown["reading"] == "unusual").groupby(listing.shown["group"], sort=False).mean()
-    return shares.add_prefix("unusual: ").to_dict()
+def answers(small: Path, pool: Pool) -> pd.DataFrame:
+    """How many new donors of each population get each answer."""
+    study = run(pool, Request(MODEL, cohort(INFERRED, seed=0), small))
+    cases = tuple(replace(case, name=f"new {case.name}") for case in cohort(NEW, seed=1).cases)
+    new = run(pool, Request(MODEL, Cohort(cases, synthetic=True), small.with_name("new.h5")))
+    sheets = Sheets(Tables(new), Tables(study, modelled=ask(pool, study, Question())), None, "")
+    kinds = pd.Series(
+        ["shifted" if case.group == "shifted" else "healthy" for case in cases], name="new donors"
+    )
+    return pd.crosstab(kinds, pd.Series([one.answer or "a fault" for one in sheets.readings.values()]))
 
 
 def main(folder: Path) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     small, large = (folder / f"study{count}.h5" for count in (INFERRED, TILED))
-    launch(lambda pool: run(pool, Request(MODEL, cohort(INFERRED), small)), None)
+    print(to_text(launch(partial(answers, small), None).reset_index()))
     tile(small, TILED, large)
     rows = []
     for count, store in ((INFERRED, small), (TILED, large)):
-        out = store.with_suffix(".html")
-        shares = unusual_shares(store)  # which fits the cohort model
-        cost = measure([PROGRAM, "report", store, "--out", out])
-        sizes = {"page (MB)": out.stat().st_size / 1e6, "wall (s)": cost.wall, "CPU (s)": cost.cpu}
-        rows.append({"donors": count} | sizes | shares)
-    table = pd.DataFrame(rows)
+        command = [PROGRAM, "report", store, "--out", out := store.with_suffix(".html")]
+        measure(command)  # which fits the cohort model
+        cost = measure(command)
+        rows.append((count, out.stat().st_size / 1e6, cost.wall, cost.cpu))
+    table = pd.DataFrame(rows, columns=["donors", "page (MB)", "wall (s)", "CPU (s)"])
     print(to_text(table.round(2)), end="")
     met = table["page (MB)"].max() < MAX_MEGABYTES and table["wall (s)"].max() < MAX_SECONDS
     print(f"Target: under {MAX_MEGABYTES} MB and {MAX_SECONDS} s.", "Met." if met else "MISSED.")

@@ -151,6 +151,7 @@ class Sheets:
             reason = ended(capitalised(STOP_REASONS[posterior.record.stop]))
             yield Note("The computation did not finish.", f"{reason} {text}", "caution")
         elif reading.answer == UNUSUAL:
+            text += " That alone proves no fault: among so many values, chance can put one outside."
             yield Note(f"Unusual beside {self.others}.", text, "caution")
         elif reading.answer == BORDERLINE:
             yield Note(f"Perhaps unusual beside {self.others}, but not clearly.", text)
