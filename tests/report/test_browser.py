@@ -128,6 +128,15 @@ def test_two_clicks_lead_to_a_sheet_without_scripts_and_one_leads_back(browser, 
     assert abs(browser.value("document.querySelector(':target h2').getBoundingClientRect().top")) < 100
 
 
+def test_the_browsers_own_way_back_leads_to_the_name_that_was_clicked(browser, folder):
+    browser.open(folder / "study.html", 390)
+    browser.click("header a", "Each donor")
+    browser.click("td a", "D17")
+    browser.value("new Promise((done) => (addEventListener('hashchange', () => done()), history.back()))")
+    top = browser.value("document.querySelector('td [href=\"#sheet-18\"]').getBoundingClientRect().top")
+    assert 0 < top < 800
+
+
 @pytest.mark.parametrize("typed, opened", [("d12", "D12"), ("D1", "Platelet function study"), ("a/b", "a/b")])
 def test_a_whole_name_opens_its_sheet_and_a_part_of_one_does_not(browser, folder, typed, opened):
     browser.open(folder / "study.html")

@@ -72,7 +72,8 @@ def test_either_side_of_the_level_reads_as_borderline(monkeypatch, tmp_path, p):
 def test_a_pair_that_differs_is_named_though_all_groups_do_not(monkeypatch, tmp_path, pairs):
     words = opening(page_with_p(monkeypatch, tmp_path, 0.2, pairs))
     assert ("Nothing differs clearly" in words) == (pairs > 0.05) and "The published test disagrees" in words
-    assert ("in c as in healthy" in words) == ("number of pairs" in words) == (pairs < 0.05)
+    is_named = bool(re.search(r"about \S+ times as high in c as in healthy", words))
+    assert is_named == ("number of pairs" in words) == (pairs < 0.05)
 
 
 def test_the_tables_are_those_of_the_commands(planted):

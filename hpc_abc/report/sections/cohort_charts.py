@@ -200,8 +200,8 @@ def effects_chart(tables: Tables) -> Iterator[Chart]:
         for pair, (colour, shape) in zip(pairs, looks, strict=True)
     ]
     caption = (
-        "How the groups differ in what the model estimates. Each line is a 95% interval: all that agrees "
-        "with the data. The dotted line is no difference, and a filled mark is a finding."
+        "How the groups differ in what the model estimates. Each line is a 95% interval: the range that "
+        "agrees with the data. The dotted line is no difference, and a filled mark is a finding."
     )
     if unknown := [called(one) for one in rows if one not in known]:
         caption += f" The data say too little to compare {listed(unknown)}."

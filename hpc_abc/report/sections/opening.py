@@ -180,7 +180,7 @@ def _alike(tables: Tables, pairs: list[Pair]) -> Note:
         quantity = tables.quantities[index := names.index(name)]
         rows = [(pair, pair.tests.iloc[index]) for pair in pairs[:MAX_PAIRS]]
         limits = [
-            f"{_range(row, quantity)} in {pair.group} than in {pair.baseline}"
+            f"{_range(row, quantity)} in {pair.group} {than(_range(row, quantity))} in {pair.baseline}"
             for pair, row in rows
             if np.isfinite(row["effect_low"])
         ]
@@ -308,7 +308,8 @@ def _score(ours: pd.DataFrame, raw: pd.DataFrame, is_proven: bool, noun: str) ->
     else:
         lead = f"It is not proven that the model's test can tell {groups} from {reference}."
     scores = (
-        f"found {row['sensitivity']:.0%} of {group} and cleared {row['specificity']:.0%} of {reference}"
+        f"found {row['sensitivity']:.0%} of the {group} group and cleared {row['specificity']:.0%} of the "
+        f"{reference} group"
         for group, row in ours.iterrows()
     )
     text = f"On {noun}s that it had not learned from, it {first_few(scores, MAX_GROUPS)}."

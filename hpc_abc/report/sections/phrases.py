@@ -54,4 +54,6 @@ def than(phrase: str) -> str:
 
 def change_range(low: float, high: float, is_ratio: bool, unit: str = "") -> str:
     """As in "from 35% lower to 10% lower"."""
+    if is_ratio and low > 1.1 and high >= TIMES:
+        return f"from {number(low, 2)} to {number(high, 2)} times as high"
     return f"from {change(low, is_ratio, unit)} to {change(high, is_ratio, unit)}"

@@ -78,6 +78,18 @@ for (const table of document.querySelectorAll("table")) {
 const sheets = [...document.querySelectorAll(".sheet")];
 if (sheets.length > 1) addFinder(sheets);
 
+// While a sheet hides the page, the browser loses its place there. The way back leads to the name that was clicked.
+let clicked = null;
+addEventListener("click", ({ target }) => {
+  if (target.matches('main a[href^="#sheet"]')) clicked = { link: target, hash: location.hash };
+});
+addEventListener("hashchange", () => {
+  if (!clicked || document.querySelector(".sheet:target")) return;
+  const { link, hash } = clicked, isBack = location.hash === hash || link.closest(":target");
+  clicked = null;
+  if (isBack) requestAnimationFrame(() => link.scrollIntoView({ block: "center" }));
+});
+
 // Firefox prints a copy of the page that has forgotten its :target.
 addEventListener("beforeprint", () => document.querySelector(".sheet:target")?.classList.add("opened"));
 addEventListener("afterprint", () => document.querySelector(".opened")?.classList.remove("opened"));
