@@ -38,6 +38,7 @@ def kde_modes(samples: Sequence[np.ndarray], logarithmic: np.ndarray | None = No
     The density is that of `scipy.stats.gaussian_kde`, taken in the logarithm of the marked parameters.
     A mode is a weighted mean of the draws, so it lies inside the prior's range.
     """
+    samples = list(map(np.asfortranarray, samples))  # as every sum runs down a column
     points = [to_coordinates(draws, logarithmic) for draws in samples]
     modes = np.array([own[0] for own in points])
     densities = {i: _density(own) for i, own in enumerate(points) if (own != own[0]).any()}
