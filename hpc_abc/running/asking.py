@@ -16,7 +16,6 @@ from hpc_abc.analysis.words import number
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.problem.result import Fit, Posterior, Result
-from hpc_abc.running.cautions import without_fit_warnings
 from hpc_abc.running.cohort_likelihoods import obstacle
 from hpc_abc.running.cohort_model import fit_cohort, make_scorer, members
 from hpc_abc.wording import counted, listed
@@ -132,6 +131,8 @@ def _noisier(fit: CohortFit) -> str:
 def _judged_again(posterior: Posterior, p: float) -> Posterior:
     if not posterior.fit.doubtful or not p >= MISFIT_LEVEL:
         return posterior
+    from hpc_abc.running.cautions import without_fit_warnings  # which imports the samplers
+
     return replace(without_fit_warnings(posterior), fit=Fit(p))
 
 
