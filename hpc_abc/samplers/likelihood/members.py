@@ -85,7 +85,7 @@ def first_member(lesson: Lesson, is_last: bool, rng: np.random.Generator) -> Ens
         recipe, changes = recipe._replace(stiffness=SUPPLE), []
     best = Ensemble(lesson, recipe, [_member(lesson, recipe, 0, rng)])
     for change in changes:
-        best = _challenged(best, change, 2 * NEGLIGIBLE, rng)
+        best = _challenged(best, change, 0.0, rng)
     return best
 
 

@@ -89,9 +89,13 @@ class LearnedLikelihood:
         none = Bank(np.empty((0, self._dimensions)), np.empty((0, len(self.target.observed))))
         prior, failures = standard_normal(self._dimensions), Failures.none(self._dimensions)
         state = State((), self.earlier or none, prior, failures, History())
+        # Even after earlier simulations the first round is from the prior, which they may not cover.
+        return self._ask(state) if self._budget else self._caught_up(state)
+
+    def _caught_up(self, state: State) -> State:
         for number in range(CATCHING_UP if len(state.bank.position) >= self._fewest else 0):
-            state = self._aimed(state._replace(progress=number / CATCHING_UP), -number)
-        return self._ask(state._replace(progress=0.0)) if self._budget else state
+            state = self._aimed(state, -number, reviews=number > 0)
+        return state
 
     def advance(self, state: State, outputs: np.ndarray) -> State:
         (asked, *ahead), budget, name = state.asked, self._budget, self.plan.name
@@ -106,9 +110,13 @@ class LearnedLikelihood:
             simulations=simulations,
             progress=simulations / budget,
         )
+        if self.earlier and simulations == len(outputs):
+            state = self._caught_up(state)
         if asked.is_awaited and state.committed < budget:
             history = state.history.with_row(simulations, np.nan, np.nan, 1.0)
-            return self._ask(self._aimed(state._replace(history=history), simulations))
+            return self._ask(
+                self._aimed(state._replace(history=history), simulations, state.progress > REVIEWED)
+            )
         return state
 
     def _ask(self, state: State) -> State:
@@ -138,12 +146,12 @@ class LearnedLikelihood:
         tempered = drawing.draw(likelihood, self.target.prior, within, near.position, count, False, rng)
         return drawing.outline(tempered.population.position, rng)
 
-    def _aimed(self, state: State, number: int) -> State:
-        """With the posterior so far. Later rounds look once more for modes that early ones gave up."""
+    def _aimed(self, state: State, number: int, reviews: bool) -> State:
+        """With the posterior so far. A review looks once more for modes that early ones gave up."""
         rng = self._rng("aim", number)
         within = self._region(state, rng)
         posterior = self._outline(state.bank, within, rng)
-        if within.least > -np.inf and state.progress > REVIEWED:
+        if within.least > -np.inf and reviews:
             anywhere = self._outline(state.bank, region.everywhere(self._dimensions), rng)
             posterior = region.with_other_modes(posterior, anywhere)
         return state._replace(posterior=posterior)
