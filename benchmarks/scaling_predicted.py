@@ -22,7 +22,7 @@ from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import NormalisedPrior
 from hpc_abc.samplers.interface import Plan, Target
 from hpc_abc.samplers.sabc.methods import tempering
-from hpc_abc.samplers.smc_abc.sampler import SmcAbc
+from hpc_abc.samplers.likelihood.sampler import LearnedLikelihood
 
 DRAWS = 500
 MULTIPLIERS = np.random.default_rng(0).bit_generator.random_raw(20) | np.uint64(1)
@@ -40,7 +40,7 @@ def target(size: int, noise: Noise | None = None) -> Target:
 
 
 def default_sampler(size: int, scale: float, simulations: int, seed: int) -> OneRun:
-    sampler = SmcAbc(target(size), Plan(DRAWS, simulations - DRAWS, seed, ""))
+    sampler = LearnedLikelihood(target(size), Plan(DRAWS, simulations - DRAWS, seed, ""))
     return OneRun(sampler, partial(with_errors, scale))
 
 

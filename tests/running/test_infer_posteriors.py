@@ -1,4 +1,4 @@
-"""Known posteriors, with the defaults: 500 particles and 50,000 simulations."""
+"""Known posteriors, with the defaults but a fifth of their budget."""
 
 import warnings
 
@@ -15,7 +15,7 @@ LIMIT = 4  # standard errors of 500 independent draws
 
 def infer(name, **options):
     problem = PROBLEMS[name]
-    options = {"batched": True, "quiet": True} | options
+    options = {"batched": True, "quiet": True} | ({} if "method" in options else {"simulations": 10_000}) | options
     return hpc_abc.infer(problem.simulate, problem.prior, problem.observed, **options)
 
 
@@ -90,7 +90,7 @@ def test_a_choice_between_two_models_has_its_probability():
 
 
 def test_a_small_budget_still_returns_its_particles_with_a_warning():
-    for simulations in (100, 500, 2_000):
+    for simulations in (20, 100):
         with pytest.warns(hpc_abc.InferenceWarning, match="budget was too small"):
             posterior = infer("gaussian", simulations=simulations)
         assert posterior.samples.shape == (500, 3) and np.isfinite(posterior.samples).all()

@@ -107,6 +107,7 @@ def test_a_users_cohort_grows_too(options, sampled):
         conditions = {name: {"time": np.array(own, float)} for name, own in times.items()}
         observed = {name: np.exp(-0.5 * own["time"]) for name, own in conditions.items()}
         call = {"prior": {"rate": stats.uniform(0, 2)}, "particles": 20, "simulations": 600} | options | more
+        call["method"] = "auto" if "noise" in call else "smc-abc"  # networks would take seconds for each case
         hpc_abc.infer(**call, observed=observed, conditions=conditions, out=out)
 
     infer({"a": [1, 2], "b": [1, 3], "c": [2, 4], "gone": [1, 5]}, "old.h5")
@@ -123,6 +124,7 @@ simulator = "fading:simulate"
 cohort = "doses.csv"
 particles = 20
 simulations = 400
+method = "smc-abc"
 prior.rate = { low = 0, high = 2 }
 table = { case = "subject", outputs = ["level"], conditions = { time = "hours" } }
 """
