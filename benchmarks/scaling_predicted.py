@@ -21,8 +21,8 @@ from hpc_abc.problem.batch import Batch
 from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import NormalisedPrior
 from hpc_abc.samplers.interface import Plan, Target
-from hpc_abc.samplers.sabc.methods import tempering
 from hpc_abc.samplers.likelihood.sampler import LearnedLikelihood
+from hpc_abc.samplers.smc.handover import KnownNoise
 
 DRAWS = 500
 MULTIPLIERS = np.random.default_rng(0).bit_generator.random_raw(20) | np.uint64(1)
@@ -47,7 +47,7 @@ def default_sampler(size: int, scale: float, simulations: int, seed: int) -> One
 def with_noise(size: int, particles: int, simulations: int, seed: int) -> OneRun:
     """Tempering and populations stop by themselves, so they get an ample budget."""
     plan = Plan(particles, 500 * particles, seed, "")
-    return OneRun(tempering(target(size, Noise(0.5)), plan, staggered=True), lambda batch: batch.theta)
+    return OneRun(KnownNoise(target(size, Noise(0.5)), plan), lambda batch: batch.theta)
 
 
 def population(simulations: int, seed: int) -> OneRun:

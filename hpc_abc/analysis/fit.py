@@ -18,6 +18,7 @@ LEANS = 0.5  # noise scales, in the median donor
 STANDS_OUT = 3.0  # times the next largest error
 FEWEST = 10  # simulations that a check needs
 REPLICATES = 2_000  # with known errors few draws are reused, so that a small p-value can still be seen
+AMPLE = 400  # replicates for ranks, among which several symptoms leave room for a small p-value
 MOST_COMPARED = (1_000, 2_000)  # replicates and values; more values are averaged with their neighbours
 CONSTANT, SAME = 1e-13, 1e-6  # relative differences from rounding: in simulations, and in data
 
@@ -58,12 +59,17 @@ def check_fit(
 
     rng = rng or generator("check")
     if test == "rank":
-        replicates = noise.measure(simulated, rng) if noise else simulated
+        # Where the errors outweigh the simulations' own scatter, new errors make as good as a new replicate.
+        is_steady = noise and usable(noise.transform(simulated)).std(axis=0).max() < 1
+        copies = max(1, AMPLE // len(simulated)) if is_steady else 1
+        replicates = (
+            np.array([noise.measure(simulated, rng) for _ in range(copies)]) if noise else simulated[None]
+        )
         if noise and noise.log_floor:  # all values up to the floor are alike, and have no error to rank
             agree = noise.is_floored(simulated) & noise.is_floored(observed)
             replicates = np.where(agree, noise.log_floor, np.maximum(replicates, noise.log_floor))
             observed = np.maximum(observed, noise.log_floor)
-        fit = _compare(observed.ravel()[measured], usable(replicates), any_order)
+        fit = _compare(observed.ravel()[measured], np.vstack(list(map(usable, replicates))), any_order)
     else:
         assert noise is not None
         errors = usable(noise.transform(observed) - noise.transform(simulated))

@@ -1,6 +1,7 @@
 """How a job ends: with one message, the right exit status, and no rank left waiting."""
 
 import atexit
+import concurrent.futures.thread  # noqa: F401  (pandas needs it, and a rank that serves at exit cannot load it)
 import math
 import sys
 import time

@@ -32,6 +32,7 @@ COUNT, DATA, SHARD = "number of donors", "checksum of the data", "shard"
 TEACHERS = f"{DATA} that the summaries learn from"
 BUDGET, GIVEN = "simulations", "checksum of the reused simulations"
 
+SELF_SIZING = ("likelihood", "known-noise")  # samplers whose `particles` are only the draws returned
 MAX_DRAWN = 200_000_000  # numbers in the draws of all cases, or in the pilot simulations
 
 
@@ -44,7 +45,7 @@ def check_size(model: Model, cohort: Cohort, cases: int) -> None:
     """For so many cases like those of the cohort."""
     first = cohort.cases[0]
     particles, parameters = model.method(first).particles, len(model.prior(first).names)
-    check_population(particles, parameters)
+    check_population(particles, 1 if model.method(first).sampler in SELF_SIZING else parameters)
     pilot = model.summaries.pilot * first.observed.size if model.summaries else 0
     if max(cases * particles * parameters, pilot) > MAX_DRAWN:
         raise InputError(

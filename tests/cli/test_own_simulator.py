@@ -106,7 +106,9 @@ def test_the_tutorial_runs_and_finds_the_truth(tmp_path):
     model, *steps = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     assert model in (tmp_path / "epidemic.py").read_text()
     assert re.findall(r"```toml\n(.*?)```", text, re.DOTALL)[0] in (tmp_path / "epidemic.toml").read_text()
-    (tmp_path / "fit.py").write_text("".join(steps).replace("datasets=100", "datasets=20, simulations=500, method='smc-abc'"))
+    (tmp_path / "fit.py").write_text(
+        "".join(steps).replace("datasets=100", "datasets=20, simulations=500, method='smc-abc'")
+    )
     assert "joint (TARP)" in processes.output_of([sys.executable, "fit.py"], cwd=tmp_path)
     for line in re.findall(r"^hpc-abc ((?:run|report) [^#\n]*)", text, re.MULTILINE):
         processes.output_of([*processes.PROGRAM, *shlex.split(line)], cwd=tmp_path)

@@ -15,7 +15,9 @@ LIMIT = 4  # standard errors of 500 independent draws
 
 def infer(name, **options):
     problem = PROBLEMS[name]
-    options = {"batched": True, "quiet": True} | ({} if "method" in options else {"simulations": 10_000}) | options
+    options = (
+        {"batched": True, "quiet": True} | ({} if "method" in options else {"simulations": 10_000}) | options
+    )
     return hpc_abc.infer(problem.simulate, problem.prior, problem.observed, **options)
 
 

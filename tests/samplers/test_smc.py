@@ -18,7 +18,7 @@ from hpc_abc.samplers.smc.moves import Guide, Kind, Tuning, propose
 from hpc_abc.samplers.smc.sampler import Smc
 from hpc_abc.samplers.smc.shapes import metric_root
 from hpc_abc.samplers.smc.surrogate import Memory
-from hpc_abc.samplers.smc.thinning import thinned
+from hpc_abc.samplers.thinning import thinned
 
 
 def target(marginals, observed, noise):

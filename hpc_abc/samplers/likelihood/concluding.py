@@ -10,17 +10,17 @@ from hpc_abc.problem.sample import Bank
 from hpc_abc.samplers.emulation.tempering import Tempered
 from hpc_abc.samplers.failures import succeeded
 from hpc_abc.samplers.interface import Target
-from hpc_abc.samplers.likelihood import calibration, drawing
+from hpc_abc.samplers.likelihood import calibration, contrast, drawing
 from hpc_abc.samplers.likelihood.calibration import Errors
 from hpc_abc.samplers.likelihood.learning import Likelihood, learn
 from hpc_abc.samplers.likelihood.region import Region
 
 FEWEST_DRAWN, DRAWN_PER_PARAMETER = 2_000, 40  # of which the draws are chosen
-SUBSETS = 30  # that are tried
 SUPPORT = 10  # simulations for each parameter, and two more, must lie where the posterior does
 CONVINCING = 1_000  # simulations
 AT_EDGE = 0.03  # of the draws may lie near the region's edge
 SURE = 0.99  # a chance of success that needs no simulation to vouch for it
+BEHIND = 0.03  # nats on held-out simulations: a density that tells θ worse than its summaries do is unsound
 TRIED = 20_000  # prior draws, to measure what a constraint allows
 
 
@@ -64,14 +64,6 @@ def conclude(bank: Bank, target: Target, within: Region, draws: int, rng: np.ran
     return Conclusion(likelihood, tempered, seen, expected, is_supported)
 
 
-def balanced(position: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
-    """Of some random choices of so many rows, that whose means and variances are nearest to those of all."""
-    white = (position - position.mean(axis=0)) / (position.std(axis=0) + 1e-300)
-    moments = np.hstack([white, (white**2 - 1) / 2])
-    choices = [rng.permutation(len(position))[:draws] for _ in range(SUBSETS if draws < len(position) else 1)]
-    return min(choices, key=lambda rows: np.abs(moments[rows].mean(axis=0)).max())
-
-
 def vouched(likelihood: Likelihood, position: np.ndarray, bank: Bank) -> tuple[np.ndarray, np.ndarray | None]:
     """The draws, and for each the nearest θ whose simulation succeeded, if any failed.
 
@@ -91,6 +83,8 @@ def log_evidence(found: Conclusion, prior: Prior, rng: np.random.Generator) -> t
     (likelihood, tempered), position = found[:2], found.tempered.population.position
     whole = likelihood.whole
     if whole is None or likelihood.fit is None or found.stop != "converged":
+        return np.nan, np.nan
+    if contrast.score(whole.groups) < contrast.score(likelihood.fit.groups) - BEHIND:
         return np.nan, np.nan
     x, allowed = (
         likelihood.inputs(position),

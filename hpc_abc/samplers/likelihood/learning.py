@@ -80,7 +80,7 @@ def _fine_fits(found: list[Lesson], rng: np.random.Generator) -> tuple[Fit, Fit 
             continue
         ensemble = completed(trained_longer(trial, rng) if share >= 0.5 else trial, rng)
         if trial.lesson.is_whole:
-            whole = Fit([ensemble], [1.0], [])
+            whole = Fit.of([ensemble], [1.0])
         if share:
             shares.append(share)
             ensembles.append(ensemble)

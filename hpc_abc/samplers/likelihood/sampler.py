@@ -18,6 +18,7 @@ from hpc_abc.samplers.likelihood import concluding, drawing, region
 from hpc_abc.samplers.likelihood.learning import learn
 from hpc_abc.samplers.mixture import Mixture
 from hpc_abc.samplers.smc_abc.proposals import standard_normal, with_tails
+from hpc_abc.samplers.thinning import thinned
 
 FIRST = 0.04  # of the budget, in the first round
 GROWTH = 1.9  # of all simulations so far, in a round
@@ -110,7 +111,7 @@ class LearnedLikelihood:
             simulations=simulations,
             progress=simulations / budget,
         )
-        if self.earlier and simulations == len(outputs):
+        if len(state.bank.position) > simulations == len(outputs):  # the first batch, after earlier ones
             state = self._caught_up(state)
         if asked.is_awaited and state.committed < budget:
             history = state.history.with_row(simulations, np.nan, np.nan, 1.0)
@@ -160,7 +161,7 @@ class LearnedLikelihood:
         draws, prior, bank, rng = self.plan.particles, self.target.prior, state.bank, self._rng("result", 0)
         found = concluding.conclude(bank, self.target, self._region(state, rng), draws, rng)
         population = found.tempered.population
-        position = population.position[concluding.balanced(population.position, draws, rng)]
+        position = population.position[thinned(population.position, draws, rng)]
         position, nearest = concluding.vouched(found.likelihood, position, bank)
         log_evidence, error = concluding.log_evidence(found, prior, rng)
         energy, keys = (

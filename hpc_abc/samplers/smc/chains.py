@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpc_abc.samplers.smc.thinning import thinned
+from hpc_abc.samplers.thinning import thinned
 
 MOST_SNAPSHOTS = 48
 WARM_UP = 1 / 3  # of the sweeps, which are left out
