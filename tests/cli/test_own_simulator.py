@@ -106,6 +106,10 @@ def test_the_tutorial_runs_and_finds_the_truth(tmp_path):
     model, *steps = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     assert model in (tmp_path / "epidemic.py").read_text()
     assert re.findall(r"```toml\n(.*?)```", text, re.DOTALL)[0] in (tmp_path / "epidemic.toml").read_text()
+    # Both runs get a fifth of the budget.
+    steps[0] = steps[0].replace("batched=True", "batched=True, simulations=10_000")
+    job = tmp_path / "epidemic.toml"
+    job.write_text("simulations = 10_000\n" + job.read_text())
     (tmp_path / "fit.py").write_text(
         "".join(steps).replace("datasets=100", "datasets=20, simulations=500, method='smc-abc'")
     )

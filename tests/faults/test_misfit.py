@@ -23,7 +23,7 @@ METHODS = {
     "sabc-multiple": {"method": "sabc-multiple"},
     "noise": {"noise": 0.1},
     "distance": {"distance": lambda x, y: np.nansum(np.abs(x - y))},
-    "summary": {"summary": lambda x: x[::2]},
+    "summary": {"summary": lambda x: x[::2], "method": "smc-abc"},
 }
 ERRORS = np.where(np.arange(20) == 3, np.nan, np.random.default_rng(1).normal(0, 0.1, 20))
 LINE, LOGISTIC = 1 + TIMES + ERRORS, 3 * special.expit(12 * TIMES) + ERRORS

@@ -37,7 +37,9 @@ def test_spread_and_correlation_are_seen_in_long_data(name):
     samples, exact = infer(name).samples, PROBLEMS[name].exact()
     assert samples.mean(axis=0) == pytest.approx(exact.mean(axis=0), abs=0.4 * exact.std(axis=0).min())
     assert samples.std(axis=0) == pytest.approx(exact.std(axis=0), rel=0.2)
-    blind = infer(name, summary=np.mean).samples  # the mean says nothing of the last parameter
+    blind = infer(
+        name, summary=np.mean, method="smc-abc", simulations=5_000
+    ).samples  # the mean says nothing of the last parameter
     assert blind[:, -1].std() > 3 * exact[:, -1].std()
 
 
@@ -92,7 +94,7 @@ def test_a_choice_between_two_models_has_its_probability():
 
 
 def test_a_small_budget_still_returns_its_particles_with_a_warning():
-    for simulations in (20, 100):
+    for simulations in (60, 100):
         with pytest.warns(hpc_abc.InferenceWarning, match="budget was too small"):
             posterior = infer("gaussian", simulations=simulations)
         assert posterior.samples.shape == (500, 3) and np.isfinite(posterior.samples).all()

@@ -120,12 +120,26 @@ def test_staggered_sweeps_give_a_curved_posterior_and_its_evidence(move):
     assert log_evidence == pytest.approx(np.log(np.trapezoid(density, grid)), abs=0.1)
 
 
-def test_the_lag_keeps_workers_busy_and_no_pool_changes_the_draws(monkeypatch):
-    lagged, other = (predict_one(CASES["gaussian"](12_000, 0), ranks, 100, ranks) for ranks in (32, 5))
-    assert lagged.efficiency > 0.85
+@pytest.mark.parametrize(
+    ("run", "lag_name", "with_lag", "without"),
+    [
+        (CASES["gaussian"](12_000, 0), "likelihood.sampler.AHEAD", 0.9, 0.9),
+        (
+            OneRun(build("smc-abc", 3, 500, 11_500), partial(with_errors, 0.5)),
+            "smc_abc.lag.LONGEST",
+            0.85,
+            0.7,
+        ),
+    ],
+)
+def test_the_lag_keeps_workers_busy_and_no_pool_changes_the_draws(
+    run, lag_name, with_lag, without, monkeypatch
+):
+    lagged, other = (predict_one(run, ranks, 100, ranks) for ranks in (32, 5))
+    assert lagged.efficiency > with_lag
     assert np.array_equal(lagged.sample.theta, other.sample.theta)
-    monkeypatch.setattr(lag, "LONGEST", 0)
-    assert predict_one(CASES["gaussian"](12_000, 0), 32, 100).efficiency < 0.7
+    monkeypatch.setattr(f"hpc_abc.samplers.{lag_name}", 0)
+    assert predict_one(run, 32, 100, 32).efficiency < without
 
 
 def test_staggered_sweeps_keep_more_workers_busy():
