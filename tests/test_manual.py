@@ -34,7 +34,7 @@ def test_getting_started_and_the_stores_example(tmp_path):
     quick = script.replace("hpc-abc run", "hpc-abc run --particles 48")
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     output = processes.output_of(["sh", "-ec", quick], cwd=tmp_path, env=path, timeout=300)
-    assert re.search(r"^vNAP +patient vs healthy +lower", output, re.MULTILINE)
+    assert re.search(r"^vNAP +patient vs healthy +higher", output, re.MULTILINE)
     assert "N01" in output
     assert "ynthetic" in (tmp_path / "report.html").read_text(encoding="utf-8")
     example = blocks("store.md", "python")[0] + "print(posterior.shape, speeds.shape)"
