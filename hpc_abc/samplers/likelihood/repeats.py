@@ -3,7 +3,8 @@
 from itertools import combinations, pairwise
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 BLOCKS = 20  # of the sorted values
 MOST_BLOCKS = 300  # of all columns together
@@ -41,7 +42,7 @@ def _dependence(first: np.ndarray, second: np.ndarray, in_full: bool) -> list[np
     """Fisher's z of two columns' correlation; in full, also moments of their ranks."""
     found = [np.arctanh(0.999999 * (_standard(first) * _standard(second)).mean(axis=1))]
     if in_full:
-        a, b = (_standard(stats.rankdata(column, axis=1)) for column in (first, second))
+        a, b = (_standard(scipy.stats.rankdata(column, axis=1)) for column in (first, second))
         found += [product.mean(axis=1) for product in (a * b, a * a * b, a * b * b, a * a * b * b)]
     return found
 

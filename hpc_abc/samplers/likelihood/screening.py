@@ -1,7 +1,8 @@
 """Finds outputs that are independent of θ and of all the others. Leaving those out loses nothing."""
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from hpc_abc.samplers.smc_abc.moments import LAGS
 
@@ -17,7 +18,7 @@ def _standard(columns: np.ndarray) -> np.ndarray:
 
 def _levels(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each value's rank, and the rank's distance from the middle. No outlier can sway these."""
-    ranks = _standard(stats.rankdata(columns, axis=0))
+    ranks = _standard(scipy.stats.rankdata(columns, axis=0))
     return ranks, _standard(np.abs(ranks))
 
 
