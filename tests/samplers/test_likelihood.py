@@ -69,6 +69,21 @@ def test_any_outputs_become_finite_values(seed, decades, levels):
     assert all(np.isfinite(part).all() for part in (*simulated, *observed, log_jacobian))
 
 
+@pytest.mark.parametrize("wild", [1e9, -1e300])
+def test_a_simulation_that_blew_up_does_not_make_the_outputs_copies(wild):
+    x, noise = np.random.default_rng(0).normal(size=(2, 500, 2))
+    outputs = x + noise
+    outputs[7] = wild
+    outputs = np.column_stack([outputs, 3 - outputs.mean(axis=1)])
+    assert len(prepare(x, outputs, np.array([0.0, 0, 3])).simulated.y) == 2
+
+
+def test_an_output_that_is_seldom_other_than_zero_is_kept():
+    x, outputs = np.random.default_rng(0).normal(size=(5_000, 1)), np.zeros((5_000, 1))
+    outputs[[11, 333]] = 1
+    assert prepare(x, outputs, np.zeros(1)).simulated.y.shape == (1, 5_000)
+
+
 @pytest.mark.parametrize(
     ("outputs_fn", "is_linear"),
     [

@@ -39,9 +39,12 @@ class Scale(NamedTuple):
         spread = np.where(high > low, (high - low) / 3, np.abs(columns - centre).max(axis=0) / KNEE)
         return cls(centre, np.where(spread > 0, spread, 1.0))
 
-    def __call__(self, columns: np.ndarray) -> np.ndarray:
+    def linear(self, columns: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
-            z = np.clip((columns - self.centre) / self.spread, -1e300, 1e300)
+            return np.clip((columns - self.centre) / self.spread, -1e300, 1e300)
+
+    def __call__(self, columns: np.ndarray) -> np.ndarray:
+        z = self.linear(columns)
         inside = np.clip(z, -KNEE, KNEE)
         return inside + np.arcsinh(z - inside)
 
@@ -90,15 +93,19 @@ def _cell_edges(y: np.ndarray) -> np.ndarray:
 
 
 def _independent(y: np.ndarray) -> np.ndarray:
-    """The columns that are no sum of those before them, as the last of some shares is."""
-    centred = y - y.mean(axis=0)
-    unit = centred / (np.linalg.norm(centred, axis=0) + 1e-300)
-    return np.diag(np.linalg.cholesky(unit.T @ unit + 1e-13 * np.eye(y.shape[1]))) > 1e-5
+    """The columns that are no sum of a constant and those before them, as the last of some shares is.
+
+    Such a sum holds however a row is scaled. Wild rows are scaled down, or they would make all columns alike.
+    """
+    z = Scale.of(y).linear(y)
+    rows = np.column_stack([np.ones(len(z)), z]) / np.abs(z).max(axis=1, keepdims=True, initial=KNEE)
+    unit = rows / (np.linalg.norm(rows, axis=0) + 1e-300)
+    return np.diag(np.linalg.cholesky(unit.T @ unit + 1e-13 * np.eye(unit.shape[1])))[1:] > 1e-5
 
 
 def prepare(x: np.ndarray, outputs: np.ndarray, observed: np.ndarray) -> Prepared:
     """From features x (n, inputs), and outputs (n, outputs) of which none is constant."""
-    kept = _independent(_sample(outputs / np.abs(outputs).max(axis=0)))
+    kept = _independent(outputs)
     columns = np.vstack([outputs, observed])[:, kept].astype(float)
     offsets = _offsets(x, columns)
     logged = ~np.isnan(offsets)
