@@ -12,6 +12,7 @@ from scipy import special
 from hpc_abc.samplers.likelihood.contrast import SURPRISE, Group
 from hpc_abc.samplers.likelihood.learning import Fit
 from hpc_abc.samplers.likelihood.members import FOLDS
+from hpc_abc.samplers.likelihood.outputs import z_scores
 
 MEAN_ERROR, SPREAD_ERROR = 0.15, 0.12  # estimates beyond these may well hide errors of 0.2 and 0.15
 NEAREST = 0.4  # of the held-out simulations, by how much their posterior overlaps that of the data
@@ -77,7 +78,7 @@ def by_disagreement(fit: Fit, x: np.ndarray, draws: np.ndarray) -> Errors:
     """Each member's posterior is that of the ensemble's draws (n, parameters), weighted. `x` is of those."""
     of_members = fit.of_members(x)
     weights = special.softmax(of_members - of_members.mean(axis=0), axis=1)
-    white = (draws - draws.mean(axis=0)) / (draws.std(axis=0) + 1e-300)
+    white = z_scores(draws)
     means = weights @ white
     log_spreads = 0.5 * np.log(np.maximum(weights @ white**2 - means**2, 1e-6))
     shared = np.interp(len(fit.lesson.x) / draws.shape[1], list(SHARED), list(SHARED.values()))

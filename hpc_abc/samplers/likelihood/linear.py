@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpc_abc.samplers.likelihood.density import LOG_ROOT, Values
+from hpc_abc.samplers.likelihood.outputs import z_scores
 from hpc_abc.samplers.sabc.emulator import monomials
 
 PAIRED_INPUTS, PAIRED_OUTPUTS = 12, 24  # whose every pair is tested
@@ -49,10 +50,6 @@ def _second_order(columns: np.ndarray, most: int) -> np.ndarray:
     return monomials(columns, 2)[1 + columns.shape[1] :].T
 
 
-def _standard(columns: np.ndarray) -> np.ndarray:
-    return (columns - columns.mean(axis=0)) / (columns.std(axis=0) + 1e-12)
-
-
 def _orthonormal(columns: np.ndarray) -> np.ndarray:
     """Each column less what those before it explain."""
     columns = columns - columns.mean(axis=0)
@@ -72,9 +69,8 @@ def left_over(line: Linear, x: np.ndarray, values: Values) -> float:
     """The nats that are to be had from curves, changing covariances, and a shape that is not normal."""
     e, x = line.innovations(x, values).astype(np.float32), x.astype(np.float32)
     features = _orthonormal(np.hstack([x, _second_order(x, PAIRED_INPUTS), x * x * x]))
-    curves = _gain(e, features[:, x.shape[1] :]) + _gain(
-        _standard(_second_order(e, PAIRED_OUTPUTS)), features
-    )
+    products = z_scores(_second_order(e, PAIRED_OUTPUTS), 1e-12)
+    curves = _gain(e, features[:, x.shape[1] :]) + _gain(products, features)
     # Hermite polynomials, for skew and tails, and one output's mean and spread against the one before.
     two, three = (e * e - 1) / 2**0.5, e * (e * e - 3) / 6**0.5
     four = (e * e * (e * e - 6) + 3) / 24**0.5

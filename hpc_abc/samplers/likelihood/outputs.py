@@ -53,6 +53,11 @@ class Scale(NamedTuple):
         return -np.log(self.spread * np.hypot(1, beyond))
 
 
+def z_scores(columns: np.ndarray, floor: float = 1e-300) -> np.ndarray:
+    """By the mean and the standard deviation. Single precision needs a higher `floor` under the latter."""
+    return (columns - columns.mean(axis=0)) / (columns.std(axis=0) + floor)
+
+
 def standardised(columns: np.ndarray) -> np.ndarray:
     return Scale.of(columns)(columns)
 

@@ -7,7 +7,7 @@ that do not help drop out. A simulation's summaries are fitted without it, as th
 import numpy as np
 from scipy import fft
 
-from hpc_abc.samplers.likelihood.outputs import Scale, standardised
+from hpc_abc.samplers.likelihood.outputs import Scale, standardised, z_scores
 from hpc_abc.samplers.likelihood.repeats import shape_features
 from hpc_abc.samplers.sabc.emulator import monomials
 from hpc_abc.samplers.smc_abc.metric import whitening
@@ -52,13 +52,9 @@ def _features(outputs: np.ndarray, layout: np.ndarray) -> tuple[np.ndarray, np.n
     return features, np.repeat(np.arange(len(widths)), widths)
 
 
-def _standard(targets: np.ndarray) -> np.ndarray:
-    return (targets - targets.mean(axis=0)) / (targets.std(axis=0) + 1e-300)
-
-
 def _regress(features: np.ndarray, gram: np.ndarray, kind: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Each row's prediction from the other rows. Only the first have targets. The ridges are MacKay's."""
-    count, targets = len(targets), _standard(targets)
+    count, targets = len(targets), z_scores(targets)
     moments = (features[:count].T @ targets.astype(np.float32)).astype(float)
     # With few simulations the evidence would run on to an exact fit.
     least = np.maximum(ROWS_PER_WEIGHT * np.bincount(kind)[kind] - count, 1e-5 * count)
@@ -78,7 +74,7 @@ def _regress(features: np.ndarray, gram: np.ndarray, kind: np.ndarray, targets: 
 
 def _explained(fitted: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """The share of each target's variance, less what chance could give."""
-    return 1 - ((_standard(targets) - fitted[: len(targets)]) ** 2).mean(axis=0) - 4 / len(targets)
+    return 1 - ((z_scores(targets) - fitted[: len(targets)]) ** 2).mean(axis=0) - 4 / len(targets)
 
 
 def _unexplained(targets: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -91,7 +87,7 @@ def summarise(x: np.ndarray, outputs: np.ndarray, observed: np.ndarray, layout: 
     features, kind = _features(np.vstack([outputs[order], observed]), layout)
     features -= features[:count].mean(axis=0)
     gram, x = (features[:count].T @ features[:count]).astype(float), x[order[:count]]
-    x = _standard(x @ whitening(x - x.mean(axis=0)) if count >= 10 * x.shape[1] else x)
+    x = z_scores(x @ whitening(x - x.mean(axis=0)) if count >= 10 * x.shape[1] else x)
     means = _regress(features, gram, kind, x)
     # Along canonical directions, so that those that the outputs do not inform can be left out.
     axes = np.linalg.eigh(means[:count].T @ x + x.T @ means[:count])[1]

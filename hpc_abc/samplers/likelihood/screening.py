@@ -4,6 +4,7 @@ import numpy as np
 import scipy
 from scipy import special
 
+from hpc_abc.samplers.likelihood.outputs import z_scores
 from hpc_abc.samplers.smc_abc.moments import LAGS
 
 FEW, WIDEST = 12, 200  # outputs, between which they are screened: every pair of them is tested
@@ -11,15 +12,14 @@ ROWS = 5_000
 FALSE_ALARMS = 0.01  # of keeping a useless output
 
 
-def _standard(columns: np.ndarray) -> np.ndarray:
-    centred = columns - columns.mean(axis=0)
-    return (centred / (centred.std(axis=0) + 1e-12)).astype(np.float32)
+def _single_z_scores(columns: np.ndarray) -> np.ndarray:
+    return z_scores(columns, 1e-12).astype(np.float32)
 
 
 def _levels(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each value's rank, and the rank's distance from the middle. No outlier can sway these."""
-    ranks = _standard(scipy.stats.rankdata(columns, axis=0))
-    return ranks, _standard(np.abs(ranks))
+    ranks = _single_z_scores(scipy.stats.rankdata(columns, axis=0))
+    return ranks, _single_z_scores(np.abs(ranks))
 
 
 def _is_beyond_chance(squares: np.ndarray, tests: int, trials: int) -> np.ndarray:
@@ -62,5 +62,5 @@ def informative(x: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         return everything
     rest = ranks[:, ~more]
     lagged = np.column_stack([(rest[:, lag:] * rest[:, :-lag]).sum(axis=1) for lag in range(1, LAGS + 1)])
-    tested = rest, sizes[:, ~more], _standard(np.column_stack([lagged, rest.sum(axis=1)]))
+    tested = rest, sizes[:, ~more], _single_z_scores(np.column_stack([lagged, rest.sum(axis=1)]))
     return everything if any(_depend_together(features, theta) for features in tested) else more
