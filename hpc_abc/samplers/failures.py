@@ -14,6 +14,11 @@ def succeeded(outputs: np.ndarray) -> np.ndarray:
     return np.isfinite(outputs).reshape(len(outputs), -1).all(axis=1)
 
 
+def is_stuck(outputs: np.ndarray, observed: np.ndarray) -> bool:
+    """Whether some number is the same in all outputs (n, numbers), and not that of the data."""
+    return bool(((outputs == outputs[:1]).all(axis=0) & (outputs[:1] != observed).all(axis=0)).any())
+
+
 def note_failures(
     failures: Failures, batch: Batch, valid: np.ndarray, prior: Prior, budget: int, run: str
 ) -> Failures:

@@ -12,7 +12,7 @@ import numpy as np
 from hpc_abc.problem.batch import Batch, generator, simulation_keys
 from hpc_abc.problem.priors import rejection_sample
 from hpc_abc.problem.sample import Bank, Failures, History, Sample
-from hpc_abc.samplers.failures import note_failures, succeeded
+from hpc_abc.samplers.failures import is_stuck, note_failures, succeeded
 from hpc_abc.samplers.interface import Outcome, Plan, Target
 from hpc_abc.samplers.likelihood import concluding, drawing, region
 from hpc_abc.samplers.likelihood.learning import learn
@@ -182,8 +182,5 @@ class LearnedLikelihood:
             error,
             *np.maximum(found.seen, found.expected).tolist(),
         )
-        outputs = bank.outputs[succeeded(bank.outputs)]
-        is_stuck = (outputs == outputs[:1]).all(axis=0) & (outputs[:1] != self.target.observed).all(axis=0)
-        return Outcome(
-            sample, (), None if nearest is None else prior.theta(nearest), not is_stuck.any(), bank=bank
-        )
+        reached = not is_stuck(bank.outputs[succeeded(bank.outputs)], self.target.observed)
+        return Outcome(sample, (), None if nearest is None else prior.theta(nearest), reached, bank=bank)

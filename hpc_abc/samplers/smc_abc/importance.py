@@ -1,9 +1,9 @@
 """From the importance sample to equally weighted draws, with the signs that they are not to be trusted."""
 
 import numpy as np
-from scipy import special
 
 from hpc_abc.problem.sample import Sample
+from hpc_abc.samplers.failures import is_stuck
 from hpc_abc.samplers.interface import Outcome, Target
 from hpc_abc.samplers.resampling import systematic
 from hpc_abc.samplers.smc_abc import adjustment
@@ -43,12 +43,6 @@ def ranked(
     )
 
 
-def moments(position: np.ndarray, log_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    weights = special.softmax(log_weights)
-    mean = weights @ position
-    return mean, np.sqrt(weights @ (position - mean) ** 2)
-
-
 def sample(
     state: State,
     theta: np.ndarray,
@@ -66,12 +60,6 @@ def sample(
 def resampled(chosen: Selection, draws: int, rng: np.random.Generator) -> np.ndarray:
     strata = np.argsort(chosen.position.sum(axis=1))  # in any such order, resampling adds less error
     return rng.permutation(strata[systematic(chosen.log_weights[strata], draws, rng)])
-
-
-def is_stuck(near: Simulated, target: Target) -> bool:
-    """Whether some number is always the same, and not that of the data."""
-    outputs = near.compared(target).outputs
-    return bool(((np.ptp(outputs, axis=0) == 0) & (outputs[0] != target.observed)).any())
 
 
 def weighted_draws(state: State, target: Target, draws: int, rng: np.random.Generator) -> Outcome:
@@ -94,9 +82,8 @@ def weighted_draws(state: State, target: Target, draws: int, rng: np.random.Gene
     stop = "unfinished" if tolerance_matters or chosen.distinct < COPIED else "converged"
     accepted = len(chosen.position) / len(kept.key)
     record = sample(state, target.prior.theta(position), distance, near.key, picks, stop, accepted)
-    return Outcome(
-        record, (), target.prior.theta(before), bool(metric.reached) and not is_stuck(near, target)
-    )
+    reached = bool(metric.reached) and not is_stuck(near.compared(target).outputs, target.observed)
+    return Outcome(record, (), target.prior.theta(before), reached)
 
 
 def salvaged_draws(state: State, left: Simulated, target: Target, draws: int) -> Outcome:

@@ -7,6 +7,7 @@ simulations get coordinates among `landmarks`, and a regression on those carries
 import numpy as np
 from scipy import special
 
+from hpc_abc.samplers.failures import is_stuck
 from hpc_abc.samplers.interface import Outcome, Target
 from hpc_abc.samplers.smc_abc import adjustment, importance, landmarks
 from hpc_abc.samplers.smc_abc.adjustment import Selection, Simulations
@@ -50,8 +51,14 @@ def _relearned(seen: Simulations, located: np.ndarray) -> tuple[np.ndarray, Simu
     return order, Simulations(seen.position[order], distance[order], differences[order], seen.smooth, curved)
 
 
+def _moments(position: np.ndarray, log_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    weights = special.softmax(log_weights)
+    mean = weights @ position
+    return mean, np.sqrt(weights @ (position - mean) ** 2)
+
+
 def _standard(chosen: Selection) -> np.ndarray:
-    mean, spread = importance.moments(chosen.position, chosen.log_weights)
+    mean, spread = _moments(chosen.position, chosen.log_weights)
     return (chosen.position - mean) / (spread + 1e-100)
 
 
@@ -86,7 +93,7 @@ def _tolerance_matters(chosen: Selection, distance: np.ndarray, is_corrected: bo
 
 
 def _is_bent(chosen: Selection, straight: Selection) -> bool:
-    (mean, spread), (other, _) = (importance.moments(*one[:2]) for one in (chosen, straight))
+    (mean, spread), (other, _) = (_moments(*one[:2]) for one in (chosen, straight))
     return bool((np.abs(mean - other) > LARGEST_BEND * spread).any())
 
 
@@ -118,6 +125,5 @@ def draws(state: State, target: Target, count: int, rng: np.random.Generator) ->
     theta, accepted = target.prior.theta(chosen.position[picks]), len(weights) / len(kept.key)
     sample = importance.sample(state, theta, own[order[picks]], near.key, order[picks], stop, accepted)
     warnings = (UNCORRECTED,) if is_wide and is_blind else ()
-    return Outcome(
-        sample, warnings, target.prior.theta(seen.position[picks]), not importance.is_stuck(near, target)
-    )
+    reached = not is_stuck(near.compared(target).outputs, target.observed)
+    return Outcome(sample, warnings, target.prior.theta(seen.position[picks]), reached)
