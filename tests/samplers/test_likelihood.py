@@ -210,6 +210,15 @@ def test_the_evidence_is_that_of_the_data_in_their_own_units():
     assert found[1] - found[10] > 1
 
 
+@pytest.mark.parametrize(("constant", "is_possible"), [(5.0, True), (6.0, False)])
+def test_data_that_a_constant_output_rules_out_have_no_evidence(constant, is_possible):
+    def simulate(a, rng):
+        return np.hstack([rng.normal(a, 0.3), np.full_like(a, 5.0)])
+
+    posterior = hpc_abc.infer(simulate, {"a": stats.norm()}, [1, constant], 200, 1_000, batched=True)
+    assert np.isfinite(posterior.record.log_evidence) == is_possible
+
+
 def test_earlier_simulations_from_anywhere_need_no_weights():
     rng = np.random.default_rng(0)
     theta = rng.normal(2, 1, (3_000, 1))  # far from the prior's centre

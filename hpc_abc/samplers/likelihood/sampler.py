@@ -163,7 +163,9 @@ class LearnedLikelihood:
         population = found.tempered.population
         position = population.position[thinned(population.position, draws, rng)]
         position, nearest = concluding.vouched(found.likelihood, position, bank)
-        log_evidence, error = concluding.log_evidence(found, prior, rng)
+        reached = not is_stuck(bank.outputs[succeeded(bank.outputs)], self.target.observed)
+        # The density leaves out a constant output, though data that differ from it are impossible.
+        log_evidence, error = concluding.log_evidence(found, prior, rng) if reached else (np.nan, np.nan)
         energy, keys = (
             -found.likelihood(position),
             simulation_keys(draws, self.plan.seed, self.plan.name, "draws"),
@@ -182,5 +184,4 @@ class LearnedLikelihood:
             error,
             *np.maximum(found.seen, found.expected).tolist(),
         )
-        reached = not is_stuck(bank.outputs[succeeded(bank.outputs)], self.target.observed)
         return Outcome(sample, (), None if nearest is None else prior.theta(nearest), reached, bank=bank)
