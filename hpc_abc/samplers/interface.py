@@ -77,6 +77,5 @@ class Sampler(Protocol):
 def check_population(particles: int, parameters: int) -> None:
     fewest = max(8, PARTICLES_PER_PARAMETER * parameters)
     if particles < fewest:
-        raise InputError(
-            f"particles = {particles} is too few for {parameters} parameters: use at least {fewest}."
-        )
+        cause = f" for {parameters} parameters" if parameters > 1 else ""
+        raise InputError(f"particles = {particles} is too few{cause}: use at least {fewest}.")
