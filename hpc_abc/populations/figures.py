@@ -17,20 +17,9 @@ from hpc_abc.populations.settings import ONLY_COHORT
 from hpc_abc.populations.store import Populations
 from hpc_abc.populations.tables import block_changes
 from hpc_abc.report.blocks import ScatterPairs
-from hpc_abc.report.charts import Key
+from hpc_abc.report.charts import Axis, Key, ticks
 from hpc_abc.report.panels import Scale
-from hpc_abc.report.style import (
-    BLUE,
-    FAINT,
-    GREY,
-    INK,
-    ORANGE,
-    colour,
-    label,
-    round_values,
-    subplots,
-    tick_label,
-)
+from hpc_abc.report.style import BLUE, FAINT, GREY, INK, ORANGE, colour, label, subplots
 
 MAX_PAIRED = 12  # more variables make a pairs plot illegible
 MOST_PANELS = 24  # parameters
@@ -47,15 +36,11 @@ def _titles(populations: Populations) -> list[str]:
     return [populations.settings.heading(name) for name in populations.biomarkers]
 
 
-def _few_ticks(axes: Axes, low: float, high: float) -> None:
-    """As many as their labels leave room for."""
-    for most in (5, 3, 2):
-        places = round_values(low, high, logarithmic=False, most=most)
-        labels = list(map(tick_label, places))
-        if len("".join(labels)) <= 16:
-            break
-    axes.set_xticks(places, labels)
-    axes.set_xlim(low, high)
+def _set_scale(axes: Axes, scale: Scale) -> None:
+    """Of one of four panels in a row."""
+    across = dict(ticks(Axis(scale), stacked=False))
+    axes.set_xticks(list(across), list(across.values()))
+    axes.set_xlim(scale.low, scale.high)
 
 
 def _grid(count: int, height: float = 1.5, **options: Any) -> tuple[Figure, list[Axes]]:
@@ -84,7 +69,7 @@ def _histogram(axes: Axes, values: np.ndarray, scale: Scale, **style: Any) -> No
     """Values beyond the scale count towards the height, but are not drawn."""
     counts, edges = np.histogram(_given(values), BINS, scale[:2])
     axes.stairs(counts / max(len(_given(values)), 1), edges, **style)
-    _few_ticks(axes, *scale[:2])
+    _set_scale(axes, scale)
 
 
 def marginals(populations: Populations) -> Figure:
@@ -187,7 +172,7 @@ def parameter_ranges(populations: Populations) -> Figure:
             axes.hlines(lane, low, high, color=shade, alpha=opacity, linewidth=0.8)
             axes.hlines(lane, first, third, color=shade, alpha=opacity, linewidth=5, label=label(title, 44))
             axes.plot(median, lane, "o", color="white", markeredgecolor=shade)
-        _few_ticks(axes, *ends)
+        _set_scale(axes, Scale(*ends))
         axes.set(ylim=(len(lanes) - 0.4, -0.6), yticks=[])
         axes.set_title(_lines(populations.settings.heading(name)))
         axes.spines["left"].set_visible(False)
@@ -224,7 +209,7 @@ def waveforms(populations: Populations) -> Figure:
 
 def block_effects(populations: Populations) -> Figure:
     figure, panels = _histogram_grid([f"change in {title}" for title in _titles(populations)])
-    changes = [block_changes(populations, cohort) for cohort in populations.cohorts]
+    changes = [block_changes(cohort) for cohort in populations.cohorts]
     for k, axes in enumerate(panels):
         pooled = np.concatenate([change[:, k] for change in changes])
         scale = Scale.around(np.r_[0, np.percentile(np.nan_to_num(pooled), [1, 99])])

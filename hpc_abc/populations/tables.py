@@ -156,7 +156,7 @@ def shifts(populations: Populations) -> pd.DataFrame:
     return _table(populations, rows, start=1)
 
 
-def block_changes(populations: Populations, cohort: Calibration) -> np.ndarray:
+def block_changes(cohort: Calibration) -> np.ndarray:
     """(members, biomarkers); NaN for a member that the block gets rejected."""
     is_accepted = np.isfinite(cohort.blocked).all(axis=1, keepdims=True)
     return np.where(is_accepted, cohort.blocked - cohort.member_outputs, np.nan)
@@ -166,7 +166,7 @@ def block(populations: Populations) -> pd.DataFrame:
     """What the block does to each biomarker, over the members that stay accepted."""
 
     def rows(c: Calibration) -> Rows:
-        for name, change in zip(populations.biomarkers, block_changes(populations, c).T, strict=True):
+        for name, change in zip(populations.biomarkers, block_changes(c).T, strict=True):
             quantiles = pd.Series(change).quantile([0.05, 0.5, 0.95])
             row = dict(zip(("change_5%", "change_median", "change_95%"), quantiles, strict=True))
             yield {"biomarker": name} | row | {"newly_rejected": np.isnan(change).mean()}
@@ -178,7 +178,7 @@ def correlations(populations: Populations) -> pd.DataFrame:
     """The rank correlation of each parameter with each biomarker's change under the block."""
 
     def rows(c: Calibration) -> Rows:
-        columns = [comparisons.rank_correlations(c.member_theta, x) for x in block_changes(populations, c).T]
+        columns = [comparisons.rank_correlations(c.member_theta, x) for x in block_changes(c).T]
         for name, values in zip(populations.parameters, np.transpose(columns), strict=True):
             changes = (f"change in {biomarker}" for biomarker in populations.biomarkers)
             yield {"parameter": name} | dict(zip(changes, values, strict=True))
