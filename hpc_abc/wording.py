@@ -19,7 +19,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:

@@ -29,7 +29,6 @@ class Emulated(NamedTuple):
     observed: np.ndarray  # (values,) g of those that were measured, flattened
     position: np.ndarray  # (draws, inputs) of the case's posterior
     simulated: np.ndarray  # (first draws, values) g of real simulations at those positions
-    is_local: bool  # it was fitted to those simulations, and so holds only where the posterior is
 
 
 class Scores:
@@ -92,5 +91,5 @@ def emulated(result: Result, pool: Pool | None = None) -> dict[str, Emulated]:
         network = (
             for_case(shared, model, case) if shared else _local_network(result, posterior, position, values)
         )
-        found[name] = Emulated(network, observed[0], position, values, shared is None)
+        found[name] = Emulated(network, observed[0], position, values)
     return found

@@ -188,7 +188,7 @@ def errors(found):
 def test_a_study_of_the_first_format_gets_the_shared_emulator():
     study = hpc_abc.load(Path(__file__).parents[1] / "data" / "study-0.1.0.h5")
     for found in emulated(study).values():
-        assert not found.is_local and found.position.shape[1] == 9
+        assert found.position.shape[1] == 9
         assert np.median(np.abs(errors(found))) < 0.03 < np.median(found.simulated.std(axis=0)) * 2
 
 

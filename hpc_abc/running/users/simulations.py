@@ -13,7 +13,7 @@ from hpc_abc.files.identity import to_json
 from hpc_abc.files.jobs.jobfile import file_path
 from hpc_abc.problem.archive import MOST_ARCHIVED, Given
 from hpc_abc.problem.batch import generator
-from hpc_abc.problem.case import Case, Cohort
+from hpc_abc.problem.case import Cohort
 from hpc_abc.problem.inverse import positions
 from hpc_abc.problem.joint import JointPrior
 from hpc_abc.problem.model import Model
@@ -84,8 +84,8 @@ def _rows(x: Any, is_labelled: bool) -> Any:
     return x if isinstance(x, list | tuple) or np.ma.isMA(x) else np.asarray(x)
 
 
-def _results(x: Any, simulator: Simulator, case: Case, count: int, is_labelled: bool) -> np.ndarray:
-    """(count, *case.observed.shape), after the gaps and the summary."""
+def _results(x: Any, simulator: Simulator, count: int, is_labelled: bool) -> np.ndarray:
+    """(count, *the data's shape), after the gaps and the summary."""
     try:
         if simulator.reduce or (isinstance(x, Mapping) and not simulator.labels):
             x = _rows(x, is_labelled)
@@ -119,8 +119,7 @@ def _given(theta: Any, x: Any, model: Model, cohort: Cohort, is_labelled: bool) 
     most = MOST_ARCHIVED // (first.observed.size + 2 * len(prior.names))
     rows = generator("given").permutation(len(theta))[:most]
     results = {
-        key: _results(x, model.simulator(case), case, len(theta), is_labelled)[rows]
-        for key, case in cases.items()
+        key: _results(x, model.simulator(case), len(theta), is_labelled)[rows] for key, case in cases.items()
     }
     if not first.succeeded(own := results[design(first)]).any():
         raise InputError("reuse: every row of x has NaN or infinity where the data have a value")
