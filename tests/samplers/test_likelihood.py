@@ -182,6 +182,18 @@ def test_no_draw_lies_where_the_simulator_fails():
     assert 0.97 < totals.max() < 1
 
 
+def test_a_border_of_failures_cuts_the_posterior_where_it_lies():
+    def simulate(a, rng):
+        return np.where(a < 0, np.nan, rng.normal(a))
+
+    posterior = hpc_abc.infer(simulate, {"a": stats.norm()}, [1.0], 1_000, 4_000, batched=True)
+    exact = stats.truncnorm(-(0.5**0.5), np.inf, 0.5, 0.5**0.5)
+    assert posterior["a"].mean() == pytest.approx(exact.mean(), abs=0.15 * exact.std())
+    assert np.mean(posterior["a"] < 0.02) < 3 * exact.cdf(0.02)  # draws from beyond it would pile up there
+    log_evidence = stats.norm.logpdf(1, 0, 2**0.5) + stats.norm.logcdf(0.5**0.5)
+    assert posterior.record.log_evidence == pytest.approx(log_evidence, abs=0.08)
+
+
 @pytest.mark.parametrize(("simulations", "is_enough"), [(300, False), (10_000, True)])
 def test_a_budget_that_is_too_small_is_known(simulations, is_enough):
     prior = {f"theta{i}": stats.norm() for i in range(8)}

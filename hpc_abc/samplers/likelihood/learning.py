@@ -24,6 +24,8 @@ from hpc_abc.samplers.likelihood.region import Inputs
 POWERS = 1.0, 0.7, 0.5, 0.3, 0.15, 0.05, 0.0  # of a rough likelihood
 SHARES = 4  # of a blend
 ROUGH_GROUPS, TRIAL_GROUPS = 4, 150  # of held-out simulations: to judge a rough fit, and to choose a lesson
+# Most rows lie far from a border of failures and have no gradient, so taming would silence those near it.
+SUCCESS = ROUGH._replace(stiffness=SUPPLE, is_tamed=False)
 
 
 class Fit(NamedTuple):
@@ -119,7 +121,7 @@ class Likelihood(NamedTuple):
 def learn(bank: Bank, target: Target, is_last: bool, rng: np.random.Generator) -> Likelihood:
     valid, inputs = succeeded(bank.outputs), Inputs.of(target.prior, bank.position)
     x = inputs(bank.position)
-    success = None if valid.all() else train(x, _outcomes(valid), ROUGH._replace(stiffness=SUPPLE), rng)
+    success = None if valid.all() else train(x, _outcomes(valid), SUCCESS, rng)
     is_enough = valid.sum() >= 4 * x.shape[1] + 12
     found = lessons(x[valid], bank.outputs[valid], target, is_last) if is_enough else []
     if found and is_last:

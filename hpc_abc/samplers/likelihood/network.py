@@ -27,6 +27,7 @@ class Recipe(NamedTuple):
     steps: int
     components: int
     stiffness: float  # the precision of a hidden weight's prior, for each of its layer's inputs
+    is_tamed: bool = True  # no row's gradient may be far longer than the median
 
 
 class Network(NamedTuple):
@@ -81,7 +82,7 @@ def _tamed(error: np.ndarray) -> np.ndarray:
 
 def train(x: np.ndarray, values: Values, recipe: Recipe, rng: np.random.Generator) -> Network:
     """From standardised features x (n, inputs)."""
-    size, (_, _, components, stiffness) = Size(recipe.width, LAYERS, recipe.steps), recipe
+    size, (_, _, components, stiffness, is_tamed) = Size(recipe.width, LAYERS, recipe.steps), recipe
     count, outputs = len(x), len(values.y)
     last = _last_layer(fit_linear(x, values), size.width, components, rng)
     x, layers = x.astype(np.float32), [*size.hidden_layers(x.shape[1], rng), last]
@@ -93,7 +94,8 @@ def train(x: np.ndarray, values: Values, recipe: Recipe, rng: np.random.Generato
     for step in range(size.steps):
         rows = rng.integers(count, size=ROWS)
         done = forward(layers, x[rows])
-        error = _tamed(density.loss_gradient(density.heads(done.last, outputs), values.rows(rows)))
+        error = density.loss_gradient(density.heads(done.last, outputs), values.rows(rows))
+        error = _tamed(error) if is_tamed else error
         information += 0.05 * (count * np.einsum("ij,ij->j", error, error) / ROWS - information)
         gradients, rate = backward(layers, done, error / ROWS), size.rate(step)
         for layer, optimiser, gradient in zip(layers[:-1], optimisers, gradients, strict=False):
