@@ -106,6 +106,7 @@ def test_only_outputs_that_tell_nothing_are_left_out():
     outputs[:, 0] += x[:, 0] + outputs[:, 1]  # so the second tells of the first one's error
     outputs[:, 2] = np.where(x[:, 1] > 0, 1, -1) * outputs[:, 3]  # θ sets their correlation alone
     assert np.flatnonzero(screening.informative(x, outputs)).tolist() == [0, 1, 2, 3]
+    assert np.flatnonzero(screening.plainly_informative(x, outputs)).tolist() == [0]
     outputs[:, 4:] += 0.06 * x[:, :1]  # each too weak to be seen by itself
     assert screening.informative(x, outputs).all()
 

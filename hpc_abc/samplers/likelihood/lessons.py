@@ -75,4 +75,8 @@ def lessons(x: np.ndarray, outputs: np.ndarray, target: Target, is_last: bool) -
         is_ample = len(x) > 5 * heads_per_block(kept.sum())
         if kept.sum() <= x.shape[1] or (is_ample and (direct[0].family == "linear" or not is_last)):
             return direct
+    elif is_last and not target.are_features and kept.sum() <= screening.WIDEST:
+        # Too many to learn whole. But a few of them, whole, may tell more than summaries of all.
+        if (few := screening.plainly_informative(x, outputs)).any():
+            direct = _direct(x, outputs[:, few], target.observed[kept][few], varying.sum())
     return direct + _summarised(x, outputs, kept, target, is_last)

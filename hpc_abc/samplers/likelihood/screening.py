@@ -9,7 +9,7 @@ from hpc_abc.samplers.smc_abc.moments import LAGS
 
 FEW, WIDEST = 12, 200  # outputs, between which they are screened: every pair of them is tested
 ROWS = 5_000
-FALSE_ALARMS = 0.01  # of keeping a useless output
+FALSE_ALARMS = 1e-4  # of keeping a useless output, which brings in all those that it is correlated with
 
 
 def _single_z_scores(columns: np.ndarray) -> np.ndarray:
@@ -42,13 +42,23 @@ def _depend_together(features: np.ndarray, others: np.ndarray) -> bool:
     return bool(excess > 4 * np.sqrt(variance))
 
 
+def _levels_of_some(x: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    step = -(-len(x) // ROWS)
+    return *_levels(outputs[::step]), np.hstack(_levels(x[::step]))
+
+
+def plainly_informative(x: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """A mask of the outputs whose own level or size changes with θ."""
+    ranks, sizes, theta = _levels_of_some(x, outputs)
+    return _depends(np.hstack([ranks, sizes]), theta).reshape(2, -1).any(axis=0)
+
+
 def informative(x: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """A mask of the outputs (n, outputs) to keep, given the features x (n, inputs) of their θ."""
     everything = np.ones(outputs.shape[1], bool)
     if not max(FEW, x.shape[1]) < outputs.shape[1] <= WIDEST:
         return everything
-    step = -(-len(x) // ROWS)
-    (ranks, sizes), theta = _levels(outputs[::step]), np.hstack(_levels(x[::step]))
+    ranks, sizes, theta = _levels_of_some(x, outputs)
     both, others, kept = np.hstack([ranks, sizes]), theta, ~everything
     for feature in theta.T:  # θ may set a correlation alone
         squares = (ranks.T * feature @ ranks) ** 2 / ((ranks.T * feature) ** 2 @ ranks**2 + 1e-9)
