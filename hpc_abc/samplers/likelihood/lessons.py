@@ -77,6 +77,6 @@ def lessons(x: np.ndarray, outputs: np.ndarray, target: Target, is_last: bool) -
             return direct
     elif is_last and not target.are_features and kept.sum() <= screening.WIDEST:
         # Too many to learn whole. But a few of them, whole, may tell more than summaries of all.
-        if (few := screening.plainly_informative(x, outputs)).any():
-            direct = _direct(x, outputs[:, few], target.observed[kept][few], varying.sum())
+        few = screening.plainly_informative(x, outputs)
+        direct = _direct(x, outputs[:, few], target.observed[kept][few], varying.sum()) if few.any() else []
     return direct + _summarised(x, outputs, kept, target, is_last)
