@@ -38,7 +38,7 @@ def test_spread_and_correlation_are_seen_in_long_data(name):
     assert samples.mean(axis=0) == pytest.approx(exact.mean(axis=0), abs=0.4 * exact.std(axis=0).min())
     assert samples.std(axis=0) == pytest.approx(exact.std(axis=0), rel=0.2)
     blind = infer(
-        name, summary=np.mean, method="smc-abc", simulations=5_000
+        name, summary=np.mean, method="smc-abc", simulations=50_000
     ).samples  # the mean says nothing of the last parameter
     assert blind[:, -1].std() > 3 * exact[:, -1].std()
 

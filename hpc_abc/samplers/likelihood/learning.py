@@ -9,7 +9,7 @@ from hpc_abc.samplers.failures import succeeded
 from hpc_abc.samplers.interface import Target
 from hpc_abc.samplers.likelihood import contrast
 from hpc_abc.samplers.likelihood.density import Values
-from hpc_abc.samplers.likelihood.lessons import Lesson, lessons
+from hpc_abc.samplers.likelihood.lessons import NEGLIGIBLE, Lesson, lessons
 from hpc_abc.samplers.likelihood.members import (
     ROUGH,
     SUPPLE,
@@ -73,9 +73,17 @@ def _stacked(trials: list[Ensemble]) -> list[float]:
     return (shares / SHARES).tolist()
 
 
+def _with_one_memory(trials: list[Ensemble]) -> list[Ensemble]:
+    """Each further statistic adds noise to the posterior, so a series' longer memory must earn its place."""
+    memories = [trial for trial in trials if trial.lesson.family == "exponential"]
+    scores = [contrast.score(contrast.groups(trial, TRIAL_GROUPS)) for trial in memories]
+    chosen = [memories[np.argmax(scores - NEGLIGIBLE * np.arange(len(scores)))]] if memories else []
+    return [trial for trial in trials if trial.lesson.family != "exponential"] + chosen
+
+
 def _fine_fits(found: list[Lesson], rng: np.random.Generator) -> tuple[Fit, Fit | None]:
     """The best blend, and for the evidence the fit of all the data by itself."""
-    trials = [first_member(lesson, True, rng) for lesson in found]
+    trials = _with_one_memory([first_member(lesson, True, rng) for lesson in found])
     shares, ensembles, whole = [], [], None
     for share, trial in sorted(zip(_stacked(trials), trials, strict=True), key=lambda pair: -pair[0]):
         if not (share or trial.lesson.is_whole):

@@ -50,7 +50,7 @@ def _levels_of_some(x: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.
 def plainly_informative(x: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """A mask of the outputs whose own level or size changes with θ."""
     ranks, sizes, theta = _levels_of_some(x, outputs)
-    return _depends(np.hstack([ranks, sizes]), theta).reshape(2, -1).any(axis=0)
+    return np.logical_or(*np.split(_depends(np.hstack([ranks, sizes]), theta), 2))
 
 
 def informative(x: np.ndarray, outputs: np.ndarray) -> np.ndarray:
