@@ -22,6 +22,7 @@ from hpc_abc.samplers.likelihood.network import Network, train
 from hpc_abc.samplers.likelihood.region import Inputs
 
 POWERS = 1.0, 0.7, 0.5, 0.3, 0.15, 0.05, 0.0  # of a rough likelihood
+BY_CHANCE = 0.03  # nats: a lower power must do better by more
 SHARES = 4  # of a blend
 ROUGH_GROUPS, TRIAL_GROUPS = 4, 150  # of held-out simulations: to judge a rough fit, and to choose a lesson
 # Most rows lie far from a border of failures and have no gradient, so taming would silence those near it.
@@ -56,7 +57,8 @@ def _rough_fit(lesson: Lesson, rng: np.random.Generator) -> Fit:
     """Tempered to what it has earned."""
     ensemble = first_member(lesson, False, rng)
     groups = [contrast.groups(ensemble, ROUGH_GROUPS)]
-    power = max(POWERS, key=lambda power: contrast.score(contrast.blended(groups, [power])))
+    scores = np.array([contrast.score(contrast.blended(groups, [power])) for power in POWERS])
+    power = POWERS[np.argmax(scores >= scores.max() - BY_CHANCE)]
     return Fit([ensemble], [power], contrast.blended(groups, [power]))
 
 

@@ -19,7 +19,7 @@ FIRST_SCALES = 0.15, 0.3, 1.0  # of the priors of the hidden weights, the linear
 WARM_UP = 0.2  # of the steps, before any prior's scale changes: the hidden units must first be of use
 REVISIONS = 20  # of those scales
 THRIFT = 2.5  # times as much as chance explains, a group of weights must explain to be kept
-WILDEST = 6.0  # the longest gradient of one row, over the median
+WILDEST = 6.0  # the longest gradient of one row, over the median or 1: rare outcomes must still be heard
 
 
 class Recipe(NamedTuple):
@@ -77,7 +77,7 @@ def _revised(
 
 def _tamed(error: np.ndarray) -> np.ndarray:
     length = np.sqrt(np.einsum("ij,ij->i", error, error)) + 1e-20
-    return error * np.minimum(1, WILDEST * np.median(length) / length)[:, None]
+    return error * np.minimum(1, WILDEST * max(np.median(length), 1) / length)[:, None]
 
 
 def train(x: np.ndarray, values: Values, recipe: Recipe, rng: np.random.Generator) -> Network:
