@@ -14,7 +14,7 @@ POWER, LEFT_OUT = 0.3, 0.002  # the region holds all but this share of prior × 
 LEAST_SHARE = 0.3  # of the simulations, so that no one round's mistake can shut out the truth
 AMPLE = 15  # times the fewest simulations to learn from: these will do in place of that share
 LEAST_MODE = 0.005  # of an estimate's mass
-NEARLY_ALL = 0.97  # of the simulations: then the region has no edge
+NEARLY_ALL, FAR = 0.97, 200  # with that share of the simulations, and none so many nats below, it has no edge
 
 
 class Region(NamedTuple):
@@ -42,7 +42,8 @@ def around(posterior: Mixture, position: np.ndarray, fewest: int, rng: np.random
     heights = np.sort(whole.height(position))[::-1]
     needed = min(int(np.clip(LEAST_SHARE * len(heights), fewest, AMPLE * fewest)), len(heights))
     least = min(np.quantile(whole.height(whole.outline.draw(2_000, rng)), LEFT_OUT), heights[needed - 1])
-    return whole if np.mean(heights >= least) > NEARLY_ALL else whole._replace(least=float(least))
+    is_whole = np.mean(heights >= least) > NEARLY_ALL and heights[-1] > least - FAR
+    return whole if is_whole else whole._replace(least=float(least))
 
 
 def everywhere(dimensions: int) -> Region:

@@ -44,6 +44,7 @@ class State(NamedTuple):
     history: History
     simulations: int = 0
     progress: float = 0.0
+    has_untried_modes: bool = False  # which the last review added to the posterior
 
     @property
     def batch(self) -> Batch | None:
@@ -151,13 +152,18 @@ class LearnedLikelihood:
         """With the posterior so far. A review looks once more for modes that early ones gave up."""
         rng = self._rng("aim", number)
         within = self._region(state, rng)
-        posterior = self._outline(state.bank, within, rng)
+        posterior = own = self._outline(state.bank, within, rng)
         if within.least > -np.inf and reviews:
             anywhere = self._outline(state.bank, region.everywhere(self._dimensions), rng)
             posterior = region.with_other_modes(posterior, anywhere)
-        return state._replace(posterior=posterior)
+        return state._replace(
+            posterior=posterior, has_untried_modes=len(posterior.weights) > len(own.weights)
+        )
 
     def result(self, state: State) -> Outcome:
+        # A false mode would leave the last fit a region far too wide.
+        for number in range(CATCHING_UP if state.has_untried_modes else 0):
+            state = self._aimed(state, -CATCHING_UP - number, reviews=False)
         draws, prior, bank, rng = self.plan.particles, self.target.prior, state.bank, self._rng("result", 0)
         found = concluding.conclude(bank, self.target, self._region(state, rng), draws, rng)
         population = found.tempered.population
