@@ -92,11 +92,14 @@ def _fine_fits(found: list[Lesson], rng: np.random.Generator) -> tuple[Fit, Fit 
             continue
         ensemble = completed(trained_longer(trial, rng) if share >= 0.5 else trial, rng)
         if trial.lesson.is_whole:
-            whole = Fit.of([ensemble], [1.0])
+            whole = ensemble
         if share:
             shares.append(share)
             ensembles.append(ensemble)
-    return Fit.of(ensembles, shares), whole
+    best = Fit.of(ensembles, shares)
+    if whole is None:
+        return best, None
+    return best, best if len(ensembles) == 1 and ensembles[0] is whole else Fit.of([whole], [1.0])
 
 
 def _outcomes(valid: np.ndarray) -> Values:
