@@ -4,8 +4,6 @@ import math
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
-
 from hpc_abc.analysis.words import interval, number
 from hpc_abc.populations import figures, findings, tables
 from hpc_abc.populations.drivers import NOTABLE
@@ -17,13 +15,6 @@ from hpc_abc.report.provenance import settings_section
 from hpc_abc.wording import counted, listed
 
 FURTHEST = math.sqrt(math.log(2))  # of the Jensen-Shannon distance
-
-
-def _table(name: str, caption: str, frame: pd.DataFrame) -> Table:
-    """For a frame whose headings are all ours."""
-    shown = findings.labelled(frame)
-    shown = shown.loc[:, (shown != "").any()]
-    return Table(name, caption, frame, shown.rename(columns=lambda heading: heading.replace("_", " ")))
 
 
 def _of(name: str, caption: str) -> str:
@@ -138,7 +129,6 @@ def _comparison(populations: Populations) -> Section:
 
 def _terms(populations: Populations) -> Section:
     meanings, count = populations.settings.meanings, len(populations.biomarkers)
-    names = [name for name in (*populations.biomarkers, *populations.parameters) if name in meanings]
     terms = {
         "biomarker": "A quantity that is measured in each recording, and that each model predicts.",
         "ρ": "A distance between two sets, over every biomarker and every pair of them. It runs from 0, "
@@ -151,20 +141,25 @@ def _terms(populations: Populations) -> Section:
         "resolution": "The share of a change in a parameter that the biomarkers would put down to it.",
         "confounded": "A change in either parameter would look much the same.",
     }
-    terms |= {name: f"{meanings[name][0].upper()}{meanings[name][1:]}." for name in names}
+    for name in (*populations.biomarkers, *populations.parameters):
+        # A suffix names the condition under which a biomarker was recorded.
+        if meaning := meanings.get(name) or meanings.get(name.rpartition("_")[0]):
+            terms[name] = f"{meaning[0].upper()}{meaning[1:]}."
     return Section("Terms", [Glossary(terms)])
 
 
 def _block(populations: Populations) -> Section:
     scaled = listed(f"{name} × {number(factor)}" for name, factor in populations.settings.block.items())
     rejected = "The share newly rejected has no outputs after the block, and is left out of the changes."
-    frame = tables.correlations(populations)
+    changes, frame = tables.block(populations), tables.correlations(populations)
+    shown = findings.labelled(changes).rename(columns=lambda heading: heading.replace("_", " "))
+    shown["biomarker"] = shown["biomarker"].map(populations.settings.heading)
     correlations = "The rank correlation of each parameter with each change."
     blocks: list[Block] = [
         f"Every member was simulated again with {scaled}.",
         Plot("block", "The changes, without the outermost 2%.", partial(figures.block_effects, populations)),
-        _table("block", rejected, tables.block(populations)),
-        Table("block-correlations", correlations, frame, findings.labelled(frame)),
+        Table("block", rejected, changes, shown),
+        Table("block-correlations", correlations, frame, findings.labelled(frame).round(2)),
     ]
     return Section("Block", blocks)
 

@@ -96,6 +96,11 @@ class Section:
     folded: bool = False  # until it is clicked
     lists_cases: bool = False  # each sheet leads back to it
 
+    @property
+    def opening(self) -> int:
+        """How many blocks stay with the title in print: any paragraphs, and what they introduce."""
+        return 1 + next((i for i, block in enumerate(self.blocks) if not isinstance(block, str)), 0)
+
 
 Block = str | Note | Table | Chart | Plot | PairsPlot | ScatterPairs | Glossary | Section  # str: a paragraph
 

@@ -22,7 +22,8 @@ class Prose:
     """`terms` and `cases` give each one's anchor."""
 
     def __init__(self, terms: Mapping[str, str], cases: Mapping[str, str], noun: str) -> None:
-        self._terms = {printable(term): anchor for term, anchor in terms.items() if len(term) > 1}
+        # A parameter called "a" would claim the article.
+        self._terms = {printable(x): anchor for x, anchor in terms.items() if len(x) > 1 or not x.isascii()}
         self._cases = {printable(name): anchor for name, anchor in cases.items()}
         counts = f"(?:of|to|others|more|{re.escape(noun)}s?)"  # words that follow a number
         usual = f"{_CODE}|{_TERM.format(_any_of(self._terms))}"

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from support import processes
 from support.commands import command
+from support.reports import named, opening, stored_trial
 
 from hpc_abc.cluster.submit import make_scripts
 from hpc_abc.errors import InputError
@@ -25,6 +26,7 @@ from hpc_abc.populations.run import run_populations
 from hpc_abc.populations.settings import read_population_file
 from hpc_abc.populations.store import read_populations
 from hpc_abc.report import html
+from hpc_abc.report.blocks import Table
 
 JOBS = Path(__file__).parents[2] / "jobs" / "cardiac"
 OLD = Path(__file__).parents[1] / "data" / "format1" / "populations"
@@ -57,7 +59,8 @@ def test_each_biomarker_is_measured_at_its_rate(folder):
     for name, period in (("APD90_1Hz", 1000), ("APD90_2Hz", 500)):
         expected = cell.simulate(cohort.member_theta, 3, period=period).biomarkers[:, 2]
         np.testing.assert_array_equal(cohort.member_outputs[:, populations.biomarkers.index(name)], expected)
-    assert "The cell model cell.mmt" in html.render(page.page(folder / "p.h5"))
+    text = html.render(page.page(folder / "p.h5"))
+    assert "The cell model cell.mmt" in text and "<dt>APD90_2Hz</dt><dd>How long" in text
 
 
 def test_an_edited_model_file_is_not_taken_for_the_old_one(folder):
@@ -147,6 +150,13 @@ def test_the_terminal_leads_with_each_drugs_effect(folder):
 def test_the_page_has_curves_and_keeps_names_as_text(folder):
     text = html.render(drug_page.page(folder / "trial.h5"))
     assert "90% of cell.s_Kr" in text and "&lt;b&gt;" in text and "image/svg+xml" in text
+
+
+def test_the_page_gives_the_baseline_and_accounts_for_every_cell(tmp_path):
+    made = drug_page.page(stored_trial(tmp_path, ["A"]))
+    assert "Without a drug: The median APD90 is 300 ms (1 Hz) and 250 ms (2 Hz)." in opening(made)
+    shares = named(made, Table)["changes"].shown[["stay normal", "other fault"]]
+    assert shares.to_numpy().tolist() == [["100%", "0%"], ["90%", "10%"]]
 
 
 def test_an_old_atrial_store_takes_drugs_as_its_own_block_did():

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from support.browsers import ENTER, started
-from support.reports import AWKWARD_DONORS, AWKWARD_GROUPS, renamed, stored
+from support.reports import AWKWARD_DONORS, AWKWARD_GROUPS, renamed, stored, stored_trial
 from support.studies import made_up_study, with_donors
 
 from hpc_abc.analysis.posteriors import Posteriors
@@ -27,6 +27,7 @@ pytestmark = pytest.mark.skipif(not BROWSERS, reason="`make test-browsers` runs 
 LAYOUT = Path(__file__).with_name("layout.js").read_text(encoding="utf-8")
 SHOWN = "[...document.querySelectorAll('{}')].filter((e) => e.checkVisibility()).map((e) => e.textContent)"
 DONORS = 18
+DRUGS = ["First", "Second", "Third"]
 
 
 def grid_of_panels():
@@ -65,6 +66,7 @@ def folder(tmp_path_factory):
     infer(line, prior, np.arange(9.0), 100, 8000, noise=0.5, out=folder / "own.h5", quiet=True)
     write_report(folder / "own.h5", folder / "own.html")
     write_report(Path(__file__).parents[1] / "data/format1/populations/atrial.h5", folder / "cells.html")
+    write_report(stored_trial(folder, DRUGS), folder / "trial.html")
     write_page(Page("A plot", "", [Section("", [Plot("", "Panels.", grid_of_panels)])]), folder / "plot.html")
     return folder
 
@@ -77,7 +79,7 @@ def browser(request, tmp_path_factory):
 
 @pytest.mark.parametrize("width", [390, 1280])
 @pytest.mark.parametrize(
-    "page", ["study", "study#sheet-8", "study#sheet-18", "plain", "new", "own", "plot", "cells"]
+    "page", ["study", "study#sheet-8", "study#sheet-18", "plain", "new", "own", "plot", "cells", "trial"]
 )
 def test_no_text_is_small_cut_off_or_overlapping(browser, folder, page, width):
     name, mark, anchor = page.partition("#")
@@ -191,3 +193,20 @@ def test_the_study_prints_with_its_contents_and_a_page_for_each_donor(browser, f
 def test_a_sheet_prints_alone_on_one_page(browser, folder, page, anchor, names):
     pages, _ = printed(browser, folder / f"{page}.html", anchor)
     assert [re.search(r"^[DN]\d+$", text, re.M)[0] for text in pages] == names
+
+
+@pytest.mark.parametrize("page", ["own", "cells", "trial"])
+def test_a_printed_page_is_whole_and_none_ends_on_a_heading(browser, folder, page):
+    pages, boxes = printed(browser, folder / f"{page}.html")
+    assert "Contents:" in pages[0] and "Made by hpc_abc" in pages[-1]
+    assert boxes.min() > 25 and boxes.max() < 595 - 25
+    for text in pages:  # nor on a heading with one line under it
+        lines = [line for line in text.splitlines() if line.strip() not in ("", "Synthetic data")]
+        assert not re.search(r"^\d\. [A-Z]", "\n".join(lines[-3:]), re.M)
+
+
+def test_each_drug_prints_with_its_own_curves_and_numbers(browser, folder):
+    pages, _ = printed(browser, folder / "trial.html")
+    for drug in DRUGS:
+        (text,) = (text for text in pages if re.search(rf"^\d\. {drug}\s+The highest", text, re.M))
+        assert f"{drug}. Changes are" in text and "10 µM" in text.partition(f"{drug}. APD90")[2]

@@ -17,6 +17,7 @@ from hpc_abc.report.blocks import Chart, Glossary, Note, Page, Plot, Section, Sh
 from hpc_abc.report.charts import Axis, Band, Dots, Graph, Key, Line
 from hpc_abc.report.panels import Scale
 from hpc_abc.report.prose import Prose
+from hpc_abc.report.provenance import recorded_section
 from hpc_abc.wording import listed
 
 
@@ -139,6 +140,17 @@ def test_a_term_links_to_its_meaning_once_and_code_loses_its_backticks():
     assert (
         text == 'a priority of <a class="term" href="#t">priors</a>, a prior: use <code>run &lt;x&gt;</code>'
     )
+
+
+def test_a_greek_letter_is_a_term():
+    assert Prose({"ρ": "t"}, {}, "case")("the ρ of it") == 'the <a class="term" href="#t">ρ</a> of it'
+
+
+def test_the_settings_show_what_is_set_and_keep_dotted_names_whole():
+    record = {"seed": 0, "check": False, "limit": None, "page": {"title": ""}, "box": {"ikr.gKr": [1, 2]}}
+    table, _ = recorded_section(record, {"": {}}).blocks
+    assert dict(table.shown.to_numpy()) == {"general": "seed = 0, check = false", "box": "ikr.gKr = [1, 2]"}
+    assert len(table.frame) == 5
 
 
 def test_on_a_phone_each_panel_has_a_row_and_its_own_labels():

@@ -92,6 +92,24 @@ def test_uninformed_parameters_are_marked_beside_every_map(planted):
     assert named(page, PairsPlot)["donor D0"].grey == [0, 1, 2, 3, 4, 5]
 
 
+def test_misfits_are_ranked_by_the_error_that_is_expected_of_them(tmp_path):
+    study = made_up_study({"": 4})
+    study["D1"].observed[0, 2] *= 1.4  # a count with a small expected error
+    study["D2"].observed[0, 0] *= 1.5
+    page = page_of(rechecked(study), tmp_path)
+    (table,) = (x.frame for x in page.blocks if isinstance(x, Table) and "gap" in x.frame)
+    assert table["donor"].tolist()[:2] == ["D1", "D2"] and table["gap"].abs().is_monotonic_decreasing
+
+
+@pytest.mark.parametrize("error, shown", [(np.nan, ["MC error"]), (0.1, ["mean error", "spread error"])])
+def test_the_checks_give_the_samplers_own_errors_in_a_table_that_fits(tmp_path, error, shown):
+    study = made_up_study({"": 2})
+    runs = [run._replace(mean_error=error, spread_error=error) for run in records(study)]
+    table = named(page_of(with_fields(study, record=runs), tmp_path), Table)["checks"]
+    assert [name for name in table.shown if "error" in name] == shown
+    assert html.Laid.of(table).cards != "cards-always"
+
+
 def test_a_model_that_does_not_fit_is_the_first_thing_said(tmp_path):
     study = made_up_study({"": 3})
     words = opening(page_of(with_fields(study, simulated=simulated(study) * 3), tmp_path))

@@ -39,6 +39,12 @@ def test_the_ill_are_unusual_and_the_healthy_are_not(study, tmp_path):
         )
 
 
+def test_the_list_says_where_a_verdict_is_withheld(tmp_path):
+    page = page_of(made_up_study({"healthy": 3, "ill": 3}), tmp_path)
+    (listing,) = next(one.blocks for one in page.sections if one.lists_cases)
+    assert set(listing.shown["verdict"]) == {"withheld"}
+
+
 def test_the_starting_count_of_every_output_is_drawn_with_its_fit(study, tmp_path):
     graphs = named(page_of(study, tmp_path), Chart)["fit D3"].graphs
     _, line, dots = graphs[-1].marks

@@ -20,10 +20,12 @@ from hpc_abc.report.style import GREY, colour, label, marker, subplots
 from hpc_abc.wording import counted, listed
 
 MAX_DRAWN = 30  # drugs
+MOST_UNFOLDED = 20  # rows of a drug's table, which then prints on one page with its curves
 TERMS = {name: f"{meaning[0].upper()}{meaning[1:]}." for name, meaning in MEANINGS.items()} | {
     "IC50": "The concentration at which a drug blocks half of a current.",
     "fail to repolarise": "The potential has not come back to rest by the next stimulus.",
     "depolarise early": "The potential turns and rises again on its way back: an early afterdepolarisation.",
+    "other fault": "The cell is not excited, beats by itself or irregularly, or could not be computed.",
 }
 
 
@@ -53,6 +55,20 @@ def curves(rows: pd.DataFrame, heading: str) -> Figure:
     return figure
 
 
+def _outcomes(rows: pd.DataFrame, heading: str) -> pd.DataFrame:
+    """APD90, and shares that add up to all of the cells."""
+    rest = 1 - rows.loc[rows["biomarker"] == "APD90", ["normal", *RISKS]].sum(axis=1, skipna=False)
+    return durations(rows, heading).assign(**{"other fault": rest.round(9).map(percent)})
+
+
+def _baseline(trial: Trial) -> str:
+    """What the changes are changes from."""
+    control = pd.DataFrame(trial.biomarkers[0, :, :, cardiac.BIOMARKERS.index("APD90")], columns=trial.rates)
+    medians = control.groupby(trial.cohorts, sort=False).median().stack().dropna()
+    said = listed(f"{number(median)} ms ({series(*place)})" for place, median in medians.items())
+    return f"The median APD90 is {said}." if said else "No cell beats normally."
+
+
 def _drug(trial: Trial, drug: str, rows: pd.DataFrame) -> Section:
     heading, doses = drug_effects.concentration_heading(trial), trial.doses
     remaining = doses.remaining[np.array(doses.drugs) == drug][-1]
@@ -62,12 +78,13 @@ def _drug(trial: Trial, drug: str, rows: pd.DataFrame) -> Section:
         if left < 1
     ]
     caption = "Changes are the median and the middle 90% of the cells that stay normal."
-    shown = durations(rows, heading).drop(columns="drug").rename(columns={heading: "concentration"})
+    shown = _outcomes(rows, heading).drop(columns="drug").rename(columns={heading: "concentration"})
     shown["concentration"] = [f"{number(dose)} {doses.unit}".strip() for dose in shown["concentration"]]
+    table = Table("", f"{drug}. APD90 and the risks at each concentration.", shown)
     blocks: list[Block] = [
         f"The highest concentration blocks {listed(blocked) or 'nothing'}.",
-        Plot(f"curves-{drug}", caption, partial(curves, rows, heading)),
-        Section("APD90 and the risks at each concentration", [Table("", caption, shown)], folded=True),
+        Plot(f"curves-{drug}", f"{drug}. {caption}", partial(curves, rows, heading)),
+        table if len(shown) <= MOST_UNFOLDED else Section("Each concentration", [table], folded=True),
     ]
     return Section(drug, blocks)
 
@@ -81,11 +98,12 @@ def page(store: Path) -> Page:
     caption = "Each drug at its highest concentration: the median change, and the middle 90% of the cells."
     overview: list[Block] = [
         *(Note(lead, text) for lead, text in opening(trial, changes)),
+        Note("Without a drug:", _baseline(trial)),
         f"Every member of the population was paced for {counted(trial.settings['beats'], 'beat')}, with and "
         "without each dose, and its last beats were compared. The spread is that between the model's cells. "
         "It leaves out the errors of the IC50s and of the model itself, which can be far larger.",
         *(Note("Caution.", warning, "caution") for warning in drug_effects.warnings(trial)),
-        Table("changes", caption, changes, durations(highest, heading)),
+        Table("changes", caption, changes, _outcomes(highest, heading)),
     ]
     if len(drugs) > MAX_DRAWN:
         overview.append(f"Only the first {MAX_DRAWN} drugs have curves. The export has all their changes.")

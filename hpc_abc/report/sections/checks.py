@@ -26,11 +26,19 @@ _SHOWN = {
     "suspect": "suspect value",
     "converged": "finished",
     "simulations": "simulations",
-    "distinct": "distinct draws",
-    "acceptance": "acceptance",
     "mc_error": "MC error",
+    "mean_error": "mean error",
+    "spread_error": "spread error",
     "log_evidence": "log evidence",
     "log_evidence_error": "its error",
+}
+_DECIMALS = {"log_evidence": 1, "log_evidence_error": 2, "mc_error": 2, "mean_error": 2, "spread_error": 2}
+_EXPLAINED = {
+    "mc_error": "The Monte Carlo (MC) error is that of the worst parameter's mean, in posterior standard "
+    "deviations.",
+    "mean_error": "The mean and spread errors say how far off the worst parameter may be: its mean in "
+    "posterior standard deviations, and its spread as a share.",
+    "log_evidence": "Of two models, the data favour the one with the higher log evidence.",
 }
 
 
@@ -38,15 +46,15 @@ def checks_table(tables: Tables) -> Table:
     others = (information_table(tables.result), tables.convergence)
     checks = pd.concat([tables.fits, *(table.iloc[:, 2:] for table in others)], axis=1)
     residuals = "log residuals: 0.1 is about 10%" if tables.log_floor else "residuals"
+    shown = checks[list(_SHOWN)].dropna(axis=1, how="all")
+    shown = shown.loc[:, (shown != "").any()].round(_DECIMALS)
     caption = (
         "A small p says that the data lie further from the model than chance explains. The misfit is the "
-        f"root mean square of the {residuals}. The Monte Carlo (MC) error is that of the worst parameter's "
-        "mean, in posterior standard deviations."
+        f"root mean square of the {residuals}."
     )
-    shown = checks[list(_SHOWN)].dropna(axis=1, how="all")
-    shown = shown.loc[:, (shown != "").any()].round(
-        {"log_evidence": 1, "log_evidence_error": 2, "acceptance": 2, "mc_error": 2}
-    )
+    if checks["mean_error"].notna().all():  # a learned likelihood errs by more than its draws do
+        shown = shown.drop(columns="mc_error", errors="ignore")
+    caption = " ".join([caption, *(text for name, text in _EXPLAINED.items() if name in shown)])
     shown = shown.rename(columns=_SHOWN).iloc[tables.with_sheets]
     if not tables.result.is_named:
         return Table("checks", caption, checks, shown)
@@ -104,7 +112,7 @@ def _residuals(tables: Tables) -> Iterator[Chart]:
 def _largest_misfits(tables: Tables) -> Iterator[Table]:
     rows: list[tuple[Any, ...]] = []
     for name, series, own in zip(tables.result, tables.data.series, tables.residuals, strict=True):
-        sizes = np.nan_to_num(np.abs(own.residual if tables.log_floor else own.scaled))
+        sizes = np.nan_to_num(np.abs(own.scaled))
         row, column = np.unravel_index(sizes.argmax(), sizes.shape)
         label = tables.label(series.outputs[column], series.places[row])
         values = (x[row, column] for x in (series.values, own.fitted, own.scaled))

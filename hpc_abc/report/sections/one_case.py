@@ -25,7 +25,7 @@ def one_case_sections(tables: Tables) -> list[Section]:
         text = "Most of what was allowed before the data (the prior) remains, so do not quote an estimate."
         blocks.append(Note(f"The data say little about {listed(vague)}.", text, "caution"))
     if not tables.cautions and verdict_on_fit(tables.result.first) == "ok":
-        text = "The run showed no sign of trouble. To test the intervals themselves, use `hpc-abc validate`."
+        text = "The run showed no sign of trouble. To test the intervals themselves, use `validate`."
         blocks.append(Note("No misfit was found.", text, "plain" if vague else "good"))
     blocks += [_estimates_chart(tables), *pictures.fit(0, None)]
     blocks += tables.result.learned.notes if tables.result.learned else ()

@@ -112,7 +112,7 @@ class Sheets:
         return {row[self.cases.model.dimension]: row for row in rows}
 
     def verdict_on(self, name: str) -> str:
-        return self._verdicts[name]["verdict"] if name in self._verdicts else ""
+        return (self._verdicts[name]["verdict"] or "withheld") if name in self._verdicts else ""
 
     def all(self) -> list[Sheet]:
         return [self._sheet(index, reading) for index, reading in self.readings.items()]
