@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the committed project outside the checkout, from a wheel and from a git URL, with pip and with uv, and
-# with the newest releases of its dependencies. Each runs all three jobs, with no MPI library.
+# with the newest releases of its dependencies. Each follows the first pages of all three jobs, with no MPI library.
 #   tests/install.sh python3.11 python3.13
 #   WAYS="wheel:pip git:uv" tests/install.sh python3.13
 set -euo pipefail
@@ -16,58 +16,44 @@ export MPI4PY_LIBMPI=$work/none NUMBA_CACHE_DIR=$work/cache
 tools/bin/pip install --quiet uv
 tools/bin/pip wheel --quiet --no-deps --wheel-dir wheel "$url"
 
+# The Nth block of code in a language, on a page of the manual.
+block() {
+    git -C "$repository" show "HEAD:docs/$1.md" |
+        awk -v fence='```'"$2" -v wanted="$3" '/^```/ { inside = $0 == fence && ++seen == wanted; next } inside'
+}
+
 blood_test() {
-    hpc-abc example >cohort.csv
-    hpc-abc run --cohort cohort.csv --particles 100
-    hpc-abc map study.h5 >map.txt
-    grep -q '^P01 ' map.txt
-    hpc-abc test study.h5 >test.txt
-    grep -q '^vNAP .* is higher in patient' test.txt
-    hpc-abc report study.h5
+    block getting-started csv 1 >new.csv
+    for step in 2 3 4; do
+        block getting-started sh $step
+    done | bash -e >blood.txt
+    grep -q '^vNAP .* is higher in patient' blood.txt
+    grep -q '^N01  *healthy' blood.txt
+    grep -q 'What was found' report.html
+    grep -q N01 sheet.html
 }
 
 own_simulator() {
-    python - <<'PYTHON'
-import hpc_abc
-from scipy import stats
-
-posterior = hpc_abc.infer(
-    lambda theta, rng: rng.normal(theta[0], 1, 3), {"mean": stats.norm(0, 5)}, [1.2, 0.4, 2.1],
-    simulations=10_000, workers=2, out="own.h5",
-)
-assert abs(posterior["mean"].mean() - 1.22) < 0.15, posterior
+    git -C "$repository" show HEAD:jobs/epidemic/cases.csv >cases.csv
+    block tutorial python 1 >epidemic.py
+    block tutorial python 2 >fit.py
+    cat >>fit.py <<'PYTHON'
+assert abs(posterior["r0"].mean() - 2.43) < 0.15 and not posterior.warnings, posterior
 posterior.plot().savefig("own.png")
 PYTHON
-    hpc-abc report own.h5 --out own.html
+    python fit.py >own.txt
+    block tutorial sh 2 | bash -e
+    grep -q 'No misfit was found' report.html
 }
 
 cell_model() {
-    python - <<'PYTHON'
-import shutil
-
-import numpy as np
-import pandas as pd
-from hpc_abc.models import atrial, cardiac
-
-cell = cardiac.load(shutil.copy(atrial.FILE, "cell.mmt"), scale=["cell.s_Kr", "cell.s_Na"])
-beats = cell.simulate(np.random.default_rng(0).lognormal(0, 0.2, (40, 2)), beats=2)
-recordings = pd.DataFrame(beats.biomarkers, columns=cardiac.BIOMARKERS)
-recordings[["APD90", "APA"]].assign(synthetic="yes").to_csv("recordings.csv", index=False)
-PYTHON
-    cat >cells.toml <<'TOML'
-model = "cardiac"
-data = "recordings.csv"
-particles = 100
-cardiac = { file = "cell.mmt", beats = 2 }
-box = { cell.s_Kr = [0.25, 2], cell.s_Na = [0.25, 2] }
-TOML
-    printf 'drug,current,IC50,Hill,concentration\nA,cell.s_Kr,1,1,1\n' >drugs.csv
-    hpc-abc populate cells.toml >cells.txt
-    grep -q 'cell.s_Kr for APD90' cells.txt
-    hpc-abc drug population.h5 drugs.csv --out trial.h5 >trial.txt
-    grep -q 'APD90 lengthens' trial.txt
-    hpc-abc report population.h5 --out cells.html
-    hpc-abc report trial.h5 --out trial.html
+    block cell-models python 1 | python -
+    block cell-models toml 1 >cells.toml
+    block cell-models csv 1 >drugs.csv
+    block cell-models sh 1 | bash -e >cells.txt
+    grep -q 'cell.s_CaL for V20.*APD90 lengthens' <(tr -s ' \n' ' ' <cells.txt)
+    grep -q 'Without a drug' trial.html
+    grep -q 'Which parameters drive' cells.html
 }
 
 for python in "$@"; do
