@@ -21,6 +21,10 @@ WORST_R_HAT = 1.05
 FEWEST_EFFECTIVE = 100  # draws, of each mean and effect: their intervals' ends then err by about 0.25 sd
 FEWEST_OF_SCALES = 50  # likewise, of each spread and noise scale
 MOST_DIVERGENT = 0.03  # share of the transitions
+GOAL = (
+    f"at R̂ {WORST_R_HAT}, with {FEWEST_EFFECTIVE} effective draws of the means and {FEWEST_OF_SCALES} of the "
+    f"spreads, or else after {CHAINS * sum(ROUNDS):,} draws"
+)
 
 Map = Callable[[Sequence[Callable[[], Any]]], list[Any]]  # calls each, in any process
 

@@ -19,6 +19,8 @@ WINDOWS = (10, 15, 25, 50, 100)  # warm-up transitions between new preconditione
 ACCEPTANCE = 0.8
 SHORT, LONG = (15, 60), (30, 120)  # leapfrog steps of a trajectory, in those windows and afterwards
 GUIDING = 10  # draws of a window, about which the cases' likelihoods are linearised for the next
+# XLA's newer code generator takes 70% longer to compile this density, and YNNPACK a third longer to run it.
+FOR_SMALL_ARRAYS = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_experimental_ynn_fusion_type": ""}
 
 
 class Chain(NamedTuple):
@@ -36,6 +38,17 @@ class Stretch(NamedTuple):
     moments: Position  # of each of its parts
     divergences: int
     gradients: int  # that were computed
+
+
+def _is_known(option: tuple[str, Any]) -> bool:
+    """XLA's options come and go with its releases, and it refuses any that it lacks."""
+    import jax
+
+    try:
+        jax.jit(lambda: 0).lower().compile(dict([option]))
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
 
 
 @cache
@@ -66,7 +79,7 @@ def _transition() -> Callable[..., Any]:
         x, facts = position(state.position), (info.acceptance_rate, info.is_divergent)
         return x, state.logdensity, unravel_fn(state.logdensity_grad), unpack(model, chain.guide, x)[0], facts
 
-    return jax.jit(transition)
+    return jax.jit(transition, compiler_options=dict(filter(_is_known, FOR_SMALL_ARRAYS.items())))
 
 
 def _stacked(kind: Any, rows: Iterable[Any]) -> Any:
