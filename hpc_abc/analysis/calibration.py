@@ -6,7 +6,7 @@ Throughout, truth is (runs, parameters), drawn from the prior, and samples is (r
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from hpc_abc.analysis.groups import LEVEL
 
@@ -52,7 +52,8 @@ def uniformity(ranks: np.ndarray, rng: np.random.Generator) -> Uniformity:
     """
     runs, columns = ranks.shape
     possible, points = np.arange(runs + 1)[:, None], np.arange(len(GRID))
-    tail = np.minimum(stats.binom.cdf(possible, runs, GRID), stats.binom.sf(possible - 1, runs, GRID))
+    below = scipy.stats.binom(runs, GRID)  # the number of ranks below each point
+    tail = np.minimum(below.cdf(possible), below.sf(possible - 1))
     null_counts = rng.multinomial(runs, np.diff(GRID, prepend=0), NULL_DRAWS).cumsum(axis=1)
     null = np.sort(tail[null_counts, points].min(axis=1))
 

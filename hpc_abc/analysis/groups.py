@@ -3,7 +3,6 @@
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
-import pandas as pd
 import scipy
 from scipy import special
 
@@ -29,6 +28,8 @@ class Interval(NamedTuple, Generic[T]):
 
 def kruskal_wallis(estimates: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """H and p for each column of estimates (donors, parameters). A constant column has H = 0 and p = 1."""
+    import pandas as pd  # a run needs this module's constants alone
+
     # With ties allowed for, H is n − 1 times the share of the ranks' variance that lies between the groups.
     ranks = pd.DataFrame(estimates).rank().to_numpy() - (len(groups) + 1) / 2
     members = [ranks[groups == group] for group in np.unique(groups)]

@@ -7,7 +7,7 @@ whatever the outputs' distribution.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy
 
 PERMUTATIONS = 5_000
 # Results closer than this, of their size and of their spread over all θ, may differ by rounding alone.
@@ -34,7 +34,7 @@ def _deviations(results: np.ndarray) -> np.ndarray:
 def _scores(results: np.ndarray) -> np.ndarray:
     """(θ, 3, features): each of `SIGNS` for each output and for their mean, and last a mark of failure."""
     deviations = _deviations(results)
-    ranks = stats.rankdata(np.median(np.nan_to_num(results), axis=1), axis=0)
+    ranks = scipy.stats.rankdata(np.median(np.nan_to_num(results), axis=1), axis=0)
     height = (ranks - ranks.mean(axis=0))[:, None]
     signs = deviations, deviations * height, deviations**2
     pooled = [np.concatenate([sign, sign.mean(axis=2, keepdims=True)], axis=2) for sign in signs]

@@ -21,12 +21,13 @@ class Mixture(NamedTuple):
         component = rng.choice(len(self.weights), count, p=self.weights)
         points = rng.standard_normal((count, self.means.shape[1]))
         for k, (mean, factor) in enumerate(zip(self.means, self.factors, strict=True)):
-            points[component == k] = mean + points[component == k] @ factor.T
+            rows = np.flatnonzero(component == k)
+            points[rows] = mean + points.take(rows, axis=0) @ factor.T
         return points
 
     def memberships(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each component's share (k, n) of each point, and the points' log densities."""
-        white = np.linalg.inv(self.factors) @ (points.T - self.means[:, :, None])
+        white = np.linalg.inv(self.factors) @ _centred(points, self.means)
         log_volumes = np.log(np.diagonal(self.factors, axis1=1, axis2=2) * np.sqrt(2 * np.pi)).sum(axis=1)
         joint = (np.log(self.weights) - log_volumes)[:, None] - 0.5 * np.einsum("kdn,kdn->kn", white, white)
         peak = joint.max(axis=0)
@@ -38,6 +39,11 @@ class Mixture(NamedTuple):
         return self.memberships(points)[1]
 
 
+def _centred(points: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """(k, d, n), with the points along the last axis in memory too, as NumPy is slow on short rows."""
+    return np.ascontiguousarray(points.T) - means[:, :, None]
+
+
 def supported_components(points: np.ndarray) -> int:
     """For a proposal: three, or as many as the points (n, d) can support."""
     return max(1, min(3, len(points) // (10 * points.shape[1])))
@@ -46,14 +52,15 @@ def supported_components(points: np.ndarray) -> int:
 def _maximise(points: np.ndarray, shares: np.ndarray, ridge: np.ndarray) -> Mixture:
     mass = shares.sum(axis=1) + 1e-10
     means = shares @ points / mass[:, None]
-    centred = points.T - means[:, :, None]
+    centred = _centred(points, means)
     covariances = (centred * shares[:, None, :]) @ centred.transpose(0, 2, 1) / mass[:, None, None]
     return Mixture(mass / mass.sum(), means, np.linalg.cholesky(covariances + np.diag(ridge)))
 
 
 def _first_shares(points: np.ndarray, components: int, rng: np.random.Generator) -> np.ndarray:
     """Give each point to the nearest of some centres that k-means++ spreads over the modes."""
-    scaled = points / (points.std(axis=0) + np.finfo(float).tiny)
+    scaled = np.asfortranarray(points)
+    scaled = scaled / (scaled.std(axis=0) + np.finfo(float).tiny)
     squares, odds = [], np.ones(len(points))
     for _ in range(components):
         centre = scaled[rng.choice(len(points), p=odds / odds.sum())]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from hpc_abc.samplers.resampling import effective_size
 from hpc_abc.samplers.sabc.state import Cooling
@@ -44,7 +45,7 @@ def next_beta(beta: float, energy: np.ndarray, kept: float) -> float:
         return 1.0
     # Energies may be of any size, so search in logs, from a step too small to change any weight.
     smallest = math.log(1e-6 * (1 - kept) / excess.max())
-    return min(1.0, beta + math.exp(optimize.brentq(surplus, smallest, math.log(1 - beta), xtol=1e-6)))
+    return min(1.0, beta + math.exp(scipy.optimize.brentq(surplus, smallest, math.log(1 - beta), xtol=1e-6)))
 
 
 @dataclass(frozen=True)
@@ -91,13 +92,15 @@ def temperature(mean_energy: float, speed: float) -> float:
     """The root in (0, U) of ε² + v ε^1.5 = U²."""
     # In x = ε / U the bracket is (0, 1) however small U becomes.
     drag = speed / math.sqrt(mean_energy)
-    return mean_energy * optimize.brentq(lambda x: x**2 + drag * x**1.5 - 1, 0, 1, xtol=1e-300, rtol=1e-12)
+    return mean_energy * scipy.optimize.brentq(
+        lambda x: x**2 + drag * x**1.5 - 1, 0, 1, xtol=1e-300, rtol=1e-12
+    )
 
 
 def equilibrium_beta(mean_energy: float) -> float:
     """The beta at which energies that start uniform on (0, 1) have this mean."""
     target = min(mean_energy, 0.499)
-    return optimize.brentq(
+    return scipy.optimize.brentq(
         lambda beta: 1 / beta + math.exp(-beta) / math.expm1(-beta) - target, 1e-3, 2 / target
     )
 
