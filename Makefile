@@ -18,8 +18,11 @@ run: .venv/.run  ## infer the bundled synthetic cohort on two ranks, and print t
 	@"$(BIN)/hpc-abc" test results/example.h5 --show findings
 	@echo "The page is results/example.html. Open it in a browser."
 
+# Hundreds of processes import the package, so it is compiled first. Many tests wait on them or on a clock, so
+# two cores take three workers.
 test: .venv/.test
-	OPENBLAS_NUM_THREADS=1 "$(BIN)/pytest" -n 2 --dist worksteal
+	"$(BIN)/python" -m compileall -q hpc_abc tests/support
+	OPENBLAS_NUM_THREADS=1 "$(BIN)/pytest" -n 3 --dist worksteal
 
 lint: .venv/.test
 	"$(BIN)/ruff" check .

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -10,11 +11,23 @@ settings.register_profile("seeded", derandomize=True, max_examples=50, database=
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test comes first, or one worker would end long after the others."""
+    items.sort(key=lambda item: item.path.name != "test_manual.py")
+
+
+def pytest_collection_finish():
+    """The libraries' many objects stay, so no collection needs to search them."""
+    gc.freeze()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def emulator_cache(tmp_path_factory):
-    """One folder for all tests and their processes, which is not the user's own."""
+    """One folder for all tests, workers and their processes, which is not the user's own."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "emulators"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HPC_ABC_EMULATORS", str(folder := tmp_path_factory.mktemp("emulators")))
+        patch.setenv("HPC_ABC_EMULATORS", str(folder))
         yield folder
 
 

@@ -69,6 +69,8 @@ def install(monkeypatch):
     """Call it with the version of numpy that seems to be installed from then on."""
     from hpc_abc.files.identity import package_versions
 
+    installed = package_versions()  # so that no emulator is learned again for each version
+    monkeypatch.setattr("hpc_abc.running.emulator_cache.package_versions", lambda: installed)
     real = metadata.version
 
     def pretend(version):

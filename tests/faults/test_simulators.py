@@ -308,7 +308,13 @@ def test_a_failure_that_np_random_caused_can_be_replayed():
 
 def test_the_page_shows_priors_as_their_ranges(tmp_path):
     prior = {"a": stats.uniform(1, 5), "b": stats.beta(2, 3, loc=10, scale=5), "n": stats.randint(0, 10)}
-    options = {"particles": 50, "simulations": 200, "quiet": True, "out": tmp_path / "x.h5"}
+    options = {
+        "particles": 50,
+        "simulations": 200,
+        "method": "smc-abc",
+        "quiet": True,
+        "out": tmp_path / "x.h5",
+    }
     hpc_abc.infer(lambda theta, rng: rng.normal(theta), prior, [2, 12, 3], **options)
     CliRunner().invoke(app, ["report", str(tmp_path / "x.h5"), "--out", str(tmp_path / "x.html")])
     page = (tmp_path / "x.html").read_text(encoding="utf-8")

@@ -16,13 +16,15 @@ def counts(theta, rng):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.skipif(not hasattr(arviz, "plot_ppc"), reason="ArviZ 1 has other plots")
 @pytest.mark.parametrize("shift", [0, np.array([0.1, 0.2, 0.3, 0.4])], ids=["counts", "reals"])
-def test_failed_and_constant_draws_can_be_plotted_and_are_read_back(tmp_path, shift):
+def test_failed_and_constant_draws_can_be_plotted_and_are_read_back(tmp_path, monkeypatch, shift):
+    monkeypatch.setattr(arviz.Numba, "numba_flag", False)  # ArviZ would compile its densities for seconds
+
     def simulate(theta, rng):
         return counts(theta, rng) + shift
 
     store, observed = tmp_path / "x.h5", np.array([0, 1, 0, 0]) + shift
     posterior = hpc_abc.infer(
-        simulate, {"rate": stats.uniform(0, 3)}, observed, 60, 2000, out=store, quiet=True
+        simulate, {"rate": stats.uniform(0, 3)}, observed, 60, 2000, method="smc-abc", out=store, quiet=True
     )
     failed = ~np.isfinite(posterior.predictive).any(axis=1)
     assert failed.any() and (posterior.predictive == shift).all(axis=1).any()

@@ -1,6 +1,7 @@
 """The cohort model of a store whose simulator is out of reach. The subjects are synthetic."""
 
 import io
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -49,8 +50,10 @@ def test_a_confounded_condition_gives_its_result_both_ways(tmp_path):
     assert "also adjusted for dose" in done.stderr
 
 
-def test_an_emulator_that_real_simulations_contradict_gives_no_number(monkeypatch, tmp_path):
-    monkeypatch.setattr("hpc_abc.running.emulator_cache.write", lambda name, tree: None)
+def test_an_emulator_that_real_simulations_contradict_gives_no_number(monkeypatch):
+    monkeypatch.setattr(
+        "hpc_abc.running.cohort_model.emulator_cache", Mock(read=lambda name, kind: None)
+    )  # keeps no fit, and leaves the emulators alone
     monkeypatch.setattr("hpc_abc.samplers.cohort.fitting.ROUNDS", (10,))
     monkeypatch.setattr("hpc_abc.samplers.cohort.fitting.Mixing.converged", True)
     monkeypatch.setattr("hpc_abc.samplers.cohort.hmc.WINDOWS", (10,))

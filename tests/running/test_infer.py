@@ -246,7 +246,7 @@ def test_a_store_of_another_problem_is_not_taken_for_this_one(change, named, tmp
 
 def test_the_store_opens_in_arviz(tmp_path):
     arviz = pytest.importorskip("arviz")
-    posterior = infer(out=tmp_path / "x.h5")
+    posterior = infer(out=tmp_path / "x.h5", method="smc-abc")
     data = arviz.from_netcdf(tmp_path / "x.h5")
     assert np.array_equal(data.posterior["a"].sel(chain=0, dataset="data"), posterior["a"])
     assert data.posterior_predictive["x"].shape == (1, 100, 1, 2)
