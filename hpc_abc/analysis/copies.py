@@ -6,8 +6,7 @@ as zeros agree of themselves.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from decimal import Decimal
-from math import comb, gcd
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +23,7 @@ NAMED = 12  # cases, for one copy
 FEWEST = 3  # values that a copy must agree on
 QUIETER = 0.5  # a laboratory's noise may be this much of the stated one, which makes ties likelier
 ON_GRID = 0.1  # steps that a value may lie off a grid, for having been rounded afterwards
+DIGITS = 12  # of a value, beyond which lie only the errors of floats
 NEAR = 2.5  # rounding steps: two to either side of a tie
 
 
@@ -50,7 +50,7 @@ def copies(result: Result) -> list[str]:
     start, names = data.series[0].start, np.array(list(map(printable, result)))
     # The starting values may come from another instrument, with its own rounding.
     parts = [part for part in np.hsplit(values, [start]) if part.size]
-    steps = np.hstack([np.apply_along_axis(rounding_steps, 1, part) for part in parts])
+    steps = np.hstack([rounding_steps(part.mT).mT for part in parts])
     # The least relative noise of any case, as that makes ties likeliest.
     scales = data.nearest([own.scales for own in data.series])
     if data.series[0].log_floor is None:
@@ -91,18 +91,21 @@ def _between_rows(
 
 
 def rounding_steps(series: np.ndarray) -> np.ndarray:
-    """For each value of one series, the coarsest step that it may have been rounded to.
+    """For each value of the series (..., values), the coarsest step that it may have been rounded to.
 
-    That is a step which divides them all, such as 0.5, or the last of the most digits that any of them has.
+    That is a step which divides all of its series, such as 0.5, or the last of the most digits that any has.
     """
-    steps, have = np.full(series.shape, np.nan), series > 0
-    if numbers := [Decimal(f"{value:.12g}").normalize() for value in series[have]]:
-        digits = max(len(number.as_tuple().digits) for number in numbers)
-        last_places = [number.adjusted() + 1 - digits for number in numbers]
-        finest = min(last_places)
-        divisor = gcd(*(int(number.scaleb(-finest)) for number in numbers)) * 10.0**finest
-        steps[have] = np.maximum(divisor, 10.0 ** np.array(last_places))
-    return steps
+    have = series > 0
+    texts = [f"{value:.{DIGITS - 1}e}".replace(".", "").split("e") for value in series[have].tolist()]
+    whole, exponents, digits = np.zeros(series.shape, object), *np.zeros((2, *series.shape), int)
+    whole[have] = [int(figures) for figures, _ in texts]  # Python's integers, which cannot overflow
+    exponents[have] = [int(exponent) for _, exponent in texts]
+    digits[have] = [len(figures.rstrip("0")) for figures, _ in texts]
+    lowest = exponents.min(axis=-1, keepdims=True)
+    multiples = whole * 10 ** (exponents - lowest).astype(object)
+    divisor = np.gcd.reduce(multiples, axis=-1, keepdims=True) / 10 ** (DIGITS - 1 - lowest).astype(object)
+    last_places = 10.0 ** (exponents + 1 - digits.max(axis=-1, keepdims=True))
+    return np.where(have, np.maximum(divisor.astype(float), last_places), np.nan)
 
 
 def without_limits(values: np.ndarray) -> np.ndarray:
@@ -152,9 +155,9 @@ def _ties_p(pairs: np.ndarray, steps: np.ndarray, noise: float) -> float:
 def copied_rows(values: np.ndarray, steps: np.ndarray, noise: np.ndarray) -> Iterator[list[int]]:
     """Each set of rows of values (rows, columns) that are the same, in too many digits for chance."""
     alike = defaultdict(list)
-    for row, numbers in enumerate(values):
-        if (numbers > 0).sum() >= FEWEST:
-            alike[np.where(numbers > 0, numbers, 0).tobytes()].append(row)
+    positive = np.where(values > 0, values, 0)
+    for row in np.flatnonzero(np.count_nonzero(positive, axis=1) >= FEWEST).tolist():
+        alike[positive[row].tobytes()].append(row)
     hidden, pairs = np.array([_hidden_step(column) for column in values.T]), comb(len(values), 2)
     for rows in (rows for rows in alike.values() if len(rows) > 1):
         have = values[rows[0]] > 0

@@ -1,8 +1,9 @@
 """What a posterior (draws, parameters) has learned, and how well its particles describe it."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from hpc_abc.analysis.modes import to_coordinates
 from hpc_abc.analysis.once import once_for_each_result
 from hpc_abc.problem.model import LEVELS, Model
 from hpc_abc.problem.result import Result
@@ -50,13 +51,18 @@ def prior_ends(quantiles: np.ndarray) -> np.ndarray:
 @once_for_each_result
 def prior_levels(result: Result) -> np.ndarray:
     """(cases, draws, parameters): where each draw lies in the prior, from 0 to 1. NaN if it is unknown."""
-    return levels_in_prior(result.samples, result.model.prior_quantiles, logarithmic_parameters(result))
+    return levels_in_prior(result.each_sample(), result.model.prior_quantiles, logarithmic_parameters(result))
 
 
-def levels_in_prior(samples: np.ndarray, quantiles: np.ndarray, logarithmic: np.ndarray) -> np.ndarray:
+def levels_in_prior(
+    samples: Iterable[np.ndarray], quantiles: np.ndarray, logarithmic: np.ndarray
+) -> np.ndarray:
     """The same for any samples (..., parameters)."""
-    draws, prior = (to_coordinates(x, logarithmic).T for x in (samples, quantiles))
-    return np.array(list(map(_levels, draws, prior))).T
+    levels = np.stack(list(samples), dtype=float)  # a copy, laid out as they are
+    for i, is_log in enumerate(logarithmic):
+        column, prior = (np.log(x[..., i]) if is_log else x[..., i] for x in (levels, quantiles))
+        levels[..., i] = _levels(column, prior)
+    return levels
 
 
 def spread_ratios(result: Result) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What was measured, as a table for each case, and side by side for a cohort."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -98,17 +99,26 @@ class Measurements:
             return f"each {self.model.noun} has more than {self.model.most_compared:,} values"
         return ""
 
+    @cached_property
+    def _alike(self) -> list[list[int]]:
+        """The cases, in sets that have the same outputs at the same places."""
+        sets = defaultdict(list)
+        for case, own in enumerate(self.series):
+            sets[tuple(own.outputs), tuple(own.places.tolist())].append(case)
+        return list(sets.values())
+
     def nearest(self, tables: list[np.ndarray], pool_fn: PoolFn = mean) -> np.ndarray:
         """(cases, nominal places, outputs) from each case's (rows, outputs), by nearest pool of repeats."""
         grid = np.full((len(tables), len(self.places), len(self.outputs)), np.nan)
         borders = (self.places[1:] + self.places[:-1]) / 2
         columns = {name: i for i, name in enumerate(self.outputs)}
-        for target, own, table in zip(grid, self.series, tables, strict=True):
-            places, values = pooled(own.places, table, pool_fn)
+        for cases in self._alike:
+            own = self.series[cases[0]]
+            places, values = pooled(own.places, np.array([tables[case] for case in cases]), pool_fn)
             slots = np.searchsorted(borders, places)
             order = np.argsort(np.abs(places - self.places[slots]), kind="stable")
             filled, first = np.unique(slots[order], return_index=True)
-            target[filled[:, None], [columns[name] for name in own.outputs]] = values[order[first]]
+            grid[np.ix_(cases, filled, [columns[name] for name in own.outputs])] = values[:, order[first]]
         return grid
 
     @cached_property

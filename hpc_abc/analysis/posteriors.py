@@ -51,7 +51,7 @@ class Posteriors:
             result.model.names,
             tuple(result),
             np.array([case.group for case in result.cohort.cases]),
-            list(result.samples),
+            result.each_sample(),
             information.logarithmic_parameters(result),
             None if np.isnan(ratios).all() else ratios > information.UNINFORMED,
             result.synthetic,

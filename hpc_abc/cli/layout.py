@@ -7,7 +7,7 @@ import pandas as pd
 from rich.cells import cell_len
 
 from hpc_abc.cli.output import WIDTH
-from hpc_abc.files.tables.export import to_text
+from hpc_abc.files.tables.export import aligned_columns, to_text
 
 GAP = 2
 NARROWEST = 34  # text is not wrapped to less
@@ -21,8 +21,8 @@ def fitted(table: pd.DataFrame) -> str:
     if table.empty:
         return to_text(table)
     table = table.loc[:, (table.notna() & (table != "")).any()]
-    cells = [to_text(table.iloc[:, [i]]).splitlines() for i in range(table.shape[1])]
-    widths = [max(map(cell_len, column)) for column in cells]
+    cells = aligned_columns(table)
+    widths = [cell_len(column[0]) for column in cells]
     columns = [_wrapped(*pair) for pair in zip(cells, _narrowed(widths), strict=True)]
     if _span(columns) <= WIDTH:
         return _block(columns)
@@ -51,7 +51,9 @@ def _wrapped(cells: list[str], width: int) -> Column:
         parts = textwrap.wrap(cell.strip(), letters, break_on_hyphens=False)
         return [part + " " * (width - cell_len(part)) for part in parts]
 
-    return list(map(lines, cells))
+    if cell_len(cells[0]) == width:
+        return [[cell] for cell in cells]
+    return [lines(cell.rstrip()) for cell in cells]
 
 
 def _span(columns: list[Column]) -> int:

@@ -173,7 +173,11 @@ class Result(dict[str, Posterior]):
     @property
     def samples(self) -> np.ndarray:
         """(cases, draws, the model's reported parameters)"""
-        return np.stack([posterior.samples[:, : len(self.model.parameters)] for posterior in self.values()])
+        return np.stack(self.each_sample())
+
+    def each_sample(self) -> list[np.ndarray]:
+        """The same case by case, without a copy."""
+        return [posterior.samples[:, : len(self.model.parameters)] for posterior in self.values()]
 
     @property
     def truth(self) -> np.ndarray | None:

@@ -10,8 +10,9 @@ from hpc_abc.files.stores.result import read_result
 from hpc_abc.problem.result import ONLY, Result
 
 
-def open_result(path: Path) -> Result:
-    result = read_result(path)
+def open_result(path: Path, brief: bool = False) -> Result:
+    """See `read_result`."""
+    result = read_result(path, brief)
     if result.format != 1:
         return result
     from hpc_abc.running.format1 import upgraded

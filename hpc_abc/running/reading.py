@@ -31,10 +31,10 @@ T = TypeVar("T")
 MOST_VERDICTS = 60  # on a study's own page. Each takes longer, the larger the study is.
 
 
-def read_posteriors(path: Path) -> Posteriors:
-    """From a store, or from a table of MAPs or of samples."""
+def read_posteriors(path: Path, brief: bool = False) -> Posteriors:
+    """From a store, or from a table of MAPs or of samples. For `brief`, see `read_result`."""
     if is_store(path):
-        return Posteriors.of(open_result(path))
+        return Posteriors.of(open_result(path, brief))
     model = registry.model_class({})
     return Posteriors.of_table(read_estimates(path, model.table_units, model.dimension))
 

@@ -67,6 +67,12 @@ def test_the_rounding_is_never_taken_for_finer_than_it_was(counts, step):
     assert (rounding_steps(np.array(counts) * step) >= step * (1 - 1e-9)).all()
 
 
+def test_each_series_has_its_own_rounding_whatever_its_size():
+    series = np.array([[1.5, 20, 0], [120, 3400, np.nan], [1e-200, 1e200, 3], [0, 0, 0]])
+    expected = [[0.5, 1, np.nan], [40, 100, np.nan], [1e-200, 1e200, 1], [np.nan] * 3]
+    np.testing.assert_allclose(rounding_steps(series), expected)
+
+
 def test_the_one_copy_in_the_real_cohort(reference):
     assert copies(unfitted(read_cohort(reference / "data/cohort48.csv"))) == [
         "size at 120 s equals size at 20 s in V1, V2, V3, V4, V5, V6, V7, V8 and V9"

@@ -30,6 +30,14 @@ def test_each_of_many_samples_reaches_the_same_local_mode_as_scipy():
         np.testing.assert_allclose(mode, found.x, rtol=1e-4)
 
 
+def test_a_mode_depends_neither_on_its_batch_nor_on_newtons_steps(monkeypatch):
+    samples = list(np.random.default_rng(1).uniform(1, 2, (30, 150, 6)))
+    found = kde_modes(samples)
+    monkeypatch.setattr("hpc_abc.analysis.modes.TOGETHER", 7 * samples[0].size)
+    monkeypatch.setattr("hpc_abc.analysis.modes.NEAR", 0)
+    np.testing.assert_allclose(found, kde_modes(samples), rtol=1e-6)
+
+
 def test_a_logarithmic_parameter_peaks_in_its_logarithm():
     samples = np.random.default_rng(0).lognormal(np.log(20), 1, (4000, 1))
     mode = kde_mode(samples, np.array([True]))

@@ -110,7 +110,7 @@ def test_reading_a_store_loads_nothing_heavy(tmp_path):
     script = (
         "import sys; from hpc_abc.cli import app\n"
         "for name in ('map', 'check', 'diagnose'): app([name, sys.argv[1]], standalone_mode=False)\n"
-        "assert not {'scipy.stats', 'scipy.optimize', 'scipy.interpolate'} & set(sys.modules)\n"
+        "assert not {'scipy.stats', 'scipy.optimize', 'scipy.interpolate', 'scipy.linalg'} & {*sys.modules}\n"
         "app(['test', sys.argv[1]], standalone_mode=False)\n"
         "print({'numba', 'jax', 'mpi4py', 'matplotlib', 'sklearn'} & set(sys.modules))"
     )

@@ -13,7 +13,7 @@ from support.studies import made_up_study
 from hpc_abc import load
 from hpc_abc.errors import InputError
 from hpc_abc.files.stores import hdf5
-from hpc_abc.files.stores.result import write_result
+from hpc_abc.files.stores.result import read_result, write_result
 from hpc_abc.models.platelet.donors import Donors
 from hpc_abc.problem.sample import Failures
 
@@ -42,6 +42,14 @@ def store(tmp_path):
 def content(tmp_path_factory):
     write_result(path := tmp_path_factory.mktemp("store") / "study.h5", STUDY)
     return path.read_bytes()
+
+
+def test_a_brief_reading_lacks_only_the_simulations_with_noise(store):
+    brief = read_result(store, brief=True)
+    assert not len(brief.first.predictive)
+    assert_is_the_study(
+        brief.with_(replace(brief[name], predictive=x.predictive) for name, x in STUDY.items())
+    )
 
 
 def test_everything_reads_back(store):

@@ -42,7 +42,7 @@ def command(
     from hpc_abc.running.reading import with_chains
 
     exit_quickly()
-    result = with_chains(partial(at_inferred_noise, result=open_result(store)))
+    result = with_chains(partial(at_inferred_noise, result=open_result(store, brief=True)))
     posteriors = Posteriors.of(result)
     tables = {
         Part.fit: residuals.fit_table,

@@ -55,7 +55,7 @@ def _score(pool: "Pool", source: Path, reference: str | None, question: "Questio
     from hpc_abc.running.asking import ask_scorer
     from hpc_abc.running.reading import judged, read_posteriors
 
-    posteriors = read_posteriors(source).against(reference)
+    posteriors = read_posteriors(source, brief=True).against(reference)
     scored_groups(posteriors)  # refuses a study with nothing to learn from, before any work
     modelled = ask_scorer(pool, posteriors.result, question)
     scores, brief = held_out_table(posteriors, modelled.scorer), format is Format.table

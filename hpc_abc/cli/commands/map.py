@@ -19,7 +19,7 @@ def command(
     from hpc_abc.running.reading import read_posteriors
 
     exit_quickly()
-    posteriors = read_posteriors(source)
+    posteriors = read_posteriors(source, brief=True)
     if format is Format.table:
         print_estimates(posteriors)
     else:

@@ -13,7 +13,8 @@ def short(value: float, digits: int = 3) -> str:
 
 
 def span(low: float, high: float) -> str:
-    return f"{short(low, _digits(low, high))} to {short(high, _digits(low, high))}" if low <= high else ""
+    digits = _digits(low, high)
+    return f"{short(low, digits)} to {short(high, digits)}" if low <= high else ""
 
 
 def _digits(low: float, high: float) -> int:

@@ -61,7 +61,7 @@ class Grid(NamedTuple):
             return grid._replace(
                 shapes=[tuple(json.loads(text)) for text in read_array(file["constant_data"], "shape")]
             )
-        return grid._replace(shapes=[grid._joined(observed).shape[1:]] * len(names))
+        return grid._replace(shapes=[grid._joined(observed, 0).shape[1:]] * len(names))
 
     @classmethod
     def _made(cls, model: Model, names: list[str], shapes: list[Shape], axis_fn: Any) -> "Grid":
@@ -109,16 +109,15 @@ class Grid(NamedTuple):
         write_group(file, PREDICTIVE, coordinates, variables)
         return len(coordinates["draw"]) == count
 
-    def _joined(self, group: h5py.Group) -> np.ndarray:
-        if self.outputs:
-            return np.stack([read_array(group, name) for name in self.outputs], axis=-1)
-        return read_array(group, "x")
+    def _joined(self, group: h5py.Group, leading: int) -> np.ndarray:
+        """With the cases first."""
+        whole = read_stacked(group, self.outputs or ["x"], leading)
+        return whole if self.outputs else whole[..., 0]
 
     def _split(self, group: h5py.Group, leading: int) -> list[np.ndarray]:
-        whole, shape = self._joined(group), common_shape(self.shapes)
-        if whole.shape[leading + 1 :] != shape or read_array(group, self.dimension).tolist() != self.names:
+        cases, shape = self._joined(group, leading), common_shape(self.shapes)
+        if cases.shape[leading + 1 :] != shape or read_array(group, self.dimension).tolist() != self.names:
             raise ValueError("its groups differ in their cases or values")
-        cases = np.moveaxis(whole, leading, 0)
         return [
             own[_corner(own_shape, len(shape))] for own, own_shape in zip(cases, self.shapes, strict=True)
         ]
@@ -128,8 +127,11 @@ class Grid(NamedTuple):
 
     def read_draws(self, file: h5py.File, group: str) -> list[np.ndarray]:
         if group not in file:
-            return [np.empty((0, *shape)) for shape in self.shapes]
-        return [draws[0].astype(float, copy=False) for draws in self._split(file[group], 2)]
+            return self.no_draws()
+        return [draws[0] for draws in self._split(file[group], 2)]
+
+    def no_draws(self) -> list[np.ndarray]:
+        return [np.empty((0, *shape)) for shape in self.shapes]
 
     def read_predictive(self, file: h5py.File, count: int) -> list[np.ndarray]:
         """With NaN for the draws that were left out, of `count`."""
@@ -143,6 +145,21 @@ class Grid(NamedTuple):
         for target, draws in zip(whole, stored, strict=True):
             target[kept] = draws
         return whole
+
+
+def read_stacked(group: h5py.Group, names: Sequence[str], cases: int) -> np.ndarray:
+    """(cases, their other axes, names), from variables that have the cases along that axis.
+
+    Each case's values of a variable lie together in memory, as most sums run along them.
+    """
+    first = np.moveaxis(read_array(group, names[0]), cases, 0)
+    whole = np.empty((len(first), len(names), *first.shape[1:]))
+    whole[:, 0] = first
+    for i, name in enumerate(names[1:], 1):
+        if (values := np.moveaxis(read_array(group, name), cases, 0)).shape != first.shape:
+            raise ValueError(f"the variables of {group.name} differ in shape")
+        whole[:, i] = values
+    return np.moveaxis(whole, 1, -1)
 
 
 def write_rows(

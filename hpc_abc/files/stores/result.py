@@ -13,7 +13,7 @@ from hpc_abc.errors import InputError
 from hpc_abc.files.identity import to_json
 from hpc_abc.files.stores import hdf5
 from hpc_abc.files.stores.archives import read_archives, write_archives
-from hpc_abc.files.stores.arrays import Grid, read_rows, write_rows
+from hpc_abc.files.stores.arrays import Grid, read_rows, read_stacked, write_rows
 from hpc_abc.files.stores.emulators import read_emulators, write_emulators
 from hpc_abc.files.stores.hdf5 import read_array, write_group
 from hpc_abc.files.stores.learned import read_learned, write_learned
@@ -150,16 +150,13 @@ def _read_cases(file: h5py.File, model: Model, grid: Grid) -> list[Case]:
 
 
 def _read_records(file: h5py.File, parameters: Sequence[str], count: int) -> list[Sample]:
-    def by_draw(group: str, name: str) -> np.ndarray:
-        return read_array(file[group], name)[0].T
-
     evidence, stop, failed = (
         read_array(file["runs"], name).tolist() for name in ("log_evidence", "stop", "failed")
     )
     failures = read_rows(file["failures"], Calls._fields, count)
     columns = zip(
-        np.stack([by_draw("posterior", name) for name in parameters], axis=-1).astype(float, copy=False),
-        *(by_draw("sample_stats", name) for name in FOR_EACH_DRAW),
+        read_stacked(file["posterior"], parameters, cases=2)[:, 0],
+        *(read_array(file["sample_stats"], name)[0].T for name in FOR_EACH_DRAW),
         evidence,
         stop,
         [History(*history) for history in read_rows(file["history"], History._fields, count)],
@@ -178,12 +175,13 @@ def _read_truth(file: h5py.File, parameters: Sequence[str], count: int) -> Any:
     return np.column_stack([read_array(file["truth"], name) for name in parameters])
 
 
-def _read_posteriors(file: h5py.File, model: Model) -> list[Posterior]:
+def _read_posteriors(file: h5py.File, model: Model, brief: bool) -> list[Posterior]:
     grid = Grid.read(file, model)
     cases, count = _read_cases(file, model, grid), len(grid.names)
     parameters = tuple(name for name in file["posterior"] if name not in ("chain", "draw", model.dimension))
     records = _read_records(file, parameters, count)
-    predictive = grid.read_predictive(file, len(records[0].theta))
+    is_spare = brief and "simulated" in file
+    predictive = grid.no_draws() if is_spare else grid.read_predictive(file, len(records[0].theta))
     if parameters[: len(model.names)] != model.names or not all(np.isfinite(r.theta).all() for r in records):
         raise ValueError(f"its draws are not finite values of {', '.join(model.names)}")
     if "failed_calls" in file:
@@ -204,14 +202,17 @@ def _read_posteriors(file: h5py.File, model: Model) -> list[Posterior]:
         [tuple(text.splitlines()) for text in _column(file, "warnings", "text", "", count)],
         map(json.loads, _column(file, "runs", "versions", file.attrs["versions"], count)),
         _read_truth(file, parameters, count),
-        read_archives(file, count),
+        [None] * count if brief else read_archives(file, count),
         strict=True,
     )
     return [Posterior(parameters, *row) for row in columns]
 
 
-def read_result(path: Path) -> Result:
-    """As the file has it. `running.loading.open_result` adds what a store of format 1 lacks."""
+def read_result(path: Path, brief: bool = False) -> Result:
+    """As the file has it. `running.loading.open_result` adds what a store of format 1 lacks.
+
+    If `brief`, it is without the archives and the simulations with noise, which no estimate or check needs.
+    """
     with hdf5.reading(path) as file:
         settings, kind = hdf5.record(file, "settings"), str(file.attrs["kind"])
         if kind not in ("study", "inference"):
@@ -223,7 +224,7 @@ def read_result(path: Path) -> Result:
             )
         model = registry.model_class(settings).from_record(settings, quantiles)
         return Result(
-            _read_posteriors(file, model),
+            _read_posteriors(file, model, brief),
             model,
             hdf5.record(file, "identity"),
             bool(file.attrs.get("synthetic", settings.get("synthetic") or "truth" in file)),

@@ -55,14 +55,21 @@ def to_json(table: pd.DataFrame) -> str:
 
 def to_text(table: pd.DataFrame) -> str:
     """Every row and column, with text to the left and numbers to the right."""
-    rows = _rows(table)
-    columns = [_aligned(str(name), [row[i] for row in rows]) for i, name in enumerate(table.columns)]
-    return "".join("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
+    return "".join("  ".join(line).rstrip() + "\n" for line in zip(*aligned_columns(table), strict=True))
+
+
+def aligned_columns(table: pd.DataFrame) -> list[list[str]]:
+    """Each one's heading and cells, padded to one width."""
+    return [_aligned(str(name), _values(column)) for name, column in table.items()]
 
 
 def _rows(table: pd.DataFrame) -> list[list[Value]]:
-    cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
-    return [[_plain(cell) for cell in row] for row in cells]
+    return list(map(list, zip(*(_values(column) for _, column in table.items()), strict=True)))
+
+
+def _values(column: pd.Series) -> list[Value]:
+    cells = column.astype(object).where(column.notna(), None).tolist()
+    return [cell if type(cell) is str else _plain(cell) for cell in cells]
 
 
 def _plain(cell: object) -> Value:
@@ -78,17 +85,19 @@ def _csv_cell(value: Value, guard_hash: bool) -> str:
 
 
 def _short(value: Value) -> str:
+    if isinstance(value, str):
+        return printable(value)
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:.0f}" if 10**_DIGITS - 1 < abs(value) < 1e12 else f"{value:.{_DIGITS}g}"
-    return "" if value is None else printable(str(value))
+    return "" if value is None else str(value)
 
 
 def _aligned(name: str, values: list[Value]) -> list[str]:
     cells = [_short(value) for value in (name, *values)]
-    width = max(map(cell_len, cells))
-    pads = [" " * (width - cell_len(cell)) for cell in cells]
+    width = max(lengths := list(map(cell_len, cells)))
+    pads = [" " * (width - length) for length in lengths]
     if any(isinstance(value, str | bool) for value in values):
         return [cell + pad for cell, pad in zip(cells, pads, strict=True)]
     return [pad + cell for cell, pad in zip(cells, pads, strict=True)]

@@ -11,7 +11,7 @@ The guide does not follow the groups' means. Those wander along curved ridges, w
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from hpc_abc.samplers.cohort.hierarchy import Layout, prior_precision
 from hpc_abc.samplers.cohort.likelihood import Likelihoods, mean_slopes
@@ -99,13 +99,13 @@ def _persons(layout: Layout, basis: np.ndarray) -> Persons | None:
     # Of X's columns, b can mimic those combinations that are the same for all of a person's cases.
     roots = np.sqrt(members.sum(axis=1))[:, None]
     vectors, cosines, _ = np.linalg.svd(members / roots @ basis, full_matrices=False)
-    own_basis = linalg.orth(vectors[:, cosines > 1 - 1e-6] / roots)
+    own_basis = scipy.linalg.orth(vectors[:, cosines > 1 - 1e-6] / roots)
     return Persons(Level.of(np.eye(len(visits))[kinds], own_basis), visits, members)
 
 
 def build(cases: Likelihoods, layout: Layout, spread_scale: np.ndarray) -> Hierarchy:
-    groups, whole = layout.groups / np.sqrt(layout.groups.sum(axis=0)), linalg.orth(layout.matrix)
-    basis = np.hstack([groups, whole @ linalg.null_space(groups.T @ whole)])
+    groups, whole = layout.groups / np.sqrt(layout.groups.sum(axis=0)), scipy.linalg.orth(layout.matrix)
+    basis = np.hstack([groups, whole @ scipy.linalg.null_space(groups.T @ whole)])
     regression = layout.matrix, np.linalg.pinv(layout.matrix), prior_precision(layout)
     level = Level.of(layout.groups, basis)
     return Hierarchy(cases, layout, *regression, spread_scale, level, _persons(layout, basis))

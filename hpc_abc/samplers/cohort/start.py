@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from hpc_abc.samplers.cohort.coordinates import Common, Hierarchy, Position, Quadratic, make_guide
 from hpc_abc.samplers.cohort.likelihood import Laplace, laplace
@@ -42,7 +42,7 @@ def find_start(model: Hierarchy) -> Start:
     precision = np.einsum("na,nb,nij->aibj", model.matrix, model.matrix, own).reshape(common.fitted.size, -1)
     of_fitted = np.linalg.inv(np.linalg.cholesky(precision + np.kron(model.precision, np.eye(q)))).T
     of_scales = np.hstack([spread, unequal.ravel() + 3, of_persons.ravel(), log_noise[0] + 1]) / np.sqrt(n)
-    of_common = linalg.block_diag(of_fitted, np.diag(of_scales))[None]
+    of_common = scipy.linalg.block_diag(of_fitted, np.diag(of_scales))[None]
     roots = Position(of_common, *(np.tile(np.eye(size), (rows, 1, 1)) for rows, size in shapes))
     position = Position(common.joined(), *map(np.zeros, shapes))
     return Start(position, roots, make_guide(model, found.mode, log_noise))
