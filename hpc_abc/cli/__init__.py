@@ -1,5 +1,6 @@
 """Parses arguments, calls a workflow and prints. Commands import the science late, so `--help` is quick."""
 
+import atexit
 import gc
 import importlib
 import sys
@@ -60,7 +61,16 @@ def _options(
     """Simulation-based inference on MPI ranks: from each person's measurements to their own parameters."""
 
 
+def _spare_the_last_collection() -> None:
+    """It takes a fifth of a short command's time. Only a user's code may need it, to close its files."""
+    from hpc_abc.files.user_code import is_any_loaded
+
+    if not is_any_loaded():
+        gc.freeze()
+
+
 def main() -> None:
+    atexit.register(_spare_the_last_collection)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     if READERS.intersection(sys.argv[1:2]):
         gc.set_threshold(200_000)  # searching the libraries' many objects would take a tenth of the time

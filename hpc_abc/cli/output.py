@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
 import sys
 import textwrap
 from collections.abc import Iterable
@@ -63,8 +61,3 @@ def _wrapped(text: str) -> str:
         WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
     return "\n".join(map(rules.fill, text.splitlines()))
-
-
-def exit_quickly() -> None:
-    """Python's last collection takes a fifth of a short command's time. Only a user's code may need it."""
-    atexit.register(gc.freeze)

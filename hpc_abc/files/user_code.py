@@ -34,6 +34,12 @@ def is_users(thing: type | FunctionType | ModuleType) -> bool:
     return bool(path and _is_users_place(module.__name__, path))
 
 
+def is_any_loaded() -> bool:
+    """Whether a module of the user's has been imported, besides the script."""
+    modules = [module for module in list(sys.modules.values()) if isinstance(module, ModuleType)]
+    return any(is_users(module) for module in modules if module is not sys.modules["__main__"])
+
+
 def is_dunder(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
 

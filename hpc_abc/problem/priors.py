@@ -25,6 +25,31 @@ class Marginal(Protocol):
 
 
 @dataclass(frozen=True)
+class Flat:
+    """scipy's `uniform` or `loguniform`, for a model that would otherwise load scipy.stats on every rank."""
+
+    low: float
+    high: float
+    logarithmic: bool
+
+    def _ends(self) -> tuple[float, float]:
+        return (np.log(self.low), np.log(self.high)) if self.logarithmic else (self.low, self.high)
+
+    def ppf(self, probability: np.ndarray) -> np.ndarray:
+        start, end = self._ends()
+        level = start + probability * (end - start)
+        return np.clip(np.exp(level) if self.logarithmic else level, self.low, self.high)
+
+    def logpdf(self, value: np.ndarray) -> np.ndarray:
+        (start, end), inside = self._ends(), np.clip(value, self.low, self.high)
+        jacobian = np.log(inside) if self.logarithmic else 0.0
+        return np.where(inside == value, -jacobian - np.log(end - start), -np.inf)
+
+    def support(self) -> tuple[float, float]:
+        return self.low, self.high
+
+
+@dataclass(frozen=True)
 class LogStudent:
     """A positive quantity whose log is Student-t around the log of `centre`, cut off at two limits."""
 

@@ -62,6 +62,14 @@ def test_a_job_file_is_run_reported_and_validated(job):
     assert "the ranks of 20 data sets" in Path("report.html").read_text(encoding="utf-8")
 
 
+def test_a_file_that_the_simulator_leaves_open_is_written_when_the_command_ends(job):
+    log = "class Log: pass\nlog = Log()\nlog.file, log.cycle = open('calls.txt', 'w'), log\n"
+    log += "log.file.write('.')\n"
+    job.with_name("line_model.py").write_text(log + "def simulate(t, rng): raise ValueError\n")
+    assert "ValueError" in processes.run([*processes.PROGRAM, "run", job, "--workers", 1]).stderr
+    assert Path("calls.txt").read_text() == "."
+
+
 def test_submit_checks_the_job_before_it_queues(job):
     from hpc_abc.cluster.submit import make_scripts
 

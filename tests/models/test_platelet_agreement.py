@@ -20,8 +20,9 @@ def test_a_literal_walk_on_a_small_plate_agrees(layer):
     def agreement(theta):
         return compare(platelet.simulate([theta] * 2000, *counts, layer, times, plate=plate), theirs)
 
-    assert agreement(theta).means_agree
-    assert agreement(theta).spreads_agree
+    found = agreement(theta)
+    assert found.means_agree
+    assert found.spreads_agree
     assert not agreement(theta * (1, 0.5, 1, 1, 1, 1, 1)).means_agree
 
 

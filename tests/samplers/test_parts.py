@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import integrate, special, stats
 
 from hpc_abc.problem.noise import Noise
-from hpc_abc.problem.priors import LogStudent
+from hpc_abc.problem.priors import Flat, LogStudent
 from hpc_abc.samplers.mixture import fit_mixture
 from hpc_abc.samplers.resampling import effective_size, systematic
 from hpc_abc.samplers.sabc.emulator import fit_emulator, monomials
@@ -87,6 +87,16 @@ def test_a_cut_off_log_student_has_the_quantiles_of_its_density(probability, cen
     mass, _ = integrate.quad(lambda x: np.exp(counts.logpdf(x)), 1, counts.ppf(probability))
     assert mass == pytest.approx(probability, abs=1e-6)
     assert counts.logpdf(np.array([-1, 101])).tolist() == [-np.inf, -np.inf]
+
+
+@given(st.floats(1e-6, 1e6), st.floats(1.01, 1e4), vectors(0, 1), st.booleans())
+def test_a_flat_prior_is_scipys(low, factor, levels, logarithmic):
+    high = low * factor
+    ours = Flat(low, high, logarithmic)
+    theirs = stats.loguniform(low, high) if logarithmic else stats.uniform(low, high - low)
+    np.testing.assert_allclose(ours.ppf(levels), theirs.ppf(levels), rtol=1e-12)
+    values = np.array([-1, 0, 0.99 * low, low, (low + high) / 2, 1.01 * high])
+    np.testing.assert_allclose(ours.logpdf(values), theirs.logpdf(values), atol=1e-12)
 
 
 def test_a_mixture_finds_its_components_and_draws_from_its_own_density():

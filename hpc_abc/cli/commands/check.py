@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hpc_abc.cli.output import Format, FormatOption, exit_quickly, note, print_table
+from hpc_abc.cli.output import Format, FormatOption, note, print_table
 
 
 class Part(StrEnum):
@@ -41,7 +41,6 @@ def command(
     from hpc_abc.running.loading import open_result
     from hpc_abc.running.reading import with_chains
 
-    exit_quickly()
     result = with_chains(partial(at_inferred_noise, result=open_result(store, brief=True)))
     posteriors = Posteriors.of(result)
     tables = {

@@ -11,7 +11,7 @@ from hpc_abc.cli.options import (
     WorkersOption,
     adjusted_columns,
 )
-from hpc_abc.cli.output import Format, FormatOption, exit_quickly, note, print_table
+from hpc_abc.cli.output import Format, FormatOption, note, print_table
 from hpc_abc.errors import InputError
 from hpc_abc.wording import listed
 
@@ -43,7 +43,6 @@ def command(
     if new is None and out:
         raise InputError("--out writes the sheets of NEW cases. For those of the study, use `hpc-abc report`")
     if new is None:
-        exit_quickly()
         with_chains(lambda pool: _score(pool, source, reference, question, format), workers)
     else:
         launch(lambda pool: _give_verdicts(pool, source, new, job, out, reference, question, format), workers)
@@ -96,8 +95,6 @@ def _give_verdicts(
         )
     scored_groups(known)  # refuses a study with nothing to learn from, before any simulation
     model, cohort = known.result.model.with_cases(source, new, job)
-    if model.kind == "study":
-        exit_quickly()
     *_, notes, scorer = ask_scorer(pool, known.result, question)
     check_study(known, scorer)
     note(*cohort.notes)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from hpc_abc.cli.output import Format, FormatOption, exit_quickly, note, print_table
+from hpc_abc.cli.output import Format, FormatOption, note, print_table
 
 
 def command(
@@ -18,7 +18,6 @@ def command(
     from hpc_abc.cli.views.cases import print_estimates
     from hpc_abc.running.reading import read_posteriors
 
-    exit_quickly()
     posteriors = read_posteriors(source, brief=True)
     if format is Format.table:
         print_estimates(posteriors)

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from hpc_abc.cli.options import ExportOption, FigureFormat, FiguresOption, ReferenceOption
-from hpc_abc.cli.output import exit_quickly, note
+from hpc_abc.cli.output import note
 
 
 def command(
@@ -17,6 +17,5 @@ def command(
     """Write one page that works offline and prints: what was found, and how far to trust it."""
     from hpc_abc.report.writing import write_report
 
-    exit_quickly()
     write_report(store, out, export, figures.value, reference)
     note(f"Wrote {out}" + (f", and the figures and tables in {export}." if export else "."))

@@ -12,7 +12,7 @@ from hpc_abc.cli.options import (
     WorkersOption,
     donor_names,
 )
-from hpc_abc.cli.output import Format, exit_quickly, note, print_table
+from hpc_abc.cli.output import Format, note, print_table
 from hpc_abc.wording import counted
 
 if TYPE_CHECKING:
@@ -61,8 +61,6 @@ def _drive(
     from hpc_abc.running.request import read_request
 
     request = read_request(job, "run", options, Shard.parse(shard or "1/1"), reuse)
-    if request.model.kind == "study":
-        exit_quickly()
     note(*request.cohort.notes)
     result = run(pool, request)
     if result.model.kind == "inference":

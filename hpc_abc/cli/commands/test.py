@@ -11,7 +11,7 @@ from hpc_abc.cli.options import (
     ReferenceOption,
     adjusted_columns,
 )
-from hpc_abc.cli.output import Format, FormatOption, exit_quickly, note, print_answer, print_table
+from hpc_abc.cli.output import Format, FormatOption, note, print_answer, print_table
 
 if TYPE_CHECKING:
     from hpc_abc.analysis.design import Question
@@ -46,7 +46,6 @@ def command(
     from hpc_abc.analysis.design import Question
     from hpc_abc.running.reading import with_chains
 
-    exit_quickly()
     question = Question(adjusted_columns(adjust), paired)
     with_chains(lambda pool: _drive(pool, source, reference, question, show, format), workers)
 

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpc_abc.files.jobs.distributions import distribution
 from hpc_abc.models import platelet
 from hpc_abc.models.platelet.settings import Settings
 from hpc_abc.problem.case import Case
-from hpc_abc.problem.priors import LogStudent, Marginal
+from hpc_abc.problem.priors import Flat, LogStudent, Marginal
 from hpc_abc.problem.result import Fit
 
 # The centre and log scale of a starting count that was not measured, and the limits of any.
@@ -74,7 +73,7 @@ class Contradicted(NamedTuple):
 
     @property
     def prior(self) -> Marginal:
-        return distribution("nap0", {"distribution": "log-uniform", **self._asdict()})
+        return Flat(self.low, self.high, logarithmic=True)
 
     @property
     def log_width(self) -> float:

@@ -10,7 +10,6 @@ import numpy as np
 
 from hpc_abc import summaries
 from hpc_abc.errors import InputError
-from hpc_abc.files.jobs.distributions import distribution
 from hpc_abc.files.jobs.inference import InferenceFile
 from hpc_abc.models import platelet
 from hpc_abc.models.platelet import starting_counts as starts
@@ -21,7 +20,7 @@ from hpc_abc.problem.batch import Batch
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.model import LEVELS, Domain, Method, Model, Quantity, Summaries
 from hpc_abc.problem.noise import Noise
-from hpc_abc.problem.priors import Marginal, NormalisedPrior, Prior
+from hpc_abc.problem.priors import Flat, Marginal, NormalisedPrior, Prior
 from hpc_abc.problem.repeats import pooled
 from hpc_abc.problem.result import Fit, Posterior, Result
 
@@ -106,9 +105,8 @@ class Platelets(Model):
 
     @cached_property
     def _marginals(self) -> dict[str, Marginal]:
-        return {
-            name: distribution(name, self.settings.prior[name].model_dump()) for name in platelet.PARAMETERS
-        }
+        ranges = {name: self.settings.prior[name] for name in platelet.PARAMETERS}
+        return {name: Flat(own.low, own.high, own.logarithmic) for name, own in ranges.items()}
 
     def prior(self, case: Case | None) -> Prior:
         if case is None:
