@@ -118,7 +118,8 @@ class Measurements:
             slots = np.searchsorted(borders, places)
             order = np.argsort(np.abs(places - self.places[slots]), kind="stable")
             filled, first = np.unique(slots[order], return_index=True)
-            grid[np.ix_(cases, filled, [columns[name] for name in own.outputs])] = values[:, order[first]]
+            outputs = np.array([columns[name] for name in own.outputs])
+            grid[np.ix_(np.array(cases), filled, outputs)] = values[:, order[first]]
         return grid
 
     @cached_property

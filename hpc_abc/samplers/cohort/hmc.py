@@ -19,8 +19,8 @@ WINDOWS = (10, 15, 25, 50, 100)  # warm-up transitions between new preconditione
 ACCEPTANCE = 0.8
 SHORT, LONG = (15, 60), (30, 120)  # leapfrog steps of a trajectory, in those windows and afterwards
 GUIDING = 10  # draws of a window, about which the cases' likelihoods are linearised for the next
-# XLA's newer code generator takes 70% longer to compile this density, and YNNPACK a third longer to run it.
-FOR_SMALL_ARRAYS = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_experimental_ynn_fusion_type": ""}
+LARGE = 100  # cases. Hundreds move a fifth faster without two of XLA's defaults:
+IF_LARGE = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_experimental_ynn_fusion_type": ""}
 
 
 class Chain(NamedTuple):
@@ -52,7 +52,7 @@ def _is_known(option: tuple[str, Any]) -> bool:
 
 
 @cache
-def _transition() -> Callable[..., Any]:
+def _transition(is_large: bool) -> Callable[..., Any]:
     """Compiled once for each shape of model, as all else is an argument."""
     import jax
     import jax.numpy as jnp
@@ -79,7 +79,8 @@ def _transition() -> Callable[..., Any]:
         x, facts = position(state.position), (info.acceptance_rate, info.is_divergent)
         return x, state.logdensity, unravel_fn(state.logdensity_grad), unpack(model, chain.guide, x)[0], facts
 
-    return jax.jit(transition, compiler_options=dict(filter(_is_known, FOR_SMALL_ARRAYS.items())))
+    options = dict(filter(_is_known, IF_LARGE.items())) if is_large else None
+    return jax.jit(transition, compiler_options=options)
 
 
 def _stacked(kind: Any, rows: Iterable[Any]) -> Any:
@@ -105,11 +106,12 @@ def _run(
     import jax
 
     on_device, fixed = jax.device_put((model, chain))
+    transition_fn = _transition(len(model.matrix) >= LARGE)
 
     def move(x: Position, height: Any, slope: Position, step_size: float, steps: int) -> Any:
         now = fixed._replace(position=x, step_size=float(step_size))
         seed = rng.integers(2**32, size=2, dtype=np.uint32)
-        return jax.tree.map(np.asarray, _transition()(on_device, now, height, slope, seed, steps))
+        return jax.tree.map(np.asarray, transition_fn(on_device, now, height, slope, seed, steps))
 
     # A step of no length, which is sure to be accepted, gives the first gradient with no second compilation.
     x = Position(*(part.astype(np.float32) for part in chain.position))
