@@ -12,6 +12,7 @@ UNINFORMED = 0.8  # posterior over prior standard deviation: above this, most of
 EDGE = 0.05  # the share of the prior that counts as each of its edges
 ROUGH = 0.2  # Monte Carlo error, in posterior standard deviations, beyond which the spreads shrink too
 PILED = 0.25  # the share of the posterior on one edge that suggests the truth lies beyond it
+STRAIGHT = 1e-12  # the most that rounding takes a uniform prior's levels off their line
 LEANS = 0.75  # the share of the posterior in an outer third of the prior that makes it low, or high
 
 
@@ -40,7 +41,10 @@ def _levels(values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
     levels = np.bincount(owners, LEVELS) / np.bincount(owners)
     low, high = prior_ends(quantiles)
     apart = np.array([low < knots[0], *np.ones(len(knots), bool), high > knots[-1]])
-    return np.interp(values, np.r_[low, knots, high][apart], np.r_[0, levels, 1][apart], 0, 1)
+    knots, levels = np.r_[low, knots, high][apart], np.r_[0, levels, 1][apart]
+    if np.abs(np.interp(knots, [low, high], [0, 1]) - levels).max() < STRAIGHT:
+        return np.clip((values - low) / (high - low), 0, 1)  # several times quicker than a search
+    return np.interp(values, knots, levels, 0, 1)
 
 
 def prior_ends(quantiles: np.ndarray) -> np.ndarray:

@@ -56,7 +56,8 @@ def _sample(
     def watch(draws: int, mixing: fitting.Mixing) -> None:
         display.tell(f"{title}: {draws:,} draws, {mixing}")
 
-    display.tell(f"{title}, once. It may take minutes, and ends {fitting.GOAL}.", at_once=True)
+    goal = fitting.goal(len(design.cases))
+    display.tell(f"{title}, once. It may take many minutes, and ends {goal}.", at_once=True)
     # The domain of an extra input is about as wide as people are.
     scales = np.array([model.usual_spread] * parameters + [1.0] * len(model.extra_quantities))
     return fitting.fit(cases, design.layout, scales, simulate_fn, partial(_each, pool), watch)

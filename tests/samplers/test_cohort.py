@@ -6,7 +6,7 @@ import pytest
 from jax.flatten_util import ravel_pytree
 from scipy import linalg, signal, stats
 
-from hpc_abc.samplers.cohort import coordinates, density, hmc
+from hpc_abc.samplers.cohort import coordinates, density, fitting, hmc
 from hpc_abc.samplers.cohort.convergence import mixing
 from hpc_abc.samplers.cohort.coordinates import Common, Position, Quadratic
 from hpc_abc.samplers.cohort.correction import corrected
@@ -28,6 +28,10 @@ def measured(y, design=((1.0,),), log_spread=-20):
     zeros, identity = np.zeros((n, m)), np.tile(np.eye(q), (n, 1, 1))
     everywhere = np.zeros((n, q)), identity, identity, np.full(n, np.inf)
     return Likelihoods(network, zeros, np.ones((n, m, 1)), zeros > 0, np.array(1e10), *everywhere)
+
+
+def test_a_large_cohort_may_take_more_draws():
+    assert fitting.goal(99).endswith("18,000 draws") and fitting.goal(100).endswith("34,000 draws")
 
 
 def test_an_option_that_xla_lacks_is_left_out():

@@ -17,14 +17,11 @@ from hpc_abc.samplers.cohort.start import find_start
 
 CHAINS = 2
 ROUNDS = (150, *[100] * 5, *[150] * 5, *[200] * 8, *[400] * 15)  # draws of each chain, until they have mixed
+FURTHER_IF_LARGE = (400,) * 20  # many cases leave the means a thin, curved ridge, which is slow to cross
 WORST_R_HAT = 1.05
 FEWEST_EFFECTIVE = 100  # draws, of each mean and effect: their intervals' ends then err by about 0.25 sd
 FEWEST_OF_SCALES = 50  # likewise, of each spread and noise scale
 MOST_DIVERGENT = 0.03  # share of the transitions
-GOAL = (
-    f"at R̂ {WORST_R_HAT}, with {FEWEST_EFFECTIVE} effective draws of the means and {FEWEST_OF_SCALES} of the "
-    f"spreads, or else after {CHAINS * sum(ROUNDS):,} draws"
-)
 
 Map = Callable[[Sequence[Callable[[], Any]]], list[Any]]  # calls each, in any process
 
@@ -56,6 +53,18 @@ class Sampled(NamedTuple):
     gradients: int
     emulator_error: np.ndarray  # (n,) root mean square of simulation less emulator, in widths; NaN if unknown
     p: np.ndarray  # (n,) each case's posterior predictive p-value, at the inferred noise
+
+
+def _rounds(cases: int) -> tuple[int, ...]:
+    return ROUNDS + FURTHER_IF_LARGE if cases >= hmc.LARGE else ROUNDS
+
+
+def goal(cases: int) -> str:
+    """When a fit ends."""
+    return (
+        f"at R̂ {WORST_R_HAT}, with {FEWEST_EFFECTIVE} effective draws of the means and {FEWEST_OF_SCALES} of "
+        f"the spreads, or else after {CHAINS * sum(_rounds(cases)):,} draws"
+    )
 
 
 def in_turn(calls: Sequence[Callable[[], Any]]) -> list[Any]:
@@ -107,7 +116,7 @@ def fit(
 
     history: list[list[Draws]] = [[] for _ in range(CHAINS)]
     moments, divergences = hmc.pooled(stretch.moments for stretch in latest), 0
-    for number, count in enumerate(ROUNDS):
+    for number, count in enumerate(_rounds(len(layout.groups))):
         streams = (generator("cohort", i, number) for i in range(CHAINS))
         latest = map_fn(
             [partial(hmc.sample, model, one.chain, moments, count, next(streams)) for one in latest]
