@@ -32,7 +32,7 @@ def convergence_table(result: Result) -> pd.DataFrame:
     model, rows = result.model, []
     edges = tuple(f"{name}:{side}" for side in ("low", "high") for name in model.names)
     logarithmic = information.logarithmic_parameters(result)
-    coordinates = (to_coordinates(draws, logarithmic) for draws in result.each_sample())
+    coordinates = (to_coordinates(np.asfortranarray(draws), logarithmic) for draws in result.each_sample())
     # Nothing lies beyond the last of a discrete parameter's values.
     known = ~information.discrete_parameters(model) & np.isfinite(model.prior_quantiles).all(axis=0)
     masses = np.hstack(list(information.edge_mass(information.prior_levels(result)) * known))

@@ -1,7 +1,5 @@
 """What a posterior (draws, parameters) has learned, and how well its particles describe it."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from hpc_abc.analysis.once import once_for_each_result
@@ -59,14 +57,14 @@ def prior_levels(result: Result) -> np.ndarray:
 
 
 def levels_in_prior(
-    samples: Iterable[np.ndarray], quantiles: np.ndarray, logarithmic: np.ndarray
+    samples: np.ndarray | list[np.ndarray], quantiles: np.ndarray, logarithmic: np.ndarray
 ) -> np.ndarray:
     """The same for any samples (..., parameters)."""
-    levels = np.stack(list(samples), dtype=float)  # a copy, laid out as they are
+    levels = np.empty((len(logarithmic), len(samples), *samples[0].shape[:-1]))  # each column is contiguous
     for i, is_log in enumerate(logarithmic):
-        column, prior = (np.log(x[..., i]) if is_log else x[..., i] for x in (levels, quantiles))
-        levels[..., i] = _levels(column, prior)
-    return levels
+        column, prior = np.stack([own[..., i] for own in samples], out=levels[i]), quantiles[:, i]
+        levels[i] = _levels(np.log(column), np.log(prior)) if is_log else _levels(column, prior)
+    return np.moveaxis(levels, 0, -1)
 
 
 def spread_ratios(result: Result) -> np.ndarray:

@@ -150,16 +150,16 @@ class Grid(NamedTuple):
 def read_stacked(group: h5py.Group, names: Sequence[str], cases: int) -> np.ndarray:
     """(cases, their other axes, names), from variables that have the cases along that axis.
 
-    Each case's values of a variable lie together in memory, as most sums run along them.
+    Each case lies in memory as a run leaves it, so that its sums round alike.
     """
     first = np.moveaxis(read_array(group, names[0]), cases, 0)
-    whole = np.empty((len(first), len(names), *first.shape[1:]))
-    whole[:, 0] = first
+    whole = np.empty((*first.shape, len(names)))
+    whole[..., 0] = first
     for i, name in enumerate(names[1:], 1):
         if (values := np.moveaxis(read_array(group, name), cases, 0)).shape != first.shape:
             raise ValueError(f"the variables of {group.name} differ in shape")
-        whole[:, i] = values
-    return np.moveaxis(whole, 1, -1)
+        whole[..., i] = values
+    return whole
 
 
 def write_rows(
