@@ -69,7 +69,7 @@ def infer(
         constraint: `constraint(theta)` is true where the prior holds. No draw breaks it.
         summary: `summary(x)` turns the data, and each simulation, into the array that is compared.
         distance: `distance(simulated, observed)` returns one or more numbers that are never negative.
-            By default a distance is learned, whatever the outputs' scales.
+            Without it the likelihood is learned, whatever the outputs' scales.
         noise: The standard deviation of measurement errors that the simulator leaves out: a number, or a
             distribution to infer it as `posterior["noise"]`; one of those for each output; or a dict of
             `scale`, `dof` and `log_floor`. The posterior then has no tolerance.
@@ -198,11 +198,12 @@ def _launch(
         from hpc_abc.files.jobs.jobfile import file_path, parse
         from hpc_abc.running.driver import run
         from hpc_abc.running.request import Request, validation_request
-        from hpc_abc.running.users.data import given_cohort
+        from hpc_abc.running.users.data import given_cohort, series_names
         from hpc_abc.running.users.model import Functions, OwnModel
 
-        named, given = isinstance(cases[0], Mapping), given_cohort(*cases)
-        model, cohort = OwnModel.made(Functions(*functions), prior, given, settings, named=named)
+        named, given, own = isinstance(cases[0], Mapping), given_cohort(*cases), Functions(*functions)
+        names = {} if own.summary else series_names(given)
+        model, cohort = OwnModel.made(own, prior, given, settings, named=named, **names)
         for note in cohort.notes:
             warnings.warn(note, stacklevel=1)
         path = file_path(out) if out else None

@@ -4,7 +4,9 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import stats
 from support.reports import named, opening, page_of, sheets
 from support.studies import made_up_study, rechecked, records, simulated, with_donors, with_fields
 
@@ -14,6 +16,8 @@ from hpc_abc.models.platelet import PARAMETERS
 from hpc_abc.models.platelet.donors import Donor
 from hpc_abc.report import html
 from hpc_abc.report.blocks import Chart, PairsPlot, Table
+from hpc_abc.running.api import infer
+from hpc_abc.running.reading import page as page_of_store
 from hpc_abc.summaries import Learned, apply, dssl
 
 TWO_GROUPS = {"healthy": 12, "ill": 12}
@@ -202,3 +206,12 @@ def test_unusual_studies_get_a_whole_page(tmp_path, study, said):
     page = page_of(study, tmp_path)
     assert said in opening(page) and "nan" not in opening(page)
     assert html.render(page).count('class="sheet"') == len(study)
+
+
+@pytest.mark.parametrize("days, axis", [([2, 4, 8], "day"), ([8, 2, 4], "number of the value")])
+def test_a_series_names_the_fit_and_its_axis(tmp_path, days, axis):
+    data = pd.Series([1.0, 2, 3], pd.Index(days, name="day"), name="cases")
+    options = {"noise": 1, "page": {"units": {"cases": "pupils"}}, "out": tmp_path / "own.h5", "quiet": True}
+    infer(lambda theta, rng: theta[0] * np.arange(1, 4), {"slope": stats.norm()}, data, 50, 3000, **options)
+    (fit,) = (x for x in page_of_store(options["out"]).blocks if isinstance(x, Chart) and x.graphs[0].y)
+    assert (fit.graphs[0].title, fit.graphs[0].symbol, fit.graphs[0].x.title) == ("cases", "pupils", axis)

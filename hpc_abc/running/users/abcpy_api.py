@@ -30,7 +30,7 @@ def infer_abcpy(
     """`hpc_abc.infer` for an ABCpy `ProbabilisticModel` with its priors, and a list of its observations.
 
     Each simulation draws as many as were observed. With a `Distance`, that compares them, through its own
-    statistics. With `Statistics` instead, their means are compared by a distance that is learned.
+    statistics. With `Statistics` instead, the likelihood of their means is learned.
     Inputs that the model's `_check_input` refuses count as failed simulations.
     """
     if not hasattr(model, "get_input_connector") or not isinstance(observations, list) or not observations:

@@ -108,6 +108,21 @@ def given_cohort(
     return Cohort(tuple(map(case, names, facts)), notes=tuple(notes))
 
 
+def series_names(given: Cohort) -> dict[str, Any]:
+    """For the page: the name that all cases' Series share, and their index if it is named and rises."""
+    data: list[Any] = [case.observed for case in given.cases]
+    first, *others = data
+    if not all(isinstance(getattr(own, "name", None), str) and hasattr(own, "index") for own in data):
+        return {}
+    index = first.index
+    if index.dtype.kind not in "iuf" or any(own.name != first.name for own in others):
+        return {}
+    is_axis = isinstance(index.name, str) and len(index) > 1 and (np.diff(index.astype(float)) > 0).all()
+    if is_axis and all(index.equals(own.index) for own in others):
+        return {"outputs": (first.name,), "rows": {"heading": index.name, "places": index.tolist()}}
+    return {"outputs": (first.name,)}
+
+
 def check_conditions(simulator: Function, cohort: Cohort) -> None:
     """Every case has the same ones, and the simulator takes them."""
     names = list(dict.fromkeys(name for case in cohort.cases for name in case.conditions))
