@@ -1,4 +1,4 @@
-"""SMC-ABC with a user's own `distance`, on synthetic problems whose posteriors are known.
+"""`infer` with a user's own `distance`, on synthetic problems whose posteriors are known.
 
 A result is right if every mean is within 0.2 sd, and every spread within 15%.
 """
@@ -9,13 +9,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special, stats
+from scipy import fft, special, stats
 
 from benchmarks.known_posteriors import on_grid
 from hpc_abc.problem.sample import Sample
 from hpc_abc.running.users.priors import make_prior
+from hpc_abc.samplers.distance.sampler import OwnDistance
 from hpc_abc.samplers.interface import Measure, Plan, Target
-from hpc_abc.samplers.smc_abc.sampler import SmcAbc
 
 SEEDS = range(40, 50)  # the constants were chosen on others
 Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -125,33 +125,48 @@ def ignoring() -> Problem:
     )
 
 
-def closed(parameters: int) -> Problem:
+def closed(plain: Problem) -> Problem:
     """The distance holds the data itself, and ignores its second argument."""
-    plain = gaussian(parameters, euclidean)
-    return plain._replace(distance=lambda x, _: euclidean(x, plain.observed))
+    return plain._replace(distance=lambda x, _: plain.distance(x, plain.observed))
 
 
-POLYNOMIAL = np.vander(np.linspace(-1, 1, 20), 3)
+def of_sums(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Euclidean, in features that mix the values and lose nothing."""
+    return euclidean(np.cumsum(x, axis=-1), np.cumsum(y, axis=-1))
+
+
+def of_cosines(order: float, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return norm(order, fft.dct(x, norm="ortho"), fft.dct(y, norm="ortho"))
+
+
+def of_moments(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.hypot(x.mean(axis=-1) - y.mean(), x.std(axis=-1) - y.std())
+
+
+POLYNOMIAL, LONG = (np.vander(np.linspace(-1, 1, size), 3) for size in (20, 200))
 PROBLEMS = {
+    # Distances that compare value with value:
     "1, absolute": gaussian(1, euclidean),
-    "3, Euclidean": gaussian(3, euclidean),
     "7, Euclidean": gaussian(7, euclidean),
-    "7, squared": gaussian(7, lambda x, y: euclidean(x, y) ** 2),
     "5, Manhattan": gaussian(5, partial(norm, 1)),
     "4, largest": gaussian(4, partial(norm, np.inf)),
     "6, one for each": gaussian(6, lambda x, y: np.abs(x - y)),
-    "6, two of them": gaussian(6, lambda x, y: euclidean(*(v.reshape(*v.shape[:-1], 2, 3) for v in (x, y)))),
     "4, badly scaled": linear(np.diag([10, 3, 1, 1.0]), [3, 0.9, 0.3, 0.3], euclidean),
-    "3 from 20 values": linear(POLYNOMIAL, 0.5, euclidean),
     "3 from 20, uneven noise": linear(POLYNOMIAL, np.geomspace(0.2, 1, 20), euclidean),
-    "2, Wasserstein": sample(),
+    "3 from 200 values": linear(LONG, 0.5, euclidean),
     "4 counts": counts(),
     "3, a decay": decay(),
     "3, two modes": mirrored(),
     "4, one output ignored": ignoring(),
-    "2, closed": closed(2),
-    "4, closed": closed(4),
-    "6, closed": closed(6),
+    "6, closed": closed(gaussian(6, euclidean)),
+    # Those that mix them:
+    "7, squared sums": gaussian(7, lambda x, y: of_sums(x, y) ** 2),
+    "6, sums in two": gaussian(6, lambda x, y: of_sums(*(v.reshape(*v.shape[:-1], 2, 3) for v in (x, y)))),
+    "5, Manhattan of cosines": gaussian(5, partial(of_cosines, 1)),
+    "3 from 200 sums": linear(LONG, 0.5, of_sums),
+    "2, Wasserstein": sample(),
+    "2, moments": sample()._replace(distance=of_moments),
+    "4, closed sums": closed(gaussian(4, of_sums)),
 }
 
 
@@ -173,8 +188,11 @@ def sample_of(problem: Problem, simulations: int, seed: int) -> Sample:
             return problem.distance(values, other).reshape(len(values), -1)
 
     origin, rng = distances(problem.observed[None], problem.observed)[0], np.random.default_rng(seed)
-    prior, measure = make_prior(problem.prior, None, {}), Measure(problem.observed, distances)
-    sampler = SmcAbc(
+    prior, measure = (
+        make_prior(problem.prior, None, {}),
+        Measure(problem.observed, distances, np.isfinite(problem.observed)),
+    )
+    sampler = OwnDistance(
         Target(prior, origin, None, origin == 0, True, measure), Plan(500, simulations, seed, "")
     )
     state = sampler.start()

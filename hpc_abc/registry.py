@@ -18,6 +18,7 @@ DEFAULT_MODEL = "platelet"
 SAMPLERS = {
     "likelihood": "hpc_abc.samplers.likelihood.sampler:LearnedLikelihood",
     "smc-abc": "hpc_abc.samplers.smc_abc.sampler:SmcAbc",
+    "own-distance": "hpc_abc.samplers.distance.sampler:OwnDistance",
     "known-noise": "hpc_abc.samplers.smc.handover:KnownNoise",
     "tempering": "hpc_abc.samplers.sabc.methods:tempering",
     "emulation": "hpc_abc.samplers.emulation.sampler:emulation",

@@ -1,4 +1,4 @@
-"""Lets SMC-ABC apply a user's distance between simulations too, and not only between each and the data."""
+"""Lets a sampler apply a user's distance between simulations too, and not only between each and the data."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -35,10 +35,10 @@ class Measuring(Comparison):
         return np.full((len(values), self._components), np.nan)
 
     def target(self, prior: Prior) -> Target:
-        measure = Measure(self.case.observed[self.case.measured], self._between)
+        measure = Measure(self.case.observed[self.case.measured], self._between, self.case.measured)
         return super().target(prior)._replace(measure=measure)
 
 
 def comparison_for(model: Model, case: Case, learned: Learned | None, sampler: str) -> Comparison:
-    is_measuring = sampler == "smc-abc" and model.distance(case, learned) and case.measured.sum() <= WIDEST
+    is_measuring = sampler == "own-distance" and case.measured.sum() <= WIDEST
     return (Measuring if is_measuring else Comparison)(model, case, learned)

@@ -21,6 +21,7 @@ class Measure(NamedTuple):
     values: np.ndarray  # (values,) of the data
     # (n, components) from values (n, values) to other ones (values,). NaN if it cannot say.
     distance_fn: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    measured: np.ndarray  # where the values lie in the data, as a mask in the data's shape
 
 
 class Target(NamedTuple):

@@ -175,7 +175,7 @@ class OwnModel(Model):
         } | facts
         model = cls(record, dict(zip(prior.names, prior_quantiles(prior).T, strict=True)))
         places = [record["axis"], (record.get("rows") or {}).get("heading")]
-        settings.page.check([*model.names, *outputs, *filter(None, places)])
+        settings.page.check([*model.names, *record["outputs"], *filter(None, places)])
         model._code, model._distance_fn, model._prior = Code(*functions[:2]), functions.distance, prior
         model._script_values = ScriptValues(functions, prior)
         if isinstance(program, Program):
@@ -366,11 +366,11 @@ class OwnModel(Model):
         return Method(self._sampler(), particles, budget - replicates, replicates, options)
 
     def _sampler(self) -> str:
-        """Distances have no likelihood, nor has a simulator without randomness, as the rehearsal warns."""
-        is_learnable = not (self._record.get("distance") or NO_RANDOMNESS in self.rehearsal.warnings)
-        return (
-            "smc-abc" if self.settings.sampler == "likelihood" and not is_learnable else self.settings.sampler
-        )
+        if self.settings.sampler not in ("likelihood", "own-distance"):
+            return self.settings.sampler
+        if NO_RANDOMNESS in self.rehearsal.warnings:  # so there is no likelihood to learn
+            return "smc-abc"
+        return "own-distance" if self._record.get("distance") else "likelihood"
 
     def domain(self, case: Case) -> Domain:
         if case.observed.size > MOST_EMULATED:

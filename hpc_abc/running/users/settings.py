@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 BLOCK = 64  # rows in a call of a batched simulator, unless `batched` is a number
 MAX_BLOCK = 100_000
 MAX_PILOT = 20_000  # unless `pilot` is set
+LIKELIHOOD_FREE = "likelihood", "own-distance", "smc-abc"
 
 
 class PageSettings(Section):
@@ -84,7 +85,7 @@ class InferenceSettings(Section):
             raise ValueError(
                 f"emulation needs simulations = {fewest} or more, as a quarter trains its emulator"
             )
-        if self.noise and (self.learn or self.method in ("likelihood", "smc-abc", "sabc", "sabc-multiple")):
+        if self.noise and (self.learn or self.method in (*LIKELIHOOD_FREE, "sabc", "sabc-multiple")):
             raise ValueError("a noise model gives the likelihood, so it takes neither `learn` nor `method`")
         if self.iid and self.learn:
             raise ValueError("`iid` makes summaries of its own, so it takes no `learn`")
@@ -107,7 +108,7 @@ class InferenceSettings(Section):
     @property
     def anneals_particles(self) -> bool:
         """Whether the particles that anneal are the ones returned."""
-        return self.sampler not in ("likelihood", "smc-abc", "known-noise")
+        return self.sampler not in (*LIKELIHOOD_FREE, "known-noise")
 
     @property
     def block(self) -> int:

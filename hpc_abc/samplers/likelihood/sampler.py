@@ -30,6 +30,16 @@ CATCHING_UP = 4  # fits that close in on the posterior among earlier simulations
 HELD_ROWS, HELD_NUMBERS = 500_000, 1 << 24  # of the latest simulations
 
 
+def _held(width: int) -> int:
+    return min(HELD_ROWS, HELD_NUMBERS // width)
+
+
+def joined(bank: Bank | None, more: Bank) -> Bank:
+    """The latest simulations of both."""
+    held, parts = _held(sum(column.shape[1] for column in more)), (bank, more) if bank else (more,)
+    return Bank(*(np.concatenate(columns)[-held:] for columns in zip(*parts, strict=True)))
+
+
 class Asked(NamedTuple):
     batch: Batch
     position: np.ndarray
@@ -76,13 +86,9 @@ class LearnedLikelihood:
         return max(100, 15 * self._dimensions)
 
     @property
-    def _held(self) -> int:
-        return min(HELD_ROWS, HELD_NUMBERS // (len(self.target.observed) + self._dimensions))
-
-    @property
     def _budget(self) -> int:
         """Beyond this, new simulations would only push out others that are as good."""
-        return min(self.plan.budget, 2 * self._held)
+        return min(self.plan.budget, 2 * _held(len(self.target.observed) + self._dimensions))
 
     def _rng(self, purpose: str, number: int) -> np.random.Generator:
         return generator(self.plan.seed, self.plan.name, purpose, number)
@@ -95,17 +101,20 @@ class LearnedLikelihood:
         return self._ask(state) if self._budget else self._caught_up(state)
 
     def _caught_up(self, state: State) -> State:
-        for number in range(CATCHING_UP if len(state.bank.position) >= self._fewest else 0):
-            state = self._aimed(state, -number, reviews=number > 0)
+        return self._closed_in(state, 0, reviews=True) if len(state.bank.position) >= self._fewest else state
+
+    def _closed_in(self, state: State, first: int, reviews: bool) -> State:
+        """By several fits, with no new simulation."""
+        for number in range(CATCHING_UP):
+            state = self._aimed(state, first - number, reviews and number > 0)
         return state
 
     def advance(self, state: State, outputs: np.ndarray) -> State:
         (asked, *ahead), budget, name = state.asked, self._budget, self.plan.name
         simulations = state.simulations + len(outputs)
-        both = zip(state.bank, (asked.position, outputs), strict=True)
         state = state._replace(
             asked=tuple(ahead),
-            bank=Bank(*(np.concatenate(pair)[-self._held :] for pair in both)),
+            bank=joined(state.bank, Bank(asked.position, outputs)),
             failures=note_failures(
                 state.failures, asked.batch, succeeded(outputs), self.target.prior, budget, name
             ),
@@ -162,8 +171,8 @@ class LearnedLikelihood:
 
     def result(self, state: State) -> Outcome:
         # A false mode would leave the last fit a region far too wide.
-        for number in range(CATCHING_UP if state.has_untried_modes else 0):
-            state = self._aimed(state, -CATCHING_UP - number, reviews=False)
+        if state.has_untried_modes:
+            state = self._closed_in(state, -CATCHING_UP, reviews=False)
         draws, prior, bank, rng = self.plan.particles, self.target.prior, state.bank, self._rng("result", 0)
         found = concluding.conclude(bank, self.target, self._region(state, rng), draws, rng)
         population = found.tempered.population

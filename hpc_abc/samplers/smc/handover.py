@@ -15,7 +15,7 @@ import numpy as np
 from hpc_abc.problem.batch import Batch, generator
 from hpc_abc.problem.sample import Bank, History
 from hpc_abc.samplers.interface import Outcome, Plan, Sampler, Target
-from hpc_abc.samplers.likelihood.sampler import HELD_NUMBERS, LearnedLikelihood
+from hpc_abc.samplers.likelihood.sampler import LearnedLikelihood, joined
 from hpc_abc.samplers.smc.sampler import Smc
 from hpc_abc.samplers.smc.state import State
 
@@ -76,9 +76,7 @@ class KnownNoise:
 
     def _banked(self, state: Either, outputs: np.ndarray) -> Bank:
         batch, position = state.exact.queue[0][:2]
-        parts = (*filter(None, [state.bank]), Bank(position, self._measured(batch, outputs)))
-        most = HELD_NUMBERS // (position.shape[1] + outputs.shape[1])
-        return Bank(*(np.concatenate(columns)[-most:] for columns in zip(*parts, strict=True)))
+        return joined(state.bank, Bank(position, self._measured(batch, outputs)))
 
     def _free(self, exact: State, bank: Bank | None = None) -> Sampler:
         assert self.target.noise is not None

@@ -21,8 +21,6 @@ DISTINCT = 0.97  # of the draws: enough
 PRICE = 0.4  # in the log of the distinct draws, of a tolerance as wide as the median distance
 HANDICAP = 0.08  # in merit, of a backdrop other than the prior
 POINTS_PER_SLOPE = 20
-CURVED_TAILS = 0.05  # of a backdrop, for a regression that would follow the bend that they cause
-CURVED_MARGIN = 1.5  # the products' errors are uneven, so chance explains more than it seems to
 FEWEST_FITTED = 2_000  # so that a mode with few simulations within the tolerance can look beyond it
 
 
@@ -46,7 +44,6 @@ class Simulations(NamedTuple):
     distance: np.ndarray  # (n,)
     differences: np.ndarray  # (n, summaries) from the data
     smooth: np.ndarray | bool = True  # (parameters,) which may be moved by the regression
-    curved: int = 0  # the first summaries, whose products the regression takes too
 
 
 class Selection(NamedTuple):
@@ -58,10 +55,8 @@ class Selection(NamedTuple):
     merit: float  # their log, less the price of the tolerance
 
 
-def slopes(
-    differences: np.ndarray, position: np.ndarray, log_weights: np.ndarray, margin: float = 1
-) -> np.ndarray:
-    """Least squares (summaries, parameters), shrunk by `margin` times what chance explains (James–Stein)."""
+def slopes(differences: np.ndarray, position: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+    """Least squares (summaries, parameters), shrunk by what chance explains (James–Stein)."""
     weights, width = special.softmax(log_weights), differences.shape[1]
     if (spare := 1 / (weights @ weights) - width - 1) < 3 * width:
         return np.zeros((width, position.shape[1]))
@@ -69,16 +64,8 @@ def slopes(
     gram = x.T @ x
     fitted = np.linalg.solve(gram + np.diag(1e-6 * np.diag(gram) + 1e-20), x.T @ y)
     explained = np.abs(((gram @ fitted) * fitted).sum(axis=0))
-    by_chance = margin * width * ((y**2).sum(axis=0) - explained) / spare
+    by_chance = width * ((y**2).sum(axis=0) - explained) / spare
     return fitted * (1 - np.clip(by_chance, 0, explained) / (explained + 1e-300))
-
-
-def _bend(differences: np.ndarray, curved: int, residuals: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
-    """What the summaries' products add to a linear regression. They are shrunk by themselves."""
-    first, second = np.triu_indices(min(curved, differences.shape[1]))
-    products = differences[:, first] * differences[:, second]
-    products = products - differences @ slopes(differences, products, log_weights)
-    return products @ slopes(products, residuals, log_weights, CURVED_MARGIN)
 
 
 def _adjust(seen: Simulations, labels: np.ndarray, log_weights: np.ndarray, count: int) -> np.ndarray:
@@ -87,7 +74,7 @@ def _adjust(seen: Simulations, labels: np.ndarray, log_weights: np.ndarray, coun
 
     Each mode has slopes of its own: a common line would carry points from one mode towards another.
     """
-    position, _, differences, smooth, curved = seen
+    position, _, differences, smooth = seen
     adjusted, fewest = position[:count].copy(), POINTS_PER_SLOPE * (differences.shape[1] + 1)
     for label in range(labels.max() + 1) if differences[:count].any() else ():
         members = np.flatnonzero(labels == label)
@@ -95,11 +82,6 @@ def _adjust(seen: Simulations, labels: np.ndarray, log_weights: np.ndarray, coun
             rows = members[: max(len(moved), fewest)]
             line = slopes(differences[rows], position[rows], log_weights[rows])
             adjusted[moved] -= differences[moved] @ (line * smooth)
-            if curved:
-                residuals = position[rows] - differences[rows] @ line
-                adjusted[moved] -= (
-                    _bend(differences[rows], curved, residuals, log_weights[rows])[: len(moved)] * smooth
-                )
     return adjusted
 
 
@@ -119,7 +101,7 @@ def _tighten(
     """The best tolerance, with prior × likelihood^power as the backdrop."""
     low, high = seen.position.min(axis=0), seen.position.max(axis=0)
     (mode_of, outline), mixture = modes(proposal.posterior), proposal.mixture()
-    backdrop, best = with_tails(outline, power, CURVED_TAILS if seen.curved else proposal.tails), None
+    backdrop, best = with_tails(outline, power, proposal.tails), None
     for count in _counts(seen.distance, draws):
         price = PRICE * (seen.distance[count - 1] / (seen.distance[len(seen.distance) // 2] + 1e-100)) ** 2
         if best and (best.distinct >= DISTINCT or -price < max(best.merit, rival)):

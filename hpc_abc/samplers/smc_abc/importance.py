@@ -26,7 +26,7 @@ def nearest(simulated: Simulated, metric: Metric | None, target: Target, count: 
     """So many of them, in their order."""
     if metric is None or count >= len(simulated.key):
         return simulated
-    distance = metric.compare(simulated.compared(target).outputs, target.observed)[0]
+    distance = metric.compare(simulated.outputs, target.observed)[0]
     return simulated.rows(np.sort(np.argpartition(distance, count)[:count]))
 
 
@@ -34,7 +34,7 @@ def ranked(
     kept: Simulated, metric: Metric, target: Target, draws: int
 ) -> tuple[Simulated, adjustment.Simulations]:
     """Nearest first, and the same as the regression sees them."""
-    distance, differences = metric.compare(kept.compared(target).outputs, target.observed)
+    distance, differences = metric.compare(kept.outputs, target.observed)
     order = np.argsort(distance)
     theta = target.prior.theta(kept.position[order[: max(draws, 100)]])
     smooth = np.array([len(np.unique(values)) > FEW_LEVELS for values in theta.T])
@@ -82,7 +82,7 @@ def weighted_draws(state: State, target: Target, draws: int, rng: np.random.Gene
     stop = "unfinished" if tolerance_matters or chosen.distinct < COPIED else "converged"
     accepted = len(chosen.position) / len(kept.key)
     record = sample(state, target.prior.theta(position), distance, near.key, picks, stop, accepted)
-    reached = bool(metric.reached) and not is_stuck(near.compared(target).outputs, target.observed)
+    reached = bool(metric.reached) and not is_stuck(near.outputs, target.observed)
     return Outcome(record, (), target.prior.theta(before), reached)
 
 

@@ -110,15 +110,10 @@ def learn_metric(
     outputs: np.ndarray,
     observed: np.ndarray,
     layout: np.ndarray = NO_LAYOUT,
-    stretch: float = 1.0,
 ) -> Metric:
-    """From simulations around the posterior: their positions (n, parameters) and outputs (n, outputs).
-
-    The outputs count linearly for `stretch` times as far as usual.
-    """
+    """From simulations around the posterior: their positions (n, parameters) and outputs (n, outputs)."""
     position, outputs = position[-ROWS_FOR_DIRECTIONS:], outputs[-ROWS_FOR_DIRECTIONS:]
     metric = plain_metric(outputs, _quantile(outputs, 0.5))
-    metric = metric._replace(spread=stretch * metric.spread)
     count, columns = outputs.shape
     reducing = columns > position.shape[1]
     width = _feature_count(columns, count) if reducing else columns

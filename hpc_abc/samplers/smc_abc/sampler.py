@@ -16,7 +16,7 @@ from hpc_abc.problem.sample import Failures, History
 from hpc_abc.samplers.failures import HOPELESS, draws_to_fill, note_failures, succeeded
 from hpc_abc.samplers.interface import Outcome, Plan, Target
 from hpc_abc.samplers.mixture import Mixture
-from hpc_abc.samplers.smc_abc import importance, lag, own_distance, population
+from hpc_abc.samplers.smc_abc import importance, lag, population, tolerance
 from hpc_abc.samplers.smc_abc.adjustment import Proposal
 from hpc_abc.samplers.smc_abc.proposals import fit_population, standard_normal
 from hpc_abc.samplers.smc_abc.state import Asked, Importance, Jumps, Population, Simulated, State
@@ -46,13 +46,8 @@ class SmcAbc:
         return min(FIRST_PHASE * self.plan.budget, self.plan.budget - 3 * self.plan.particles)
 
     @property
-    def _width(self) -> int:
-        """Of a simulation's row."""
-        return len(self.target.observed) + (len(self.target.measure.values) if self.target.measure else 0)
-
-    @property
     def _held(self) -> int:
-        return min(HELD_ROWS, HELD_NUMBERS // self._width)
+        return min(HELD_ROWS, HELD_NUMBERS // len(self.target.observed))
 
     def start(self) -> State:
         dimensions = len(self.target.prior.names)
@@ -78,7 +73,7 @@ class SmcAbc:
         if asked.stage is None:
             state = self._add_importance(state, new)
         elif state.importance is None:  # or else the first phase ended while this batch was under way
-            state = self._add_to_population(state, asked, valid, new.compared(self.target))
+            state = self._add_to_population(state, asked, valid, new)
         return self._ask_enough(state)
 
     def result(self, state: State) -> Outcome:
@@ -88,7 +83,7 @@ class SmcAbc:
             return importance.salvaged_draws(
                 state, particles if len(particles.key) else kept, self.target, draws
             )
-        draws_fn = own_distance.draws if self.target.are_distances else importance.weighted_draws
+        draws_fn = tolerance.draws if self.target.are_distances else importance.weighted_draws
         return draws_fn(state, self.target, draws, self._rng("draws", 0))
 
     def _rng(self, purpose: str, number: int) -> np.random.Generator:
@@ -204,7 +199,7 @@ class SmcAbc:
 
     def _begin_importance(self, state: State, posterior: Mixture, cut_short: bool) -> State:
         proposal = Proposal(posterior, (self.plan.budget - state.committed) / self.plan.particles)
-        none = state.population.recent._replace(outputs=np.empty((0, self._width)))
+        none = state.population.recent.rows(slice(0))
         return state._replace(importance=Importance(proposal, none, cut_short))
 
     def _add_importance(self, state: State, new: Simulated) -> State:

@@ -6,7 +6,6 @@ import numpy as np
 
 from hpc_abc.problem.batch import Batch
 from hpc_abc.problem.sample import Failures, History
-from hpc_abc.samplers.interface import Target
 from hpc_abc.samplers.mixture import Mixture
 from hpc_abc.samplers.smc_abc.adjustment import Proposal
 from hpc_abc.samplers.smc_abc.metric import Metric
@@ -24,10 +23,6 @@ class Simulated(NamedTuple):
 
     def joined(self, more: "Simulated") -> "Simulated":
         return Simulated(*(np.concatenate(pair) for pair in zip(self, more, strict=True)))
-
-    def compared(self, target: Target) -> "Simulated":
-        """Without the values that follow a user's distances."""
-        return self._replace(outputs=self.outputs[:, : len(target.observed)])
 
     def distinct(self) -> int:
         return len(np.unique(self.key))

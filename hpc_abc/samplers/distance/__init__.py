@@ -1,0 +1,1 @@
+"""The default for a user's own distance."""
