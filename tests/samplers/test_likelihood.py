@@ -14,11 +14,12 @@ from hpc_abc.samplers.likelihood.density import Values
 from hpc_abc.samplers.likelihood.learning import Fit
 from hpc_abc.samplers.likelihood.lessons import NEGLIGIBLE, Lesson
 from hpc_abc.samplers.likelihood.linear import fit_linear, left_over
-from hpc_abc.samplers.likelihood.members import completed, first_member
+from hpc_abc.samplers.likelihood.members import ROUGH, Ensemble, completed, first_member
+from hpc_abc.samplers.likelihood.network import train
 from hpc_abc.samplers.likelihood.outputs import Prepared, prepare
 from hpc_abc.samplers.likelihood.reduction import summarise
 from hpc_abc.samplers.likelihood.repeats import invariants
-from hpc_abc.samplers.smc_abc.moments import table_layout
+from hpc_abc.samplers.smc_abc.moments import NO_LAYOUT, table_layout
 
 pytestmark = pytest.mark.filterwarnings("ignore::hpc_abc.InferenceWarning")
 SEEDS = st.integers(0, 2**32)
@@ -115,7 +116,7 @@ def test_summaries_of_noise_do_not_know_their_own_theta():
     rng, layout = np.random.default_rng(0), table_layout(np.ones(100, bool))
     x, noise = rng.normal(size=(60, 2)), rng.normal(size=(60, 100))
     for outputs, is_known in ((noise, False), (noise + x[:, :1], True)):
-        summaries = summarise(x, outputs, noise[0], layout)[:-1]
+        summaries = summarise(x, outputs, noise[0], layout)[0][:-1]
         correlations = np.corrcoef(x.T, summaries.T)[:2, 2:]
         assert (np.abs(correlations).max(initial=0) > 0.7) == is_known
 
@@ -134,7 +135,7 @@ def test_the_features_of_repeats_ignore_their_order_and_the_gaps(seed, repeats, 
 def test_held_out_simulations_show_a_likelihood_that_is_off(shift, scale, is_wrong):
     rng = np.random.default_rng(0)
     x, errors = rng.normal(size=(2, 4_000, 2))
-    taught = Lesson(x[1:], Prepared.of(points(np.vstack([(x + 0.7 * errors)[1:], [0, 0]]))), "linear", False)
+    taught = Lesson(x[1:], Prepared.of(points(np.vstack([(x + 0.7 * errors)[1:], [0, 0]]))), "linear", None)
     ensemble = completed(first_member(taught, True, rng), rng)
     true = Prepared.of(points(np.vstack([(x + 0.7 * (scale * errors + [shift, 0]))[1:], [0, 0]])))
     fit = Fit.of([ensemble._replace(lesson=taught._replace(prepared=true))], [1.0])
@@ -239,3 +240,29 @@ def test_earlier_simulations_from_anywhere_need_no_weights():
     draws = hpc_abc.infer(lambda a, rng: rng.normal(a, 1), {"a": stats.norm()}, [2.0], **options)["a"]
     assert draws.mean() == pytest.approx(1, abs=0.1)  # ABC on these would give 2
     assert draws.std() == pytest.approx(0.5**0.5, rel=0.1)
+
+
+def test_one_telling_output_does_not_bring_the_noise_of_many_others(monkeypatch):
+    rng = np.random.default_rng(0)
+    x, outputs = rng.normal(size=(1_000, 1)), rng.normal(size=(1_000, 80))
+    outputs[:, 0] += x[:, 0]
+
+    def noise():
+        summaries, variance = summarise(x, outputs, rng.normal(size=80), NO_LAYOUT)
+        return 1 - np.corrcoef(summaries[:-1, 0], outputs[:, 0])[0, 1] ** 2, variance
+
+    assert max(noise()) < 0.01
+    monkeypatch.setattr("hpc_abc.samplers.likelihood.reduction.STANDS_OUT", np.inf)
+    assert min(noise()) > 0.02
+
+
+def test_a_member_that_is_far_behind_starts_again():
+    rng = np.random.default_rng(0)
+    x, errors = rng.normal(size=(2, 600, 1))
+    lesson = Lesson(x[:-1], Prepared.of(points(np.abs(x) + 0.1 * errors)), "network", None)
+    untrained = train(x, points(errors), ROUGH._replace(steps=20), rng)
+    first, *_ = completed(Ensemble(lesson, ROUGH._replace(steps=100), [untrained]), rng).members
+    after, before = (
+        one.log_density(lesson.x, lesson.prepared.simulated).mean() for one in (first, untrained)
+    )
+    assert after > before + 1

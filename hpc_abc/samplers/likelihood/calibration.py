@@ -18,7 +18,8 @@ MEAN_ERROR, SPREAD_ERROR = 0.15, 0.12  # estimates beyond these may well hide er
 NEAREST = 0.4  # of the held-out simulations, by how much their posterior overlaps that of the data
 FALSE_ALARMS = 0.01
 JACKKNIFE = (FOLDS - 1) / FOLDS**0.5  # the ensemble's error, over its members' standard deviation
-SUMMARISING = 25  # simulations for each parameter, with which summaries would be off by 1 sd
+SUMMARISING = 25  # simulations for each parameter, with which summaries would be off by 1 sd, at best
+BENT = 1.6  # times the variance that their regression states, since no line fits all simulations alike
 # Times more for networks, by their simulations for each parameter: with few, one prior bends them all alike.
 SHARED = {150: 1.6, 1_000: 1.0}
 
@@ -68,10 +69,14 @@ def by_held_out(fit: Fit, position: np.ndarray, draws: np.ndarray) -> Errors:
     return Errors(means.max(), max(spreads.max(), tilts[-1] / 4))
 
 
+def _worst_of(count: int) -> float:
+    """The expected largest size of so many standard normal errors (Blom 1958)."""
+    return float(special.ndtri((1 + (count - 0.375) / (count + 0.25)) / 2))
+
+
 def _expected_worst(variances: np.ndarray) -> float:
-    """Of so many errors, with the mean of these rough estimates as their variance (Blom 1958)."""
-    level = (len(variances) - 0.375) / (len(variances) + 0.25)
-    return float(JACKKNIFE * np.sqrt(variances.mean()) * special.ndtri((1 + level) / 2))
+    """With the mean of these rough estimates as each error's variance."""
+    return float(JACKKNIFE * np.sqrt(variances.mean()) * _worst_of(len(variances)))
 
 
 def by_disagreement(fit: Fit, x: np.ndarray, draws: np.ndarray) -> Errors:
@@ -84,6 +89,7 @@ def by_disagreement(fit: Fit, x: np.ndarray, draws: np.ndarray) -> Errors:
     shared = np.interp(len(fit.lesson.x) / draws.shape[1], list(SHARED), list(SHARED.values()))
     factor = shared if fit.lesson.family == "network" else 1
     mean, spread = (factor * _expected_worst(moment.var(axis=0, ddof=1)) for moment in (means, log_spreads))
-    if fit.lesson.is_summarised:  # the members share the summaries' own error
-        mean = np.sqrt(mean**2 + SUMMARISING * draws.shape[1] / len(fit.lesson.x))
+    if (variance := fit.lesson.summary_variance) is not None:  # the members share the summaries' own error
+        least = SUMMARISING * draws.shape[1] / len(fit.lesson.x)
+        mean = np.sqrt(mean**2 + max(least, BENT * variance * _worst_of(draws.shape[1]) ** 2))
     return Errors(mean, spread)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from hpc_abc.problem.priors import Prior
-from hpc_abc.samplers.emulation.tempering import Tempered, rejuvenate, temper
+from hpc_abc.samplers.emulation.tempering import FitFn, Tempered, rejuvenate, temper
+from hpc_abc.samplers.likelihood import laplace
 from hpc_abc.samplers.likelihood.density import LOG_ROOT
 from hpc_abc.samplers.likelihood.learning import Likelihood
 from hpc_abc.samplers.likelihood.region import Region
@@ -51,16 +52,23 @@ def draw(
     rng: np.random.Generator,
 ) -> Tempered:
     """Within the region, in which `simulated` are the positions that the likelihood was learned from."""
+
+    def log_posterior_fn(position: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            parts = [likelihood(position[i : i + CHUNK]) for i in range(0, len(position), CHUNK)]
+        return prior.log_density(position) - position.shape[1] * LOG_ROOT + np.concatenate(parts)
+
     cover = outline(simulated, rng, 1 if likelihood.is_linear else 4)
-    fit_fn = partial(outline, components=1 if likelihood.is_linear and not is_last else COMPONENTS)
     start: Any = _Start(cover._replace(factors=WIDER * cover.factors))
+    fit_fn: FitFn = partial(outline, components=1 if likelihood.is_linear and not is_last else COMPONENTS)
+    # With many parameters, no fit to the particles is good enough to jump by.
+    if likelihood.is_linear and (normal := laplace.approximation(log_posterior_fn, cover, rng)):
+        start, fit_fn = _Start(normal), lambda *_: normal
 
     def energy_fn(position: np.ndarray) -> np.ndarray:
         """−log(prior × likelihood ÷ start)."""
-        log_prior = prior.log_density(position) - position.shape[1] * LOG_ROOT
-        with np.errstate(all="ignore"):
-            parts = [likelihood(position[i : i + CHUNK]) for i in range(0, len(position), CHUNK)]
-        energy = start.log_density(position) - log_prior - np.concatenate(parts)
+        with np.errstate(invalid="ignore"):
+            energy = start.log_density(position) - log_posterior_fn(position)
         # Past a point only the order matters, and no energy may reach that of an impossible θ.
         energy = np.where(energy > 1e3, 1e3 * (1 + np.log(np.maximum(energy, 1e3) / 1e3)), energy)
         return np.where(region.holds(position) & (energy < NOWHERE), energy, NOWHERE)

@@ -9,7 +9,7 @@ from hpc_abc.samplers.failures import succeeded
 from hpc_abc.samplers.interface import Target
 from hpc_abc.samplers.likelihood import contrast
 from hpc_abc.samplers.likelihood.density import Values
-from hpc_abc.samplers.likelihood.lessons import NEGLIGIBLE, Lesson, lessons
+from hpc_abc.samplers.likelihood.lessons import NEGLIGIBLE, OF_SERIES, Lesson, lessons
 from hpc_abc.samplers.likelihood.members import (
     ROUGH,
     SUPPLE,
@@ -62,30 +62,30 @@ def _rough_fit(lesson: Lesson, rng: np.random.Generator) -> Fit:
     return Fit([ensemble], [power], contrast.blended(groups, [power]))
 
 
+def _with_one_memory(trials: list[Ensemble], groups: list[list[contrast.Group]]) -> list[int]:
+    """Each further statistic adds noise to the posterior, so a series' freer model must earn its place."""
+    memories = [k for k, trial in enumerate(trials) if trial.lesson.family in OF_SERIES]
+    scores = [contrast.score(groups[k]) - NEGLIGIBLE * place for place, k in enumerate(memories)]
+    return [k for k in range(len(trials)) if k not in memories or k == memories[np.argmax(scores)]]
+
+
 def _stacked(trials: list[Ensemble]) -> list[float]:
     """Shares that sum to 1. Each goes to the trial with which the blend does best (Caruana et al. 2004)."""
     if len(trials) == 1:
         return [1.0]
     groups, shares = [contrast.groups(trial, TRIAL_GROUPS) for trial in trials], np.zeros(len(trials))
+    candidates = np.eye(len(trials))[_with_one_memory(trials, groups)]
     for _ in range(SHARES):
-        choices = shares + np.eye(len(trials))
         shares = max(
-            choices, key=lambda choice: contrast.score(contrast.blended(groups, choice / choice.sum()))
+            shares + candidates,
+            key=lambda choice: contrast.score(contrast.blended(groups, choice / choice.sum())),
         )
     return (shares / SHARES).tolist()
 
 
-def _with_one_memory(trials: list[Ensemble]) -> list[Ensemble]:
-    """Each further statistic adds noise to the posterior, so a series' longer memory must earn its place."""
-    memories = [trial for trial in trials if trial.lesson.family == "exponential"]
-    scores = [contrast.score(contrast.groups(trial, TRIAL_GROUPS)) for trial in memories]
-    chosen = [memories[np.argmax(scores - NEGLIGIBLE * np.arange(len(scores)))]] if memories else []
-    return [trial for trial in trials if trial.lesson.family != "exponential"] + chosen
-
-
 def _fine_fits(found: list[Lesson], rng: np.random.Generator) -> tuple[Fit, Fit | None]:
     """The best blend, and for the evidence the fit of all the data by itself."""
-    trials = _with_one_memory([first_member(lesson, True, rng) for lesson in found])
+    trials = [first_member(lesson, True, rng) for lesson in found]
     shares, ensembles, whole = [], [], None
     for share, trial in sorted(zip(_stacked(trials), trials, strict=True), key=lambda pair: -pair[0]):
         if not (share or trial.lesson.is_whole):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpc_abc.samplers.interface import Target
-from hpc_abc.samplers.likelihood import screening, series
+from hpc_abc.samplers.likelihood import autoregression, screening, series
 from hpc_abc.samplers.likelihood.density import Values, heads_per_block
 from hpc_abc.samplers.likelihood.linear import fit_linear, left_over
 from hpc_abc.samplers.likelihood.outputs import Prepared, prepare
@@ -15,6 +15,7 @@ from hpc_abc.samplers.smc_abc.moments import NO_LAYOUT, table_layout
 WIDEST = 24  # outputs that a network takes
 NEGLIGIBLE = 0.004  # nats for each simulation, which would move a posterior by a tenth of its spread
 TESTED = 8_000  # simulations that decide whether the linear model will do
+OF_SERIES = "autoregression", "exponential"
 
 
 class Lesson(NamedTuple):
@@ -22,8 +23,8 @@ class Lesson(NamedTuple):
 
     x: np.ndarray  # (n, inputs)
     prepared: Prepared
-    family: str  # "linear", "network" or "exponential"
-    is_summarised: bool
+    family: str  # "linear", "network", or one of OF_SERIES
+    summary_variance: float | None  # see `summarise`; None if the outputs are not summarised
     is_whole: bool = False  # its density is that of all the data, so it gives their evidence
 
 
@@ -39,8 +40,19 @@ def _direct(x: np.ndarray, outputs: np.ndarray, observed: np.ndarray, varying: i
     if width > min(max(WIDEST, 2 * inputs), count / 4):
         return []
     prepared = prepare(x, outputs, observed)
-    lesson = Lesson(x, prepared, _family(x, prepared.simulated), False, len(prepared.observed.y) == varying)
+    lesson = Lesson(x, prepared, _family(x, prepared.simulated), None, len(prepared.observed.y) == varying)
     return [lesson] if lesson.family == "linear" or width <= max(WIDEST, inputs) else []
+
+
+def _of_series(x: np.ndarray, rows: np.ndarray, summaries: np.ndarray, layout: np.ndarray) -> list[Lesson]:
+    """The freest comes last. The last of the rows and of the summaries is of the data."""
+    found, inputs = [], x.shape[1]
+    if layout.shape[1] == 1 and layout.min() >= 0 and inputs in autoregression.DEGREES:
+        found.append(Lesson(x, Prepared.of(autoregression.as_values(rows)), "autoregression", None))
+    for memory in series.MEMORIES if len(x) >= series.FEWEST and inputs in series.DEGREES else ():
+        values = series.as_values(rows, summaries, layout, memory)
+        found.append(Lesson(x, Prepared.of(values), "exponential", 0.0))
+    return found
 
 
 def _summarised(
@@ -49,16 +61,14 @@ def _summarised(
     measured, observed = target.measured.copy(), target.observed[kept]
     measured[target.measured] = kept
     layout = NO_LAYOUT if target.are_features else table_layout(measured)
-    summaries = summarise(x, outputs, observed, layout)
+    summaries, variance = summarise(x, outputs, observed, layout)
     if not summaries.size:
         return []
     prepared = prepare(x, summaries[:-1], summaries[-1])
-    found = [Lesson(x, prepared, _family(x, prepared.simulated), True)]
-    is_long = len(layout) > WIDEST and len(x) >= series.FEWEST and x.shape[1] in series.DEGREES
-    for memory in series.MEMORIES if is_long and is_last and found[0].family != "linear" else ():
-        values = series.as_values(np.vstack([outputs, observed]), summaries, layout, memory)
-        found.append(Lesson(x, Prepared.of(values), "exponential", True))
-    return found
+    lesson = Lesson(x, prepared, _family(x, prepared.simulated), variance)
+    if not is_last or lesson.family == "linear" or len(layout) <= WIDEST:
+        return [lesson]
+    return [lesson, *_of_series(x, np.vstack([outputs, observed]), summaries, layout)]
 
 
 def lessons(x: np.ndarray, outputs: np.ndarray, target: Target, is_last: bool) -> list[Lesson]:

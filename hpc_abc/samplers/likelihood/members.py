@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from hpc_abc.samplers.likelihood.density import Values, heads_per_block
+from hpc_abc.samplers.likelihood.autoregression import Autoregression, fit_autoregression
+from hpc_abc.samplers.likelihood.density import heads_per_block
 from hpc_abc.samplers.likelihood.lessons import NEGLIGIBLE, Lesson
 from hpc_abc.samplers.likelihood.linear import Linear, fit_linear
 from hpc_abc.samplers.likelihood.network import Network, Recipe, train
@@ -19,9 +20,10 @@ ROUGH, FINE = Recipe(32, 250, 1, STIFF), Recipe(40, 450, 1, STIFF)  # to aim a r
 # The steps that are tried next, from how many simulations on, and how far they must move the posterior.
 LONGER = (1_500, 0, 0.008), (5_000, 25_000, 0.02)
 AMPLE = 2_500  # simulations, which a rough network has no time to learn by heart
+FAR_BEHIND = 0.2  # nats, in the median held-out simulation
 COMPARED = 6_000  # simulations, at most
 
-Member = Linear | Network | Exponential
+Member = Linear | Network | Exponential | Autoregression
 
 
 def held_out(count: int, member: int) -> np.ndarray:
@@ -34,17 +36,21 @@ def _most_components(rows: int, outputs: int) -> int:
     return max(1, min(MOST_COMPONENTS, MOST_HEADS // heads - 1, rows // (ROWS_PER_HEAD * heads)))
 
 
-def _is_better(rival: Member, member: Member, x: np.ndarray, values: Values) -> bool:
+def _held_out_logs(member: Member, lesson: Lesson, number: int) -> np.ndarray:
+    rows = np.flatnonzero(held_out(len(lesson.x), number))[-COMPARED:]
+    return member.log_density(lesson.x[rows], lesson.prepared.simulated.rows(rows))
+
+
+def _is_better(rival: Member, member: Member, lesson: Lesson) -> bool:
     """On the first member's held-out simulations, by more than a standard error."""
-    rows = np.flatnonzero(held_out(len(x), 0))[-COMPARED:]
-    unseen = x[rows], values.rows(rows)
-    gains = np.clip(rival.log_density(*unseen) - member.log_density(*unseen), -10, 10)
+    gains = np.clip(_held_out_logs(rival, lesson, 0) - _held_out_logs(member, lesson, 0), -10, 10)
     return bool(gains.mean() > NEGLIGIBLE + gains.std() / np.sqrt(len(gains)))
 
 
-def _divergence(rival: Member, member: Member, x: np.ndarray, observed: Values) -> float:
+def _divergence(rival: Member, member: Member, lesson: Lesson) -> float:
     """Jeffreys's, between their weights on the simulations' θ for the data. A shift of δ sd gives δ²."""
-    logs = np.array([one.log_density(x[-COMPARED:], observed) for one in (rival, member)], float)
+    x, observed = lesson.x[-COMPARED:], lesson.prepared.observed
+    logs = np.array([one.log_density(x, observed) for one in (rival, member)], float)
     logs = np.maximum(special.log_softmax(logs, axis=1), -30)
     return float((np.exp(logs[0]) - np.exp(logs[1])) @ (logs[0] - logs[1]))
 
@@ -60,16 +66,18 @@ def _member(lesson: Lesson, recipe: Recipe | None, number: int, rng: np.random.G
     x, values = lesson.x[rows], lesson.prepared.simulated.rows(rows)
     if recipe:
         return train(x, values, recipe, rng)
+    if lesson.family == "autoregression":
+        return fit_autoregression(x, values)
     return fit_linear(x, values) if lesson.family == "linear" else fit_exponential(x, values, rng)
 
 
 def _challenged(holder: Ensemble, change: dict[str, Any], least: float, rng: np.random.Generator) -> Ensemble:
     """With the changed recipe, if that does better, and moves the data's posterior by this divergence."""
     assert holder.recipe is not None
-    (x, (values, observed, _), *_), recipe = holder.lesson, holder.recipe._replace(**change)
-    rival, (member,) = _member(holder.lesson, recipe, 0, rng), holder.members
-    wins = _is_better(rival, member, x, values) and _divergence(rival, member, x, observed) > least
-    return Ensemble(holder.lesson, recipe, [rival]) if wins else holder
+    lesson, recipe = holder.lesson, holder.recipe._replace(**change)
+    rival, (member,) = _member(lesson, recipe, 0, rng), holder.members
+    wins = _is_better(rival, member, lesson) and _divergence(rival, member, lesson) > least
+    return Ensemble(lesson, recipe, [rival]) if wins else holder
 
 
 def first_member(lesson: Lesson, is_last: bool, rng: np.random.Generator) -> Ensemble:
@@ -86,6 +94,8 @@ def first_member(lesson: Lesson, is_last: bool, rng: np.random.Generator) -> Ens
     best = Ensemble(lesson, recipe, [_member(lesson, recipe, 0, rng)])
     for change in changes:
         best = _challenged(best, change, 0.0, rng)
+    if is_last and best.recipe == FINE._replace(components=most) != FINE:  # a mixture may hide a missed fold
+        best = _challenged(best, {"stiffness": SUPPLE}, 0.0, rng)
     return best
 
 
@@ -100,7 +110,23 @@ def trained_longer(ensemble: Ensemble, rng: np.random.Generator) -> Ensemble:
     return ensemble
 
 
+def _with_second_tries(ensemble: Ensemble, rng: np.random.Generator) -> Ensemble:
+    """Whether a network finds a fold is partly luck, so one that is far behind starts again, supple."""
+    lesson, recipe, members = ensemble
+    assert recipe is not None
+    logs = [_held_out_logs(member, lesson, number) for number, member in enumerate(members)]
+    levels, members = [np.median(own) for own in logs], list(members)
+    for number, own in enumerate(logs):
+        by_chance = 4 * np.ptp(np.quantile(own, [0.25, 0.75])) / np.sqrt(len(own))
+        if levels[number] < max(levels) - FAR_BEHIND - by_chance:
+            rival = _member(lesson, recipe._replace(stiffness=SUPPLE), number, rng)
+            if np.median(_held_out_logs(rival, lesson, number)) > levels[number] + FAR_BEHIND:
+                members[number] = rival
+    return ensemble._replace(members=members)
+
+
 def completed(ensemble: Ensemble, rng: np.random.Generator) -> Ensemble:
     """With a member for each fold."""
     others = [_member(ensemble.lesson, ensemble.recipe, number, rng) for number in range(1, FOLDS)]
-    return ensemble._replace(members=[*ensemble.members, *others])
+    ensemble = ensemble._replace(members=[*ensemble.members, *others])
+    return _with_second_tries(ensemble, rng) if ensemble.recipe else ensemble

@@ -96,8 +96,13 @@ def as_values(
     return Values(np.vstack([np.ones(len(white)), white.T]).astype(np.float32), np.empty((2, 0, len(white))))
 
 
+def polynomial(x: np.ndarray, unit: np.ndarray, degree: int) -> np.ndarray:
+    """(n, terms), of which the first is 1. They level off far from the simulations."""
+    return monomials(3 * np.tanh(x / (3 * unit)), degree).T
+
+
 def _polynomial(x: np.ndarray, unit: np.ndarray) -> np.ndarray:
-    return monomials(3 * np.tanh(x / (3 * unit)), DEGREES[x.shape[1]])[1:].T
+    return polynomial(x, unit, DEGREES[x.shape[1]])[:, 1:]
 
 
 class Exponential(NamedTuple):

@@ -1,0 +1,80 @@
+"""Two closed forms that the learned likelihood takes where they fit."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import linalg, signal, stats
+
+from hpc_abc.samplers.likelihood import autoregression, laplace
+from hpc_abc.samplers.likelihood.density import LOG_ROOT, Values
+from hpc_abc.samplers.smc_abc.proposals import standard_normal
+
+SEEDS = st.integers(0, 2**32)
+
+
+def series(rows):
+    return Values(np.asarray(rows).T, np.empty((2, 0, len(rows))))
+
+
+@settings(max_examples=25)
+@given(SEEDS, st.integers(0, 4), st.integers(9, 20))
+def test_the_autoregression_has_the_density_of_its_covariance(seed, lags, length):
+    rng = np.random.default_rng(seed)
+    mean, log_variance, partial = rng.normal(), rng.normal(), rng.uniform(-0.6, 0.6, lags)
+    member = autoregression.Autoregression(
+        np.array([[mean, log_variance, *partial], np.zeros(2 + lags)]), 1, 1
+    )
+    coefficients = np.empty(0)
+    for kappa in partial:
+        coefficients = np.append(coefficients - kappa * coefficients[::-1], kappa)
+    response = signal.lfilter([1], [1, *-coefficients], signal.unit_impulse(3_000))
+    covariances = [np.exp(log_variance) * response[lag:] @ response[: 3_000 - lag] for lag in range(length)]
+    exact, rows = (
+        stats.multivariate_normal(np.full(length, mean), linalg.toeplitz(covariances)),
+        rng.normal(size=(3, length)),
+    )
+    found = member.log_table(np.zeros((1, 1)), series(rows))[:, 0] - length * LOG_ROOT
+    assert found == pytest.approx(exact.logpdf(rows), rel=1e-5)
+
+
+def test_the_autoregression_learns_a_moving_average():
+    rng = np.random.default_rng(0)
+    x, shocks = rng.uniform(-1.7, 1.7, (2_000, 1)), rng.normal(size=(2_000, 61))
+    rows = 1 + x + shocks[:, 1:] + (0.5 + 0.1 * x) * shocks[:, :-1]
+    grid = np.linspace(-1, 1, 9)[:, None] * 0.2 + x[np.abs(x).argmin()]
+    row = rows[np.abs(x).argmin()]
+    found = autoregression.fit_autoregression(x, series(rows)).log_density(grid, series([row]))
+
+    def exact(weight):
+        return [
+            stats.multivariate_normal.logpdf(
+                row, np.full(60, 1 + a), linalg.toeplitz([1 + (b := weight + 0.1 * a) ** 2, b, *np.zeros(58)])
+            )
+            for (a,) in grid
+        ]
+
+    assert np.ptp(found - exact(0.5)) < 0.15 < np.ptp(found - exact(0))
+
+
+@settings(max_examples=10)
+@given(SEEDS, st.integers(1, 12))
+def test_laplace_is_exact_for_a_normal_posterior(seed, size):
+    rng = np.random.default_rng(seed)
+    root = rng.normal(size=(size, size + 3))
+    exact = stats.multivariate_normal(rng.normal(0, 3, size), root @ root.T)
+    found = laplace.approximation(exact.logpdf, standard_normal(size), rng)
+    assert found.means[0] == pytest.approx(exact.mean, abs=1e-6)
+    assert found.factors[0] @ found.factors[0].T == pytest.approx(exact.cov, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "log_density",
+    [
+        lambda z: -((z[:, 0] ** 2 - 4) ** 2) - z[:, 1] ** 2,
+        lambda z: -(z[:, 0] ** 2) / 2 - 8 * (z[:, 1] - z[:, 0] ** 2) ** 2,
+        lambda z: np.where(z[:, 0] < 1.5, -(z**2).sum(axis=1) / 2, -np.inf),
+    ],
+)
+def test_laplace_declines_two_modes_a_ridge_and_a_border(log_density):
+    assert laplace.approximation(log_density, standard_normal(2), np.random.default_rng(0)) is None
