@@ -20,7 +20,8 @@ def _details(status: Status) -> str:
     parts = [f"{status.fraction:.0%}"]
     if status.runs > 1:
         parts.append(f"{status.finished_runs} of {status.runs} done")
-    parts.append(f"{status.simulations_per_second:,.0f} simulations/s")
+    if status.simulations_per_second >= 1:
+        parts.append(f"{status.simulations_per_second:,.0f} simulations/s")
     if status.seconds_left is not None and status.fraction < 1:
         parts.append(f"about {duration(status.seconds_left)} left")
     return ", ".join(parts)

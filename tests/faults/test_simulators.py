@@ -320,3 +320,12 @@ def test_the_page_shows_priors_as_their_ranges(tmp_path):
     page = (tmp_path / "x.html").read_text(encoding="utf-8")
     assert "uniform from 1 to 6" in page and "from 10 to 15" in page and "from 0 to 9" in page
     assert "uniform(1, 5)" not in page
+
+
+@pytest.mark.parametrize(("batched", "hint"), [(True, "With `batched`"), (False, "Without `batched`")])
+def test_a_slip_in_batched_is_named(batched, hint):
+    def simulate(theta, rng):
+        return rng.normal(size=3) if batched else rng.normal(theta[:, 0])
+
+    with pytest.raises(SimulationError, match=hint):
+        hpc_abc.infer(simulate, {"a": stats.norm()}, [0.0, 1, 2], batched=batched)

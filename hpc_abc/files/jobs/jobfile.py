@@ -64,6 +64,8 @@ def read_toml(path: Path | None) -> dict[str, Any]:
     """The file's table, which is empty if there is no file."""
     if path is None:
         return {}
+    if path.suffix.lower() in (".h5", ".hdf5"):
+        raise InputError(f"{path} is a store. This command takes the job file that it was made from.")
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)

@@ -26,6 +26,9 @@ from hpc_abc.running.users.streams import Seeder, Streams, borrowed_generators, 
 from hpc_abc.running.users.watchdog import WATCHDOG, Late
 from hpc_abc.wording import listed
 
+BATCHED = "With `batched`, theta has a row for each simulation, and so must the result."
+UNBATCHED = "Without `batched`, theta is one vector of parameters."
+
 
 def load_function(reference: str, folder: Path | None = None) -> Callable[..., Any]:
     """The function named by "module:function". The module may lie in `folder` or in the working folder."""
@@ -167,7 +170,10 @@ class Simulator:
         except Late:
             return Trace(np.array(np.nan))
         except SimulationError as error:
-            raise self._located(error, theta, key) from None
+            # These are a run's first calls, so a slip in `batched` shows here.
+            given = BATCHED if theta.ndim == 2 else UNBATCHED
+            note = "" if self.program else f"\n{given}"
+            raise SimulationError(f"{self._located(error, theta, key)}{note}") from None
 
     def with_time_limit(self, seconds: float) -> "Simulator":
         return CaseFields(self._case.fields | {"time_limit": seconds}).with_code(self._code)
