@@ -123,6 +123,22 @@ def mixed_sample(size: int) -> Problem:
     return Problem(simulate, prior, observed, partial(on_grid, prior, log_likelihood, (-3, 4), (-3, 4)))
 
 
+def unknown_size() -> Problem:
+    """Binomial counts. Their size is an integer, and cannot be less than the largest of them."""
+    prior, observed = {"size": stats.randint(1, 41), "chance": stats.beta(8, 2)}, np.array([9, 12, 10, 11, 8])
+
+    def exact() -> np.ndarray:
+        rng = np.random.default_rng(0)
+        theta = np.column_stack([one.rvs(10 * EXACT_DRAWS, random_state=rng) for one in prior.values()])
+        weights = stats.binom.pmf(observed, theta[:, :1], theta[:, 1:]).prod(axis=1)
+        return rng.choice(theta, EXACT_DRAWS, p=weights / weights.sum())
+
+    def simulate(theta: np.ndarray, rng: Generator) -> np.ndarray:
+        return rng.binomial(theta[:, :1].astype(int), theta[:, 1:], (len(theta), len(observed)))
+
+    return Problem(simulate, prior, observed, exact)
+
+
 VAGUE = Problem(
     lambda rate, rng: rng.poisson(rate, (len(rate), 5)),
     {"rate": stats.gamma(0.001, scale=1000)},
@@ -152,6 +168,7 @@ PROBLEMS: dict[str, tuple[Problem, dict[str, Any]]] = {
     "MA(2), 900": (moving_average((0.6, 0.2)), {"simulations": 900}),
     "MA(2)": (moving_average((0.6, 0.2)), {"simulations": 20_000}),
     "MA(2) near an edge": (moving_average((-1.1, 0.2)), {"simulations": 20_000}),
+    "unknown size": (unknown_size(), {"simulations": 10_000}),
     "eight modes": (eight_modes(), {"simulations": 10_000}),
     "uniform sample": (uniform_sample(10), {"simulations": 10_000}),
     "mixed sample, iid": (mixed_sample(200), {"iid": True, "simulations": 10_000}),
@@ -159,8 +176,15 @@ PROBLEMS: dict[str, tuple[Problem, dict[str, Any]]] = {
 }
 
 
+def impossible(problem: Problem, draws: np.ndarray, exact: np.ndarray) -> float:
+    """The share of the draws that cannot be simulated, or have an integer below all exact ones."""
+    failed = np.isnan(problem.simulate(draws, np.random.default_rng(0))).reshape(len(draws), -1).any(axis=1)
+    below = (draws < exact.min(axis=0)) | (draws % 1 != 0)
+    return float(np.mean(failed | below[:, (exact % 1 == 0).all(axis=0)].any(axis=1)))
+
+
 def trials(problem: Problem, settings: dict[str, Any], seeds: range) -> np.ndarray:
-    """For each seed: the worst error of a mean and of a spread, whether it warned, and its CPU seconds."""
+    """For each seed: the worst errors of a mean and a spread, impossible draws, a warning and CPU seconds."""
     exact, rows = problem.exact(), []
     for seed in seeds:
         began = time.process_time()
@@ -169,7 +193,8 @@ def trials(problem: Problem, settings: dict[str, Any], seeds: range) -> np.ndarr
         mean = np.abs(found.samples.mean(axis=0) - exact.mean(axis=0)) / exact.std(axis=0)
         spread = np.abs(found.samples.std(axis=0) / exact.std(axis=0) - 1)
         is_warned = not found.record.converged or found.fit.doubtful
-        rows.append([mean.max(), spread.max(), is_warned, time.process_time() - began])
+        seconds = time.process_time() - began
+        rows.append([mean.max(), spread.max(), impossible(problem, found.samples, exact), is_warned, seconds])
     return np.array(rows)
 
 
@@ -179,17 +204,16 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=100, help="seed")
     parser.add_argument("--seeds", type=int, default=10)
     options, totals = parser.parse_args(), np.zeros(3, int)
-    print(f"{'':30}{'mean':>12}{'spread':>12}  right  but warned  wrong, unwarned  CPU s")
+    print(f"{'':30}{'mean':>12}{'spread':>12}  right  but warned  wrong, unwarned  CPU s  impossible")
     for name in options.problems:
-        mean, spread, warned, seconds = trials(
+        mean, spread, lost, warned, seconds = trials(
             *PROBLEMS[name], range(options.first, options.first + options.seeds)
         ).T
         right = (mean <= 0.2) & (spread <= 0.15)
         counts = right.sum(), (right & (warned == 1)).sum(), (~right & (warned == 0)).sum()
         errors = "".join(f"{np.median(x):7.2f}{x.max():5.2f}" for x in (mean, spread))
-        print(
-            f"{name:30}{errors}{counts[0]:7}{counts[1]:12}{counts[2]:17}{np.median(seconds):7.1f}", flush=True
-        )
+        tally = f"{counts[0]:7}{counts[1]:12}{counts[2]:17}"
+        print(f"{name:30}{errors}{tally}{np.median(seconds):7.1f}{lost.mean():12.2%}", flush=True)
         totals += counts
     print(f"Errors are the median and the largest. Of {totals[0]} right runs {totals[1]} were warned of.")
     sys.exit(bool(totals[2] or totals[1] > 0.1 * totals[0]))

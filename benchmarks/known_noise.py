@@ -218,8 +218,8 @@ def _reactions(theta: np.ndarray, rng: Generator) -> np.ndarray:
     return np.stack(path, axis=1)
 
 
-def gillespie(rng: Generator, noise: float = 10, draws: int = 1_000, filtered: int = 400) -> Known:
-    """Lotka-Volterra. The reference weights draws by a particle filter, and is good to about 0.06 sd."""
+def gillespie(rng: Generator, noise: float = 10, draws: int = 2_000, filtered: int = 500) -> Known:
+    """Lotka-Volterra. The reference weights draws by a particle filter, and is good to about 0.04 sd."""
     truth = np.array([1, 0.005, 0.6])
     observed = rng.normal(_reactions(truth[None], rng)[0], noise)
     prior = {
@@ -237,7 +237,7 @@ def gillespie(rng: Generator, noise: float = 10, draws: int = 1_000, filtered: i
         return total
 
     centre, covariance = np.log(truth), 0.06**2 * np.eye(3)
-    for count in (draws // 4, draws // 4, draws):
+    for count in (250, 250, draws):
         proposal = stats.multivariate_t(centre, covariance, df=8)
         logs = proposal.rvs(count, rng)
         log_weights = np.array(list(map(log_likelihood, np.exp(logs)))) - proposal.logpdf(logs)
@@ -247,6 +247,13 @@ def gillespie(rng: Generator, noise: float = 10, draws: int = 1_000, filtered: i
     sd = np.sqrt(weights @ (np.exp(logs) - mean) ** 2)
     log_evidence = special.logsumexp(log_weights) - np.log(draws) - 3 * np.log(np.log(12))
     return Known(_arguments(_reactions, prior, observed, noise), mean, sd, log_evidence)
+
+
+def noise_inside(known: Known) -> Known:
+    """The same problem, as a user would pose it who adds the errors in the simulator."""
+    simulate, noise = known.arguments["simulator"], known.arguments["noise"]
+    inside = {"simulator": lambda theta, rng: rng.normal(simulate(theta, rng), noise), "noise": None}
+    return known._replace(arguments=known.arguments | inside)
 
 
 def theophylline(path: str, rng: Generator, chains: int = 50, sweeps: int = 4_000) -> Known:
@@ -317,6 +324,7 @@ PROBLEMS: dict[str, Callable[[Generator], Known]] = {
     "scatter 1": partial(scattered, 1),
     "scatter 20": partial(scattered, 20),
     "gillespie": gillespie,
+    "gillespie, noise inside": lambda rng: noise_inside(gillespie(rng)),
 }
 
 

@@ -19,7 +19,7 @@ from hpc_abc.analysis.information import leaning, prior_levels
 from hpc_abc.analysis.measurements import resampled
 from hpc_abc.analysis.posteriors import Posteriors, marked
 from hpc_abc.analysis.unlike import UNLIKE
-from hpc_abc.analysis.verdicts import verdict_table
+from hpc_abc.analysis.verdicts import NO_BETTER, verdict_table
 from hpc_abc.files.tables.export import to_text
 from hpc_abc.models import platelet
 from hpc_abc.models.platelet.donors import Donor, Donors
@@ -77,7 +77,9 @@ def outcomes(known: Posteriors, far: Result, shifts: np.ndarray) -> pd.DataFrame
     sides = tuple(f"{name}:{side}" for side in ("low", "high") for name in platelet.PARAMETERS)
     leans = np.array([leaning(quantiles).ravel() for quantiles in prior_levels(far)])
     columns = {"change": table["donor"].str.partition("/")[0], "shift": shifts, "leans": marked(sides, leans)}
-    columns |= {"unlike": table["withheld"].str.startswith(UNLIKE), "verdict": table["verdict"] != ""}
+    # A study whose test beats no guess gives no verdict at all, which would hide who passes the other checks.
+    passes = (table["verdict"] != "") | table["withheld"].str.contains(NO_BETTER)
+    columns |= {"unlike": table["withheld"].str.startswith(UNLIKE), "verdict": passes}
     assert known.result is not None
     cohort = Donors.of(known.result.cohort)
     inside = [in_range(cohort, donor) for donor in Donors.of(far.cohort).donors]

@@ -41,6 +41,7 @@ DRIVERS = 3  # parameters named behind a verdict, at most
 NOTABLE = 0.2  # log odds that one of them must add
 STEADY = 25  # points that a percentile may span, over one Monte Carlo error to either side of the mean
 RANGE = ("value", "value_low", "value_high", "range_low", "range_high")  # the columns of each quantity
+NO_BETTER = "the test is not shown to beat a guess"
 
 LikelihoodsFn = Callable[[Posterior], Likelihoods]
 
@@ -224,7 +225,7 @@ class _Rule:
 
     def _doubt(self, verdict: int) -> str:
         """Why the study does not bear this verdict out, or nothing. It must beat each of the others."""
-        start = f"on the study's held-out {self._model.noun}s, the test is not shown to beat a guess"
+        start = f"on the study's held-out {self._model.noun}s, {NO_BETTER}"
         for rival in (code for code in range(len(self.groups)) if code != verdict):
             auc, low, high = self._classifier.auc(verdict, rival)
             if low <= held_out.GUESS:
