@@ -26,6 +26,7 @@ from hpc_abc.running.users.streams import Seeder, Streams, borrowed_generators, 
 from hpc_abc.running.users.watchdog import WATCHDOG, Late
 from hpc_abc.wording import listed
 
+SIGNS_OF_A_SLIP = "shape", "indices", "unpack"  # in `batched`, among the words of an error
 BATCHED = "With `batched`, theta has a row for each simulation, and so must the result."
 UNBATCHED = "Without `batched`, theta is one vector of parameters."
 
@@ -170,10 +171,7 @@ class Simulator:
         except Late:
             return Trace(np.array(np.nan))
         except SimulationError as error:
-            # These are a run's first calls, so a slip in `batched` shows here.
-            given = BATCHED if theta.ndim == 2 else UNBATCHED
-            note = "" if self.program else f"\n{given}"
-            raise SimulationError(f"{self._located(error, theta, key)}{note}") from None
+            raise self._located(error, theta, key) from None
 
     def with_time_limit(self, seconds: float) -> "Simulator":
         return CaseFields(self._case.fields | {"time_limit": seconds}).with_code(self._code)
@@ -304,7 +302,10 @@ class Simulator:
         return as_numbers(results, (count, *self.shape), source)
 
     def _located(self, error: SimulationError, theta: np.ndarray, key: int) -> SimulationError:
-        return SimulationError(f"A simulation failed {self._where(theta, key)}: {error}")
+        message = f"A simulation failed {self._where(theta, key)}: {error}"
+        if not self.program and any(sign in str(error) for sign in SIGNS_OF_A_SLIP):
+            message += f"\n{BATCHED if theta.ndim == 2 else UNBATCHED}"
+        return SimulationError(message)
 
     def _where(self, theta: np.ndarray, key: int) -> str:
         if theta.ndim == 1 or _filled(theta) == 1:
