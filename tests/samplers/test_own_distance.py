@@ -6,7 +6,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hpc_abc
-from benchmarks.distances import PROBLEMS, errors, euclidean, is_right, norm, of_moments, of_sums, sample_of
+from benchmarks.distances import (
+    PROBLEMS,
+    errors,
+    euclidean,
+    gaussian,
+    is_right,
+    norm,
+    of_moments,
+    of_sums,
+    sample_of,
+)
 from hpc_abc.samplers.distance import landmarks, plain
 from hpc_abc.samplers.interface import Measure
 
@@ -55,6 +65,16 @@ def test_the_tolerance_is_taken_out(name):
     sample = sample_of(PROBLEMS[name], 10_000, 0)
     assert sample.converged and sample.mean_error < 0.15
     assert is_right(*errors(sample.theta, PROBLEMS[name].moments()))
+
+
+@pytest.mark.parametrize(("order", "is_seen"), [(2, True), (np.inf, False)])
+def test_a_feature_on_a_far_smaller_scale_is_seen_or_warned_of(order, is_seen):
+    def distance(x, y):
+        return norm(order, *((v @ [[1, 1], [1, -1]]) * [3_000 if is_seen else 100, 1] for v in (x, y)))
+
+    problem = gaussian(2, distance)
+    sample = sample_of(problem, 4_000, 0)
+    assert sample.converged == is_right(*errors(sample.theta, problem.moments())) == is_seen
 
 
 def test_a_distance_that_is_zero_over_a_region_keeps_that_tolerance():

@@ -19,8 +19,11 @@ PLACES = (0.85, 0.995)  # of the landmarks, as quantiles of the distance
 SPARE, MOST = 24, 100  # coordinates that the far landmarks have room for, and the others at most
 END = 0.05  # of the simulations, in a mean
 FEWEST = 3  # landmarks besides, since a few may agree in a component
-ROUNDING = 1e-11  # of the largest distance
-PROBED = 20  # simulations for each coordinate, on which those are chosen
+ROUNDING = 1e-13  # of the largest distance
+PROBED, ROWS_PER_COORDINATE = (
+    20,
+    4,
+)  # simulations for each coordinate, on which those are chosen; and the fewest
 DIGITS = 8  # of a coordinate, so that equal results stay ties
 
 
@@ -42,12 +45,11 @@ FORMS = *EXACT_FORMS, Form(1, False)
 
 def _whitening(contrasts: np.ndarray) -> np.ndarray:
     """(contrasts, coordinates), without the directions that are constant but for rounding."""
-    spread = contrasts.std(axis=0)
-    if not (spread > ROUNDING).any():
-        return np.zeros((len(spread), 0))
-    inverse = np.divide(1, spread, out=np.zeros_like(spread), where=spread > ROUNDING)
-    matrix = inverse[:, None] * whitening((contrasts - contrasts.mean(axis=0)) * inverse)
-    return matrix[:, (contrasts @ matrix).std(axis=0) > 0.9]
+    # Not from the covariance, which would lose a feature that is 1,000 times smaller than another.
+    _, sizes, axes = np.linalg.svd(contrasts - contrasts.mean(axis=0), full_matrices=False)
+    spreads = sizes / np.sqrt(len(contrasts))
+    kept = (spreads > ROUNDING) & (np.arange(len(sizes)) < len(contrasts) / ROWS_PER_COORDINATE)
+    return axes[kept].T / spreads[kept]
 
 
 def _rank(form: Form, distances: np.ndarray) -> int:
@@ -111,6 +113,7 @@ def chart(measure: Measure, values: np.ndarray, position: np.ndarray, components
     form = min(EXACT_FORMS, key=lambda form: _rank(form, probe))
     if not (rank := _rank(form, probe)):
         return None
+    # A cube is linear in nothing, so it shows the rank that any other distance would have.
     is_exact = rank < _rank(form._replace(power=3), probe) or len(measure.values) == 1
     needed = _needed(form, probe) if is_exact else len(marks)
     probe = probe[: 1 + len(rows), :, :needed]

@@ -20,7 +20,8 @@ from hpc_abc.samplers.likelihood.sampler import LearnedLikelihood, joined
 from hpc_abc.samplers.smc_abc.sampler import SmcAbc
 from hpc_abc.samplers.smc_abc.state import State
 
-FEWEST = 50  # simulations to probe the distance with
+PROBED = 50  # simulations, at least
+NEAREST, NARROWER = 40, 0.75  # simulations, whose middle 80% must span this share of the draws' middle half
 
 UNCORRECTED = (
     "the draws could not be corrected for the tolerance of your distance. That needs it to work with a "
@@ -70,11 +71,13 @@ class OwnDistance:
         if not within.sample.distance.any():  # enough simulations match the data
             return within
         if not (found := self._learnable(state.bank)):
-            return within if within.sample.converged else within._replace(warnings=(UNCORRECTED,))
+            is_the_cause = not within.sample.converged and succeeded(state.bank.outputs).sum() >= 2 * PROBED
+            return within._replace(warnings=(UNCORRECTED,)) if is_the_cause else within
         target, outputs = found
         sampler = LearnedLikelihood(target, self.plan._replace(budget=0), Bank(state.bank.position, outputs))
         learned = sampler.result(sampler.start())
         sample = learned.sample._replace(
+            stop="unfinished" if self._is_blind(state.bank, learned.sample.theta) else learned.sample.stop,
             distance=np.zeros(self.plan.particles),
             history=within.sample.history,
             failures=within.sample.failures,
@@ -83,11 +86,24 @@ class OwnDistance:
         )
         return learned._replace(sample=sample, reached=within.reached, bank=None)
 
+    def _nearest_first(self, bank: Bank, rows: np.ndarray) -> np.ndarray:
+        distances = self._split(bank.outputs[rows])[0]
+        return rows[np.argsort(distances @ (1 / (np.median(distances, axis=0) + 1e-100)))]
+
+    def _is_blind(self, bank: Bank, theta: np.ndarray) -> bool:
+        """Whether the distance pins a parameter far better, by a feature that shows only near the data."""
+        nearest = self._nearest_first(bank, np.flatnonzero(succeeded(bank.outputs)))[:NEAREST]
+        low, high = np.quantile(theta, [0.25, 0.75], axis=0)
+        spans = np.ptp(
+            np.quantile(self.target.prior.theta(bank.position[nearest]), [0.1, 0.9], axis=0), axis=0
+        )
+        return bool((spans < NARROWER * (high - low)).any())
+
     def _learnable(self, bank: Bank) -> tuple[Target, np.ndarray] | None:
         """What stands for the data, and the same for each simulation. Failures stay NaN."""
         measure, valid = self.target.measure, succeeded(bank.outputs)
         later = np.flatnonzero(valid)[valid.sum() // 2 :]
-        if not measure or len(later) < FEWEST:
+        if not measure or len(later) < PROBED:
             return None
         distances, values = self._split(np.where(valid[:, None], bank.outputs, np.nan))
         seen = plain.seen_values(measure, values[later], generator(self.plan.seed, self.plan.name, "walks"))
@@ -96,14 +112,14 @@ class OwnDistance:
             measured[measure.measured] = seen
             return Target(self.target.prior, measure.values[seen], None, measured), values[:, seen]
 
-        later = later[np.argsort(distances[later] @ (1 / (np.median(distances[later], axis=0) + 1e-100)))]
+        later = self._nearest_first(bank, later)
         if not (chart := landmarks.chart(measure, values[later], bank.position[later], distances.shape[1])):
             return None
         origin = np.zeros(chart.matrix.shape[1])
         located = np.full((len(values), len(origin)), np.nan)
         located[valid] = chart.coordinates(measure, values[valid])
         if (
-            np.abs(located[(distances == 0).all(axis=1)]) > 1e-6
+            np.abs(located[(distances == 0).all(axis=1)]) > 0.01
         ).any():  # 0 over a region: a tolerance is meant
             return None
         return Target(self.target.prior, origin, None, origin == 0, are_features=not chart.is_exact), located
