@@ -57,6 +57,15 @@ def test_the_autoregression_learns_a_moving_average():
     assert np.ptp(found - exact(0.5)) < 0.15 < np.ptp(found - exact(0))
 
 
+@pytest.mark.parametrize("dof", [4, 1e6])
+def test_the_autoregression_finds_a_season_and_the_tails(dof):
+    rng = np.random.default_rng(0)
+    rows = signal.lfilter([1], [1, *np.zeros(11), -0.5], rng.standard_t(dof, (500, 160)))[:, -100:]
+    member = autoregression.fit_autoregression(rng.normal(size=(500, 1)), series(rows))
+    assert member.weights[0, 2:] == pytest.approx(0.5 * np.eye(12)[-1], abs=0.03)
+    assert member.tails.dof == pytest.approx(dof, rel=0.15) if dof == 4 else member.tails is None
+
+
 @settings(max_examples=10)
 @given(SEEDS, st.integers(1, 12))
 def test_laplace_is_exact_for_a_normal_posterior(seed, size):

@@ -1,13 +1,14 @@
 """The exact likelihood of a stationary normal series, such as any ARMA process.
 
 Its mean μ, its partial autocorrelations κ and the log of its innovations' variance σ² are polynomials in θ.
-They are fitted one lag at a time, by Burg's (1975) recursion over all simulations together.
+They are fitted one lag at a time, by Burg's (1975) recursion over all simulations together. If
+the innovations have heavy tails, all but the first few count as Student's t.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, optimize, special
 
 from hpc_abc.samplers.likelihood.density import Values
 from hpc_abc.samplers.likelihood.outputs import Scale
@@ -16,9 +17,13 @@ from hpc_abc.samplers.likelihood.series import BY_CHANCE, polynomial
 DEGREES = {1: 7, 2: 6, 3: 4, 4: 3, 5: 3, 6: 2, 7: 2, 8: 2}  # by the number of parameters
 ROWS_PER_TERM = 15  # of the polynomials, at least
 LAGS = 48  # at most, and under half of the length
-IDLE = 6  # lags in a row that show nothing, after which no more are tried
+IDLE = 24  # lags in a row that show nothing, after which no more are tried: a season may be as long
 NOTHING = 4.0  # standard errors by which a lag must beat chance
 NUMBERS = 1 << 22  # of the latest simulations, that it learns from
+FITTED, NORMAL = (
+    20_000,
+    60.0,
+)  # innovations that their tails are fitted to; degrees of freedom that are normal
 STATIONARY = 0.999  # the largest κ
 
 
@@ -48,10 +53,29 @@ def _inner_sums(series: np.ndarray, lags: int) -> tuple[np.ndarray, np.ndarray]:
     return products, trimmed(series, ends)
 
 
+class Tails(NamedTuple):
+    dof: float
+    scale: float  # over σ
+
+    def log_density(self, z: np.ndarray) -> np.ndarray:
+        constant = -special.betaln(0.5, self.dof / 2) - np.log(self.scale * np.sqrt(self.dof))
+        return constant - (self.dof + 1) / 2 * np.log1p((z / self.scale) ** 2 / self.dof)
+
+
+def _tails(z: np.ndarray) -> Tails | None:
+    """By maximum likelihood, from innovations over σ. None if they are about normal."""
+    found = optimize.minimize(
+        lambda logs: -Tails(*np.exp(logs)).log_density(z).mean(), [2.0, 0.0], bounds=[(0, 6), (-5, 1)]
+    )
+    tails = Tails(*np.exp(found.x))
+    return tails if tails.dof < NORMAL else None
+
+
 class Autoregression(NamedTuple):
     weights: np.ndarray  # (terms of the polynomial, 2 + lags) for μ, log σ² and each κ
     unit: np.ndarray  # of each feature of θ
     degree: int
+    tails: Tails | None = None
 
     def log_table(self, x: np.ndarray, values: Values) -> np.ndarray:
         """(rows of the values, rows of x), with the sum of squares aᵀ D a of Box and Jenkins (1970, A7.4)."""
@@ -62,9 +86,15 @@ class Autoregression(NamedTuple):
         products, sums = _inner_sums(series, lag[-1])
         squares = ((a @ products) * a).sum(axis=2)
         squares += mean * a.sum(axis=1) * (mean * (a @ (length - 2 * lag)) - 2 * sums @ a.T)
-        return (
-            np.log1p(-(partial**2)) @ lag[1:] - length * log_variance - squares / np.exp(log_variance)
-        ) / 2
+        log_determinant = length * log_variance - np.log1p(-(partial**2)) @ lag[1:]
+        table = -(log_determinant + squares / np.exp(log_variance)) / 2
+        if not self.tails:
+            return table
+        for row, own in zip(table, series, strict=True):
+            windows = np.lib.stride_tricks.sliding_window_view(own, len(lag))[:, ::-1]
+            z = (windows @ a.T - mean * a.sum(axis=1)) / np.exp(log_variance / 2)
+            row += (self.tails.log_density(z) + z * z / 2).sum(axis=0)
+        return table
 
     def log_density(self, x: np.ndarray, values: Values) -> np.ndarray:
         """Of one series, less a constant."""
@@ -76,7 +106,9 @@ def _regress(terms: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tup
     root = np.linalg.cholesky((terms.T * weights) @ terms + 1e-9 * weights.sum() * np.eye(terms.shape[1]))
     white = linalg.solve_triangular(root, terms.T, lower=True)
     effects = white @ (weights * targets)
-    z_squared = effects**2 / (white**2 @ (weights * (targets - effects @ white)) ** 2 + 1e-300)
+    # Each term's own sandwich runs low where it rests on a few far θ, so the pooled one is its floor.
+    squares = weights * (targets - effects @ white) ** 2
+    z_squared = effects**2 / (np.maximum(white**2 @ (weights * squares), squares.mean()) + 1e-300)
     shrunk = effects * (1 - BY_CHANCE / np.maximum(z_squared, BY_CHANCE))
     is_real = z_squared.sum() - len(effects) > NOTHING * np.sqrt(2 * len(effects))
     return linalg.solve_triangular(root.T, shrunk), is_real
@@ -119,7 +151,9 @@ def fit_autoregression(x: np.ndarray, values: Values) -> Autoregression:
         kappa = np.clip(terms @ partials[-1], -STATIONARY, STATIONARY).astype(np.float32)
         forward, backward = forward - kappa * backward, backward - kappa * forward
     log_variance = _log_level(terms, _mean_product(forward, forward))
-    return Autoregression(np.column_stack([mean, log_variance, *partials[:lags]]), unit, degree)
+    some = slice(None, None, -(-forward.size // FITTED))
+    tails = _tails((forward[:, some] / np.exp(terms[some] @ log_variance / 2)).ravel())
+    return Autoregression(np.column_stack([mean, log_variance, *partials[:lags]]), unit, degree, tails)
 
 
 def as_values(outputs: np.ndarray) -> Values:
