@@ -11,6 +11,7 @@ from scipy import special
 
 from hpc_abc.samplers.likelihood.contrast import SURPRISE, Group
 from hpc_abc.samplers.likelihood.learning import Fit
+from hpc_abc.samplers.likelihood.lessons import Lesson
 from hpc_abc.samplers.likelihood.members import FOLDS
 from hpc_abc.samplers.likelihood.outputs import z_scores
 
@@ -79,6 +80,14 @@ def _expected_worst(variances: np.ndarray) -> float:
     return float(JACKKNIFE * np.sqrt(variances.mean()) * _worst_of(len(variances)))
 
 
+def _of_summaries(lesson: Lesson, parameters: int) -> float:
+    """The error of a mean that comes from fitting them, which all members share."""
+    if lesson.summary_variance is None:
+        return 0.0
+    stated = BENT * lesson.summary_variance * _worst_of(parameters) ** 2
+    return max(stated, SUMMARISING * parameters / len(lesson.x)) ** 0.5
+
+
 def by_disagreement(fit: Fit, x: np.ndarray, draws: np.ndarray) -> Errors:
     """Each member's posterior is that of the ensemble's draws (n, parameters), weighted. `x` is of those."""
     of_members = fit.of_members(x)
@@ -89,7 +98,5 @@ def by_disagreement(fit: Fit, x: np.ndarray, draws: np.ndarray) -> Errors:
     shared = np.interp(len(fit.lesson.x) / draws.shape[1], list(SHARED), list(SHARED.values()))
     factor = shared if fit.lesson.family == "network" else 1
     mean, spread = (factor * _expected_worst(moment.var(axis=0, ddof=1)) for moment in (means, log_spreads))
-    if (variance := fit.lesson.summary_variance) is not None:  # the members share the summaries' own error
-        least = SUMMARISING * draws.shape[1] / len(fit.lesson.x)
-        mean = np.sqrt(mean**2 + max(least, BENT * variance * _worst_of(draws.shape[1]) ** 2))
-    return Errors(mean, spread)
+    of_summaries = [_of_summaries(ensemble.lesson, draws.shape[1]) for ensemble in fit.ensembles]
+    return Errors(float(np.hypot(mean, np.dot(fit.powers, of_summaries))), spread)

@@ -24,7 +24,7 @@ class Lesson(NamedTuple):
     x: np.ndarray  # (n, inputs)
     prepared: Prepared
     family: str  # "linear", "network", or one of OF_SERIES
-    summary_variance: float | None  # see `summarise`; None if the outputs are not summarised
+    summary_variance: float | None  # see `summarise`; None if nothing rests on the summaries alone
     is_whole: bool = False  # its density is that of all the data, so it gives their evidence
 
 
@@ -51,7 +51,7 @@ def _of_series(x: np.ndarray, rows: np.ndarray, summaries: np.ndarray, layout: n
         found.append(Lesson(x, Prepared.of(autoregression.as_values(rows)), "autoregression", None))
     for memory in series.MEMORIES if len(x) >= series.FEWEST and inputs in series.DEGREES else ():
         values = series.as_values(rows, summaries, layout, memory)
-        found.append(Lesson(x, Prepared.of(values), "exponential", 0.0))
+        found.append(Lesson(x, Prepared.of(values), "exponential", None))
     return found
 
 

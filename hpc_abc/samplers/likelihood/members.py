@@ -71,32 +71,44 @@ def _member(lesson: Lesson, recipe: Recipe | None, number: int, rng: np.random.G
     return fit_linear(x, values) if lesson.family == "linear" else fit_exponential(x, values, rng)
 
 
+def _winner(holder: Ensemble, rival: Ensemble, least: float) -> Ensemble:
+    """The rival, if it does better, and moves the data's posterior by this divergence."""
+    both = rival.members[0], holder.members[0]
+    return rival if _is_better(*both, holder.lesson) and _divergence(*both, holder.lesson) > least else holder
+
+
+def _changed(ensemble: Ensemble, change: dict[str, Any], rng: np.random.Generator) -> Ensemble:
+    """A new first member, with a changed recipe."""
+    assert ensemble.recipe is not None
+    recipe = ensemble.recipe._replace(**change)
+    return Ensemble(ensemble.lesson, recipe, [_member(ensemble.lesson, recipe, 0, rng)])
+
+
 def _challenged(holder: Ensemble, change: dict[str, Any], least: float, rng: np.random.Generator) -> Ensemble:
-    """With the changed recipe, if that does better, and moves the data's posterior by this divergence."""
-    assert holder.recipe is not None
-    lesson, recipe = holder.lesson, holder.recipe._replace(**change)
-    rival, (member,) = _member(lesson, recipe, 0, rng), holder.members
-    wins = _is_better(rival, member, lesson) and _divergence(rival, member, lesson) > least
-    return Ensemble(lesson, recipe, [rival]) if wins else holder
+    return _winner(holder, _changed(holder, change, rng), least)
+
+
+def _with_mixture(single: Ensemble, components: int, rng: np.random.Generator) -> Ensemble:
+    """If that is better. A stiff one may have missed a fold, unless it does just as one component does."""
+    mixture = _changed(single, {"components": components}, rng)
+    best, is_stiff = _winner(single, mixture, 0.0), single.recipe == FINE
+    level, other = (np.median(_held_out_logs(one.members[0], one.lesson, 0)) for one in (mixture, single))
+    if is_stiff and (best is mixture or level < other - FAR_BEHIND):
+        return _challenged(best, {"components": components, "stiffness": SUPPLE}, 0.0, rng)
+    return best
 
 
 def first_member(lesson: Lesson, is_last: bool, rng: np.random.Generator) -> Ensemble:
     if lesson.family != "network":
         return Ensemble(lesson, None, [_member(lesson, None, 0, rng)])
     most = _most_components(len(lesson.x), len(lesson.prepared.simulated.y))
-    recipe, changes = FINE, list[dict[str, Any]]([{"stiffness": SUPPLE}])
-    if is_last and most > 1:
-        changes.append({"components": most})
-    if not is_last:
-        recipe = ROUGH._replace(components=max(1, most // 3))
+    recipe = FINE if is_last else ROUGH._replace(components=max(1, most // 3))
     if not is_last and len(lesson.x) > AMPLE:
-        recipe, changes = recipe._replace(stiffness=SUPPLE), []
+        recipe = recipe._replace(stiffness=SUPPLE)
     best = Ensemble(lesson, recipe, [_member(lesson, recipe, 0, rng)])
-    for change in changes:
-        best = _challenged(best, change, 0.0, rng)
-    if is_last and best.recipe == FINE._replace(components=most) != FINE:  # a mixture may hide a missed fold
+    if recipe.stiffness == STIFF:
         best = _challenged(best, {"stiffness": SUPPLE}, 0.0, rng)
-    return best
+    return _with_mixture(best, most, rng) if is_last and most > 1 else best
 
 
 def trained_longer(ensemble: Ensemble, rng: np.random.Generator) -> Ensemble:
