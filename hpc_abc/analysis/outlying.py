@@ -23,7 +23,7 @@ def surprise(pool: np.ndarray) -> np.ndarray:
     ordered = np.sort(pool, axis=0)
     lead = np.maximum(pool - ordered[-2], 0)
     usual = np.maximum(ordered[-2] - ordered[len(pool) // 2], lead / LONGEST_LEAD)
-    return np.log1p(np.divide(lead, usual, out=np.zeros_like(lead), where=lead > 0)) - np.log(share)
+    return np.log1p(np.divide(lead, usual, out=np.zeros_like(lead), where=usual > 0)) - np.log(share)
 
 
 def extremeness(pool: np.ndarray) -> np.ndarray:
