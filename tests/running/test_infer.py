@@ -137,6 +137,7 @@ def test_a_wrong_shape_is_reported_at_the_first_call(batched):
         ({"noise": [1, 2, 3]}, "noise has the shape"),
         ({"noise": -1}, "above 0"),
         ({"noise": 1, "distance": np.hypot}, "only one"),
+        ({"method": "own-distance"}, "needs a `distance`"),
         ({"batched": True, "time_limit": 1}, "not batched"),
         ({"method": "smc"}, "method"),
         ({"summary": "sasl"}, "should be a function"),

@@ -17,8 +17,11 @@ from benchmarks.distances import (
     of_sums,
     sample_of,
 )
+from hpc_abc.problem.sample import Bank
+from hpc_abc.running.users.priors import make_prior
 from hpc_abc.samplers.distance import landmarks, plain
-from hpc_abc.samplers.interface import Measure
+from hpc_abc.samplers.distance.sampler import OwnDistance
+from hpc_abc.samplers.interface import Measure, Plan, Target
 
 
 def measure_of(distance, data):
@@ -67,14 +70,20 @@ def test_the_tolerance_is_taken_out(name):
     assert is_right(*errors(sample.theta, PROBLEMS[name].moments()))
 
 
-@pytest.mark.parametrize(("order", "is_seen"), [(2, True), (np.inf, False)])
-def test_a_feature_on_a_far_smaller_scale_is_seen_or_warned_of(order, is_seen):
-    def distance(x, y):
-        return norm(order, *((v @ [[1, 1], [1, -1]]) * [3_000 if is_seen else 100, 1] for v in (x, y)))
-
-    problem = gaussian(2, distance)
+def test_a_feature_on_a_far_smaller_scale_is_seen():
+    problem = gaussian(2, lambda x, y: euclidean(*(v @ [[3_000, 1], [3_000, -1]] for v in (x, y))))
     sample = sample_of(problem, 4_000, 0)
-    assert sample.converged == is_right(*errors(sample.theta, problem.moments())) == is_seen
+    assert sample.converged and is_right(*errors(sample.theta, problem.moments()))
+
+
+@pytest.mark.parametrize(("spread", "is_blind"), [(0.2, False), (1.0, True)])
+def test_draws_far_wider_than_the_nearest_simulations_have_missed_something(spread, is_blind):
+    rng, problem = np.random.default_rng(0), PROBLEMS["1, absolute"]
+    target = Target(make_prior(problem.prior, None, {}), np.zeros(1), None, np.ones(1, bool), True)
+    position = rng.normal(size=(2_000, 1))
+    bank = Bank(position, np.abs(rng.normal(position, 0.2)))
+    sampler = OwnDistance(target, Plan(500, 2_000, 0, ""))
+    assert sampler._is_blind(bank, rng.normal(0, spread, (500, 1))) == is_blind
 
 
 def test_a_distance_that_is_zero_over_a_region_keeps_that_tolerance():

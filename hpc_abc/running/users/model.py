@@ -151,6 +151,8 @@ class OwnModel(Model):
             raise InputError(
                 'a distance takes neither `iid` nor method = "likelihood": leave it out to use those'
             )
+        if settings.method == "own-distance" and not functions.distance:
+            raise InputError('method = "own-distance" needs a `distance`')
         prior = make_prior(prior, functions.constraint, scales)
 
         record: dict[str, Any] = {"model": cls.name}
