@@ -6,8 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import linalg, signal, stats
 
+from hpc_abc.samplers.interface import Target
 from hpc_abc.samplers.likelihood import autoregression, laplace
 from hpc_abc.samplers.likelihood.density import LOG_ROOT, Values
+from hpc_abc.samplers.likelihood.lessons import lessons
 from hpc_abc.samplers.smc_abc.proposals import standard_normal
 
 SEEDS = st.integers(0, 2**32)
@@ -87,3 +89,18 @@ def test_laplace_is_exact_for_a_normal_posterior(seed, size):
 )
 def test_laplace_declines_two_modes_a_ridge_and_a_border(log_density):
     assert laplace.approximation(log_density, standard_normal(2), np.random.default_rng(0)) is None
+
+
+def test_no_lesson_of_a_series_gives_theta_away():
+    rng = np.random.default_rng(0)
+    x, shocks = rng.uniform(-1.7, 1.7, (8_001, 1)), rng.normal(size=(8_001, 31))
+    rows = shocks[:, 1:] + 0.3 * x * shocks[:, :-1]
+    target = Target(None, rows[-1], None, np.ones(30, bool))
+    found = {lesson.family: lesson for lesson in lessons(x[:-1], rows[:-1], target, True)}
+    inner = np.abs(x[:-1, 0]) < 1.4
+
+    def unexplained(family):
+        statistics = np.vstack([np.ones(8_000), found[family].prepared.simulated.y]).T
+        return np.linalg.lstsq(statistics[inner], x[:-1][inner])[1][0]
+
+    assert 0.95 < unexplained("exponential") / unexplained("network") < 1.05

@@ -44,13 +44,13 @@ def _direct(x: np.ndarray, outputs: np.ndarray, observed: np.ndarray, varying: i
     return [lesson] if lesson.family == "linear" or width <= max(WIDEST, inputs) else []
 
 
-def _of_series(x: np.ndarray, rows: np.ndarray, summaries: np.ndarray, layout: np.ndarray) -> list[Lesson]:
-    """The freest comes last. The last of the rows and of the summaries is of the data."""
+def _of_series(x: np.ndarray, rows: np.ndarray, layout: np.ndarray) -> list[Lesson]:
+    """The freest comes last. The last of the rows is of the data."""
     found, inputs = [], x.shape[1]
     if layout.shape[1] == 1 and layout.min() >= 0 and inputs in autoregression.DEGREES:
         found.append(Lesson(x, Prepared.of(autoregression.as_values(rows)), "autoregression", None))
     for memory in series.MEMORIES if len(x) >= series.FEWEST and inputs in series.DEGREES else ():
-        values = series.as_values(rows, summaries, layout, memory)
+        values = series.as_values(rows, layout, memory)
         found.append(Lesson(x, Prepared.of(values), "exponential", None))
     return found
 
@@ -68,7 +68,7 @@ def _summarised(
     lesson = Lesson(x, prepared, _family(x, prepared.simulated), variance)
     if not is_last or lesson.family == "linear" or len(layout) <= WIDEST:
         return [lesson]
-    return [lesson, *_of_series(x, np.vstack([outputs, observed]), summaries, layout)]
+    return [lesson, *_of_series(x, np.vstack([outputs, observed]), layout)]
 
 
 def lessons(x: np.ndarray, outputs: np.ndarray, target: Target, is_last: bool) -> list[Lesson]:

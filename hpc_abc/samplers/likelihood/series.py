@@ -87,11 +87,12 @@ def _shrunk(weights: np.ndarray, statistics: np.ndarray, phi: np.ndarray) -> np.
     return z * (1 - BY_CHANCE / np.maximum(z**2, BY_CHANCE)) @ np.linalg.inv(root)
 
 
-def as_values(
-    outputs: np.ndarray, summaries: np.ndarray, layout: np.ndarray, memory: tuple[int, int]
-) -> Values:
-    """T for each row, with a constant and the linear summaries."""
-    statistics = np.hstack([_statistics(outputs, layout, *memory), summaries])
+def as_values(outputs: np.ndarray, layout: np.ndarray, memory: tuple[int, int]) -> Values:
+    """T for each row, with a constant.
+
+    No summary may join T. Each was fitted without its own simulation, so beside T it would give θ away.
+    """
+    statistics = _statistics(outputs, layout, *memory).astype(float)
     white = (statistics - statistics.mean(axis=0)) @ _whitening(statistics)
     return Values(np.vstack([np.ones(len(white)), white.T]).astype(np.float32), np.empty((2, 0, len(white))))
 
