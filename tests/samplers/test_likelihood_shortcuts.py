@@ -100,7 +100,7 @@ def test_no_lesson_of_a_series_gives_theta_away():
     inner = np.abs(x[:-1, 0]) < 1.4
 
     def unexplained(family):
-        statistics = np.vstack([np.ones(8_000), found[family].prepared.simulated.y]).T
-        return np.linalg.lstsq(statistics[inner], x[:-1][inner])[1][0]
+        statistics = np.vstack([np.ones(8_000), found[family].prepared.simulated.y]).T[inner]
+        return np.var(x[:-1][inner] - statistics @ np.linalg.lstsq(statistics, x[:-1][inner])[0])
 
     assert 0.95 < unexplained("exponential") / unexplained("network") < 1.05
