@@ -20,10 +20,8 @@ SPARE, MOST = 24, 100  # coordinates that the far landmarks have room for, and t
 END = 0.05  # of the simulations, in a mean
 FEWEST = 3  # landmarks besides, since a few may agree in a component
 ROUNDING = 1e-13  # of the largest distance
-PROBED, ROWS_PER_COORDINATE = (
-    20,
-    4,
-)  # simulations for each coordinate, on which those are chosen; and the fewest
+PROBED = 20  # simulations for each coordinate, on which those are chosen
+ROWS_PER_COORDINATE = 4  # at least
 DIGITS = 8  # of a coordinate, so that equal results stay ties
 
 
@@ -82,9 +80,9 @@ class Chart(NamedTuple):
             return np.round(contrasts @ self.matrix, DIGITS)
 
 
-def _needed(form: Form, distances: np.ndarray) -> int:
+def _needed(form: Form, distances: np.ndarray, rank: int) -> int:
     """The fewest landmarks that span what all do: k Euclidean features take k + 1."""
-    rank, (_, components, count) = _rank(form, distances), distances.shape
+    _, components, count = distances.shape
     fewest = 1 + math.ceil(rank / components)
     return next((k for k in range(fewest, count) if _rank(form, distances[:, :, :k]) == rank), count)
 
@@ -110,12 +108,12 @@ def chart(measure: Measure, values: np.ndarray, position: np.ndarray, components
     marks, probe = marks[usable], probe[:, :, usable]
     unit = probe.max(axis=(0, 2))[:, None] + 1e-300
     probe = probe / unit
-    form = min(EXACT_FORMS, key=lambda form: _rank(form, probe))
-    if not (rank := _rank(form, probe)):
+    rank, form = min((_rank(form, probe), form) for form in EXACT_FORMS)
+    if not rank:
         return None
     # A cube is linear in nothing, so it shows the rank that any other distance would have.
     is_exact = rank < _rank(form._replace(power=3), probe) or len(measure.values) == 1
-    needed = _needed(form, probe) if is_exact else len(marks)
+    needed = _needed(form, probe, rank) if is_exact else len(marks)
     probe = probe[: 1 + len(rows), :, :needed]
     if not is_exact:
         form = min(FORMS, key=lambda form: _unexplained(form.contrasts(probe), position[rows]))

@@ -118,8 +118,7 @@ class OwnDistance:
         origin = np.zeros(chart.matrix.shape[1])
         located = np.full((len(values), len(origin)), np.nan)
         located[valid] = chart.coordinates(measure, values[valid])
-        if (
-            np.abs(located[(distances == 0).all(axis=1)]) > 0.01
-        ).any():  # 0 over a region: a tolerance is meant
+        matches = located[(distances == 0).all(axis=1)]
+        if (np.abs(matches) > 0.01).any():  # 0 over a region: a tolerance is meant
             return None
         return Target(self.target.prior, origin, None, origin == 0, are_features=not chart.is_exact), located

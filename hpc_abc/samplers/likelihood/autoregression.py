@@ -20,10 +20,8 @@ LAGS = 48  # at most, and under half of the length
 IDLE = 24  # lags in a row that show nothing, after which no more are tried: a season may be as long
 NOTHING = 4.0  # standard errors by which a lag must beat chance
 NUMBERS = 1 << 22  # of the latest simulations, that it learns from
-FITTED, NORMAL = (
-    20_000,
-    60.0,
-)  # innovations that their tails are fitted to; degrees of freedom that are normal
+FITTED = 20_000  # innovations that their tails are fitted to
+NORMAL = 60.0  # degrees of freedom, from which the tails count as normal
 STATIONARY = 0.999  # the largest κ
 
 
@@ -158,6 +156,6 @@ def fit_autoregression(x: np.ndarray, values: Values) -> Autoregression:
 
 def as_values(outputs: np.ndarray) -> Values:
     """The rows on one scale."""
-    centre, spread = Scale.of(outputs[:: max(1, len(outputs) // 200)].reshape(-1, 1))
+    centre, spread = Scale.pooled(outputs)
     scaled = np.clip((outputs - centre) / spread, -1e6, 1e6)
     return Values(np.ascontiguousarray(scaled.T, np.float32), np.empty((2, 0, len(outputs))))

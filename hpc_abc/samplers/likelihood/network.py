@@ -77,7 +77,7 @@ def _revised(
 
 def _tamed(error: np.ndarray) -> np.ndarray:
     length = np.sqrt(np.einsum("ij,ij->i", error, error)) + 1e-20
-    median = np.sort(length)[len(length) // 2]  # np.median takes ten times as long
+    median = np.sort(length)[len(length) // 2]  # np.median has too much overhead for every step
     return error * np.minimum(1, WILDEST * max(median, 1) / length)[:, None]
 
 

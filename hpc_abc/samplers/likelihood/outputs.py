@@ -10,6 +10,7 @@ KNEE = 4.0  # spreads from the median, beyond which a value counts logarithmical
 TIED = 0.05  # of the simulations share one value, in an output that has cells
 FAR = 1e4  # spreads: the open side of the first or last cell
 SAMPLED = 2_000  # rows that the scales are chosen on
+POOLED = 200  # the same, for one scale of a whole series
 LOG_MARGIN = 0.01  # nats for each simulation that logs must gain
 
 
@@ -38,6 +39,11 @@ class Scale(NamedTuple):
         low, centre, high = np.quantile(_sample(columns), [0.067, 0.5, 0.933], axis=0)
         spread = np.where(high > low, (high - low) / 3, np.abs(columns - centre).max(axis=0) / KNEE)
         return cls(centre, np.where(spread > 0, spread, 1.0))
+
+    @classmethod
+    def pooled(cls, series: np.ndarray) -> "Scale":
+        """One for all values of these rows (n, values)."""
+        return cls.of(series[:: max(1, len(series) // POOLED)].reshape(-1, 1))
 
     def linear(self, columns: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):

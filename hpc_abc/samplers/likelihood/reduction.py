@@ -29,9 +29,9 @@ def _series_features(outputs: np.ndarray, layout: np.ndarray) -> list[np.ndarray
     for series in layout.T:
         if len(own := series[series >= 0]) > 1:
             # One scale for a whole series, since its lagged products must cancel precisely.
-            centre, spread = Scale.of(outputs[:: max(1, len(outputs) // 200), own].reshape(-1, 1))
-            scaled[:, own] = np.arcsinh((outputs[:, own] - centre) / (10 * spread))
-            kinds += shape_features(outputs[:, own])
+            centre, spread = Scale.pooled(values := outputs[:, own])
+            scaled[:, own] = np.arcsinh((values - centre) / (10 * spread))
+            kinds += shape_features(values)
     ends = max(1, ENDS // layout.shape[1])
     kinds += [monomials(scaled[:, rows[rows >= 0]], 2)[1:].T for rows in (layout[:ends], layout[-ends:])]
     return [*kinds, *pooled_moments(scaled, layout, LAGS).T[:, :, None]]
