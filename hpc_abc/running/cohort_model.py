@@ -48,37 +48,47 @@ def is_shared(result: Result) -> bool:
 
 
 def _sample(
-    pool: Pool, design: Design, cases: Likelihoods, parameters: int, simulate_fn: Simulate | None = None
+    pool: Pool,
+    design: Design,
+    cases: Likelihoods,
+    parameters: int,
+    checkpoint: str | None,
+    simulate_fn: Simulate | None = None,
 ) -> fitting.Sampled:
+    """The cache keeps each round's state under the name `checkpoint`, so an interrupted fit goes on."""
     model, display = design.model, Display(quiet=len(design.cases) < MANY)
     title = f"Fitting the cohort model to {len(design.cases)} {model.noun}s"
 
-    def watch(draws: int, mixing: fitting.Mixing) -> None:
-        display.tell(f"{title}: {draws:,} draws, {mixing}")
+    def watch(state: fitting.State, mixing: fitting.Mixing) -> None:
+        if checkpoint:
+            emulator_cache.write(checkpoint, state)
+        display.tell(f"{title}: {len(state.draws.spread):,} draws, {mixing}")
 
     goal = fitting.goal(len(design.cases))
     display.tell(f"{title}, once. It may take many minutes, and ends {goal}.", at_once=True)
+    if saved := emulator_cache.read(checkpoint, fitting.State) if checkpoint else None:
+        display.tell(f"It goes on after the {len(saved.draws.spread):,} draws that were kept.", at_once=True)
     # The domain of an extra input is about as wide as people are.
     scales = np.array([model.usual_spread] * parameters + [1.0] * len(model.extra_quantities))
-    return fitting.fit(cases, design.layout, scales, simulate_fn, partial(_each, pool), watch)
+    return fitting.fit(cases, design.layout, scales, simulate_fn, partial(_each, pool), watch, saved)
 
 
-def fit_shared(pool: Pool, design: Design, shared: Shared) -> Fitted:
+def fit_shared(pool: Pool, design: Design, shared: Shared, checkpoint: str | None = None) -> Fitted:
     """It needs the cases' data, and none of their posteriors."""
     model, cases = design.model, shared.likelihoods()
     quantities = model.parameters + model.extra_quantities
-    sampled = _sample(pool, design, cases, len(model.parameters), shared.simulate)
+    sampled = _sample(pool, design, cases, len(model.parameters), checkpoint, shared.simulate)
     theta = shared.theta(np.tile(GRID[:, None], len(quantities)))
     curves = to_coordinates(theta, np.array([quantity.logarithmic for quantity in quantities])).T
     stated = likelihoods.stated_noise(model, shared.cases, shared.scales)
     return Fitted(sampled, cases, quantities, curves, likelihoods.output_names(model), stated)
 
 
-def _fit_local(pool: Pool, design: Design, result: Result) -> Fitted:
+def _fit_local(pool: Pool, design: Design, result: Result, checkpoint: str) -> Fitted:
     model, varying = design.model, likelihoods.varying_parameters(design.model, design.cases[0])
     cases = likelihoods.local_likelihoods(result, result)
     likelihoods.check_smooth(cases)
-    sampled = _sample(pool, design, cases, varying.sum())
+    sampled = _sample(pool, design, cases, varying.sum(), checkpoint)
     logs = logarithmic_parameters(result)
     quantities = tuple(
         model.parameters[i]._replace(logarithmic=bool(logs[i])) for i in np.flatnonzero(varying)
@@ -112,11 +122,14 @@ def fit_cohort(pool: Pool, result: Result, design: Design) -> CohortFit:
     """`likelihoods.obstacle` must have found none. An InputError says that the emulators would not do."""
     result = members(result, design)
     if (fitted := emulator_cache.read(name := _checksum(result, design), Fitted)) is None:
+        checkpoint = f"{name}-unfinished"
         if is_shared(result):
-            fitted = fit_shared(pool, design, Shared.of(pool, result.model, design.cases, result.emulators))
+            shared = Shared.of(pool, result.model, design.cases, result.emulators)
+            fitted = fit_shared(pool, design, shared, checkpoint)
         else:
-            fitted = _fit_local(pool, design, result)
+            fitted = _fit_local(pool, design, result, checkpoint)
         emulator_cache.write(name, fitted)
+        emulator_cache.remove(checkpoint)
     return CohortFit(design, fitted)
 
 

@@ -61,3 +61,8 @@ def write(name: str, tree: Any) -> None:
     with suppress(OSError, HpcAbcError):
         _path(name).parent.mkdir(parents=True, exist_ok=True)
         write_tree(_path(name), (name, tree))
+
+
+def remove(name: str) -> None:
+    with suppress(OSError):
+        _path(name).unlink()

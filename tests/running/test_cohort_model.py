@@ -1,7 +1,7 @@
 """The cohort model of a store whose simulator is out of reach. The subjects are synthetic."""
 
 import io
-from unittest.mock import Mock
+from unittest.mock import DEFAULT, Mock
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,10 @@ import hpc_abc
 from hpc_abc.analysis.design import Question
 from hpc_abc.errors import InputError
 from hpc_abc.parallel.pool import Pool
+from hpc_abc.running import emulator_cache
 from hpc_abc.running.asking import ask
 from hpc_abc.running.cohort_likelihoods import Shared
+from hpc_abc.samplers.cohort import fitting, hmc
 
 pytestmark = pytest.mark.cohort_model
 
@@ -63,6 +65,23 @@ def test_an_emulator_that_real_simulations_contradict_gives_no_number(monkeypatc
     fit = ask(Pool(), study, Question()).fit
     assert "real simulations contradict" in fit.fault
     assert set(fit.effects("ill", "healthy")["obstacle"]) == {"not computed"}
+
+
+def test_an_interrupted_fit_goes_on_to_the_same_draws(monkeypatch, tmp_path):
+    monkeypatch.setattr("hpc_abc.samplers.cohort.fitting.ROUNDS", (10, 10, 10))
+    monkeypatch.setattr("hpc_abc.samplers.cohort.hmc.WINDOWS", (10,))
+    monkeypatch.setattr("hpc_abc.running.cohort_model._checksum", lambda *given: tmp_path.name)
+    study, sample = made_up_study({"healthy": 6, "ill": 6}), Mock(wraps=hmc.sample)
+    whole = ask(Pool(), study, Question()).fit.fitted.sampled
+    emulator_cache.remove(tmp_path.name)
+
+    monkeypatch.setattr(hmc, "sample", sample)
+    sample.side_effect = [DEFAULT] * 3 + [KeyboardInterrupt] + [DEFAULT] * 4  # two chains in each round
+    with pytest.raises(KeyboardInterrupt):
+        ask(Pool(), study, Question())
+    np.testing.assert_equal(ask(Pool(), study, Question()).fit.fitted.sampled, whole)
+    assert sample.call_count == 8
+    assert emulator_cache.read(f"{tmp_path.name}-unfinished", fitting.State) is None
 
 
 def test_with_no_noise_model_the_limits_are_named_and_a_pairing_is_refused():

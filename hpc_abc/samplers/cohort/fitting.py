@@ -9,7 +9,7 @@ import numpy as np
 from hpc_abc.problem.batch import generator
 from hpc_abc.samplers.cohort import hmc
 from hpc_abc.samplers.cohort.convergence import mixing
-from hpc_abc.samplers.cohort.coordinates import Hierarchy, build
+from hpc_abc.samplers.cohort.coordinates import Hierarchy, Position, build
 from hpc_abc.samplers.cohort.correction import Simulate, corrected, emulator_error
 from hpc_abc.samplers.cohort.hierarchy import Draws, Layout, thinned
 from hpc_abc.samplers.cohort.likelihood import Likelihoods, misfit, residuals
@@ -44,7 +44,26 @@ class Mixing(NamedTuple):
         )
 
 
-Watch = Callable[[int, Mixing], None]  # hears the number of draws, whenever more are needed
+class State(NamedTuple):
+    """Between two rounds. A fit that goes on from a copy of it gives the same draws."""
+
+    cases: Likelihoods  # as real simulations have corrected them
+    chains: list[hmc.Chain]
+    history: list[list[Draws]]  # of each chain, round by round. z is left out, as it would fill the memory.
+    moments: Position
+    gradients: int
+    divergences: int = 0
+
+    @property
+    def rounds(self) -> int:
+        return len(self.history[0])
+
+    @property
+    def draws(self) -> Draws:
+        return _joined([one for chain in self.history for one in chain])
+
+
+Watch = Callable[[State, Mixing], None]  # hears of each round that another must follow
 
 
 class Sampled(NamedTuple):
@@ -65,10 +84,6 @@ def goal(cases: int) -> str:
         f"at R̂ {WORST_R_HAT}, with {FEWEST_EFFECTIVE} effective draws of the means and {FEWEST_OF_SCALES} of "
         f"the spreads, or else after {CHAINS * sum(_rounds(cases)):,} draws"
     )
-
-
-def in_turn(calls: Sequence[Callable[[], Any]]) -> list[Any]:
-    return [call() for call in calls]
 
 
 def _joined(draws: Sequence[Draws]) -> Draws:
@@ -96,45 +111,61 @@ def _predictive_p(cases: Likelihoods, draws: Draws, rng: np.random.Generator) ->
     return (misfit(fresh, 1, cases.dof) >= misfit(residual, width, cases.dof)).mean(axis=1)
 
 
+def _warmed_up(model: Hierarchy, simulate_fn: Simulate | None, map_fn: Map) -> State:
+    start, cases = find_start(model), model.cases
+    latest = map_fn([partial(hmc.warm_up, model, start, generator("cohort", i)) for i in range(CHAINS)])
+    if simulate_fn:
+        cases = corrected(cases, model.layout, _joined([one.draws for one in latest]), simulate_fn)
+    return State(
+        cases,
+        chains=[one.chain for one in latest],
+        history=[[] for _ in latest],
+        moments=hmc.pooled(one.moments for one in latest),
+        gradients=sum(one.gradients for one in latest),
+    )
+
+
+def _after_round(model: Hierarchy, state: State, count: int, map_fn: Map) -> tuple[State, Draws]:
+    """And the round's own draws, with z. Its randomness is named by chain and round, so it runs anywhere."""
+    model = model._replace(cases=state.cases)
+    latest = map_fn(
+        [
+            partial(hmc.sample, model, chain, state.moments, count, generator("cohort", i, state.rounds))
+            for i, chain in enumerate(state.chains)
+        ]
+    )
+    kept = (one.draws._replace(z=one.draws.z[:0].copy()) for one in latest)
+    state = state._replace(
+        chains=[one.chain for one in latest],
+        history=[[*earlier, draws] for earlier, draws in zip(state.history, kept, strict=True)],
+        moments=hmc.pooled([state.moments, *(one.moments for one in latest)]),
+        gradients=state.gradients + sum(one.gradients for one in latest),
+        divergences=state.divergences + sum(one.divergences for one in latest),
+    )
+    return state, _joined([one.draws for one in latest])
+
+
 def fit(
     cases: Likelihoods,
     layout: Layout,
     spread_scale: np.ndarray,
     simulate_fn: Simulate | None,
-    map_fn: Map = in_turn,
-    watch_fn: Watch | None = None,
+    map_fn: Map,
+    watch_fn: Watch,
+    state: State | None = None,
 ) -> Sampled:
-    """Each chain's randomness is named by its number and round, so it may run anywhere."""
-    model = build(cases, layout, spread_scale)
-    start = find_start(model)
-    latest = map_fn([partial(hmc.warm_up, model, start, generator("cohort", i)) for i in range(CHAINS)])
-    gradients = sum(stretch.gradients for stretch in latest)
-    if simulate_fn:
-        model = model._replace(
-            cases=corrected(cases, layout, _joined([x.draws for x in latest]), simulate_fn)
-        )
-
-    history: list[list[Draws]] = [[] for _ in range(CHAINS)]
-    moments, divergences = hmc.pooled(stretch.moments for stretch in latest), 0
-    for number, count in enumerate(_rounds(len(layout.groups))):
-        streams = (generator("cohort", i, number) for i in range(CHAINS))
-        latest = map_fn(
-            [partial(hmc.sample, model, one.chain, moments, count, next(streams)) for one in latest]
-        )
-        moments = hmc.pooled([moments, *(stretch.moments for stretch in latest)])
-        divergences += sum(stretch.divergences for stretch in latest)
-        gradients += sum(stretch.gradients for stretch in latest)
-        for earlier, stretch in zip(history, latest, strict=True):
-            earlier.append(stretch.draws._replace(z=stretch.draws.z[:0].copy()))  # z would fill the memory
-        draws = _joined([one for chain in history for one in chain])
-        if (mixed := _mixing(model, draws, divergences)).converged:
+    """From the start, or from a `state` that `watch_fn` was given."""
+    model, rounds = build(cases, layout, spread_scale), _rounds(len(layout.groups))
+    state = state or _warmed_up(model, simulate_fn, map_fn)
+    while True:
+        state, recent = _after_round(model, state, rounds[state.rounds], map_fn)
+        mixed = _mixing(model, state.draws, state.divergences)
+        if mixed.converged or state.rounds == len(rounds):
             break
-        if watch_fn:
-            watch_fn(len(draws.spread), mixed)
+        watch_fn(state, mixed)
 
-    recent = _joined([stretch.draws for stretch in latest])
     error = np.full(len(layout.groups), np.nan)
     if simulate_fn:
-        error = emulator_error(cases._replace(offset=model.cases.offset), recent, simulate_fn)
-    p = _predictive_p(model.cases, recent, generator("cohort", "predictive"))
-    return Sampled(draws, mixed, gradients, error, p)
+        error = emulator_error(cases._replace(offset=state.cases.offset), recent, simulate_fn)
+    p = _predictive_p(state.cases, recent, generator("cohort", "predictive"))
+    return Sampled(state.draws, mixed, state.gradients, error, p)
