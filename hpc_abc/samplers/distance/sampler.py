@@ -17,6 +17,7 @@ from hpc_abc.samplers.distance import landmarks, plain
 from hpc_abc.samplers.failures import succeeded
 from hpc_abc.samplers.interface import Outcome, Plan, Target
 from hpc_abc.samplers.likelihood.sampler import LearnedLikelihood, joined
+from hpc_abc.samplers.smc_abc.moments import narrowed
 from hpc_abc.samplers.smc_abc.sampler import SmcAbc
 from hpc_abc.samplers.smc_abc.state import State
 
@@ -108,8 +109,7 @@ class OwnDistance:
         distances, values = self._split(np.where(valid[:, None], bank.outputs, np.nan))
         seen = plain.seen_values(measure, values[later], generator(self.plan.seed, self.plan.name, "walks"))
         if seen is not None:
-            measured = measure.measured.copy()
-            measured[measure.measured] = seen
+            measured = narrowed(measure.measured, seen)
             return Target(self.target.prior, measure.values[seen], None, measured), values[:, seen]
 
         later = self._nearest_first(bank, later)

@@ -8,8 +8,9 @@ the innovations have heavy tails, all but the first few count as Student's t.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize, special
+from scipy import linalg, optimize
 
+from hpc_abc.problem.priors import student_log_density
 from hpc_abc.samplers.likelihood.density import Values
 from hpc_abc.samplers.likelihood.outputs import Scale
 from hpc_abc.samplers.likelihood.series import BY_CHANCE, polynomial
@@ -56,8 +57,7 @@ class Tails(NamedTuple):
     scale: float  # over σ
 
     def log_density(self, z: np.ndarray) -> np.ndarray:
-        constant = -special.betaln(0.5, self.dof / 2) - np.log(self.scale * np.sqrt(self.dof))
-        return constant - (self.dof + 1) / 2 * np.log1p((z / self.scale) ** 2 / self.dof)
+        return student_log_density(z / self.scale, self.dof) - np.log(self.scale)
 
 
 def _tails(z: np.ndarray) -> Tails | None:

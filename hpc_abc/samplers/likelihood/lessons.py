@@ -10,7 +10,7 @@ from hpc_abc.samplers.likelihood.density import Values, heads_per_block
 from hpc_abc.samplers.likelihood.linear import fit_linear, left_over
 from hpc_abc.samplers.likelihood.outputs import Prepared, prepare
 from hpc_abc.samplers.likelihood.reduction import summarise
-from hpc_abc.samplers.smc_abc.moments import NO_LAYOUT, table_layout
+from hpc_abc.samplers.smc_abc.moments import NO_LAYOUT, narrowed, table_layout
 
 WIDEST = 24  # outputs that a network takes
 NEGLIGIBLE = 0.004  # nats for each simulation, which would move a posterior by a tenth of its spread
@@ -58,9 +58,8 @@ def _of_series(x: np.ndarray, rows: np.ndarray, layout: np.ndarray) -> list[Less
 def _summarised(
     x: np.ndarray, outputs: np.ndarray, kept: np.ndarray, target: Target, is_last: bool
 ) -> list[Lesson]:
-    measured, observed = target.measured.copy(), target.observed[kept]
-    measured[target.measured] = kept
-    layout = NO_LAYOUT if target.are_features else table_layout(measured)
+    observed = target.observed[kept]
+    layout = NO_LAYOUT if target.are_features else table_layout(narrowed(target.measured, kept))
     summaries, variance = summarise(x, outputs, observed, layout)
     if not summaries.size:
         return []

@@ -122,15 +122,16 @@ class Surrogate:
         table = self.prior.theta(np.tile(KNOTS[:, None], size)).T
         knots = generator("table").integers(len(KNOTS) // 4, 3 * len(KNOTS) // 4, (16, size))
         is_own = (self.prior.theta(KNOTS[knots]) == table[np.arange(size), knots]).all(axis=0)
-        return np.where(is_own[:, None], table, KNOTS)
+        return np.ascontiguousarray(np.where(is_own[:, None], table, KNOTS))
 
     def _natural(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The table's values and slopes. The prior's own map is far slower, and has no slopes."""
         spacing = KNOTS[1] - KNOTS[0]
-        place = (np.clip(np.nan_to_num(position), KNOTS[0], KNOTS[-2]) - KNOTS[0]) / spacing
-        knot, parameter = place.astype(int), np.arange(position.shape[1])
-        below = self._table[parameter, knot]
-        rise = self._table[parameter, knot + 1] - below
+        place = (np.fmin(np.fmax(position, KNOTS[0]), KNOTS[-2]) - KNOTS[0]) / spacing  # unlike clip, no NaN
+        knot = place.astype(int)
+        entry = knot + len(KNOTS) * np.arange(position.shape[1])
+        below = self._table.take(entry)
+        rise = self._table.take(entry + 1) - below
         return below + (place - knot) * rise, rise / spacing
 
     def remember(

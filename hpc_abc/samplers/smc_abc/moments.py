@@ -11,6 +11,13 @@ LAGS = 8  # for one series; several share them
 NO_LAYOUT = np.empty((0, 0), int)
 
 
+def narrowed(measured: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The mask of those measured values that `kept` (values,) marks."""
+    mask = measured.copy()
+    mask[measured] = kept
+    return mask
+
+
 def table_layout(measured: np.ndarray) -> np.ndarray:
     """From a mask in the shape of the data. The series run along its longest axis."""
     index = np.atleast_1d(np.where(measured, np.cumsum(measured).reshape(measured.shape) - 1, -1))
