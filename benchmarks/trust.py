@@ -163,7 +163,7 @@ def measure(runs: Runs, names: list[str]) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(MEASUREMENTS))
-    parser.add_argument("--full", action="store_true", help="the sample sizes of docs/reading-results.md")
+    parser.add_argument("--full", action="store_true", help="the sample sizes of docs/accuracy.md")
     parser.add_argument("--folder", type=Path, help="keep the stores here, and reuse them")
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()

@@ -17,7 +17,8 @@ from hpc_abc.models.platelet.settings import make_settings
 from hpc_abc.running.request import read_request
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL]
 
 
 def text(page):
@@ -37,21 +38,22 @@ def test_getting_started_and_the_stores_example(tmp_path):
     assert re.search(r"^vNAP +patient vs healthy +higher", output, re.MULTILINE)
     assert "N01" in output
     assert "ynthetic" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    example = blocks("store.md", "python")[0] + "print(posterior.shape, speeds.shape)"
+    example = blocks("store.md", "python")[1] + "print(posterior.shape, speeds.shape)"
     assert processes.output_of([sys.executable, "-c", example], cwd=tmp_path) == "(16, 48, 7) (1, 48)\n"
 
 
 def test_the_job_file_example_is_read_and_every_setting_is_listed(tmp_path):
-    write_job(tmp_path).write_text(blocks("job-files.md", "toml")[0])
+    write_job(tmp_path).write_text(blocks("platelet-model.md", "toml")[0])
     job = read_request(tmp_path / "job.toml", "run", {}).model.settings
     assert (job.prior["vAP"].low, job.noise.size, job.sampler.particles) == (1e-4, 0.15, 1000)
     keys = {key.split(".")[-1] for key in flat(make_settings().model_dump())}
     keys |= InferenceFile.model_fields.keys() - {"slurm", "validation"}
-    assert {key for key in keys if f"`{key}`" not in text("job-files.md")} == set()
+    listed = "".join(map(text, ["commands.md", "platelet-model.md", "reproducing-the-paper.md"]))
+    assert {key for key in keys if f"`{key}`" not in listed} == set()
 
 
 def test_every_command_is_listed():
-    listed = re.findall(r"^\| `(\w+)[ `]", text("commands.md"), re.MULTILINE)
+    listed = re.findall(r"^\| `(\w+)[ `]", text("commands.md").split("\n## ")[0], re.MULTILINE)
     assert sorted(listed) == sorted(command.name for command in app.registered_commands)
 
 
@@ -61,10 +63,15 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
+def test_the_readme_lists_every_page():
+    manual = (ROOT / "README.md").read_text(encoding="utf-8").split("## Manual")[1]
+    assert sorted(re.findall(r"\(docs/(.*?)\)", manual)) == sorted(page.name for page in MANUAL)
+
+
 def test_the_cohort_examples_are_the_job_and_run(capsys):
     job = (ROOT / "jobs" / "pharmacokinetics" / "study.toml").read_text()
-    assert tomllib.loads(blocks("cohorts.md", "toml")[0]) == tomllib.loads(job)
-    exec(blocks("cohorts.md", "python")[1], {"__name__": "example"})
+    assert tomllib.loads(blocks("commands.md", "toml")[1]) == tomllib.loads(job)
+    exec(blocks("python.md", "python")[1], {"__name__": "example"})
     assert re.search(r"placebo +0\.[45]", capsys.readouterr().out)
 
 
