@@ -61,10 +61,9 @@ def resolve(reference: str) -> Any:
 
 
 def model_class(table: Mapping[str, Any]) -> Any:
-    """Of a job file or a store. Each key means a user's own, so that a slip in another is named."""
-    name = table.get(
-        "model", DEFAULT_MODEL if {"simulator", "program", "observed"}.isdisjoint(table) else "own"
-    )
+    """Of a job file or a store. Any one of three keys means a user's own, so a slip in another is named."""
+    is_own = not {"simulator", "program", "observed"}.isdisjoint(table)
+    name = table.get("model", "own" if is_own else DEFAULT_MODEL)
     if str(name) not in MODELS:
         raise InputError(unknown("model", str(name), MODELS))
     return resolve(MODELS[name])

@@ -1,6 +1,6 @@
 """What bears on every result of a study, in plain words. The commands and the page say the same."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,18 +13,17 @@ from hpc_abc.analysis.information import ROUGH
 from hpc_abc.analysis.measurements import Series
 from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.analysis.residuals import is_misfit, shared_residuals, suspect_value
-from hpc_abc.analysis.words import signed
+from hpc_abc.analysis.words import NAMED, signed, some_names
 from hpc_abc.files.tables.export import printable
 from hpc_abc.problem.result import Posterior, Result
 from hpc_abc.problem.sample import STOP_REASONS, UNRELIABLE_STOPS
 from hpc_abc.wording import counted, first_few, listed
 
-NAMED = 8  # cases, in one sentence
 # How a posterior's own warnings begin, if a sentence on the whole cohort says the same.
 _SAID = (
     "the model does not fit",
     "the budget was too small",
-    *map(STOP_REASONS.__getitem__, UNRELIABLE_STOPS),
+    *(STOP_REASONS[stop] for stop in UNRELIABLE_STOPS),
 )
 NOISIER = "noisier"  # in the identity of a result whose fits were judged again, at the cohort's own noise
 SAW_LABELS = (
@@ -38,16 +37,12 @@ class Caution(NamedTuple):
     text: str  # which stands on its own
 
 
-def _some(names: Iterable[str]) -> str:
-    return listed(map(printable, names), NAMED)
-
-
-def share(count: int, result: Result) -> str:
-    """As in "3 of the 48 donors"."""
+def share(count: int, result: Result, every: str = "all") -> str:
+    """As in "3 of the 48 donors", or "all 48 donors"."""
     noun, total = result.model.noun, len(result)
     if total == 1:
         return f"the {noun}"
-    return f"all {total:,} {noun}s" if count == total else f"{count:,} of the {total:,} {noun}s"
+    return f"{every} {total:,} {noun}s" if count == total else f"{count:,} of the {total:,} {noun}s"
 
 
 def _stops(result: Result) -> Iterator[Caution]:
@@ -59,15 +54,16 @@ def _stops(result: Result) -> Iterator[Caution]:
 
 def _fit(result: Result) -> Iterator[Caution]:
     if misfit := [name for name, posterior in result.items() if is_misfit(posterior)]:
+        whom = share(len(misfit), result, every="any of the")
         yield Caution(
-            f"The model does not fit {share(len(misfit), result).replace('all', 'any of the', 1)}.",
+            f"The model does not fit {whom}.",
             f"The model does not fit {len(misfit)} of the study's {len(result)} {result.model.noun}s, "
-            f"so their parameters mean little: {_some(misfit)}.",
+            f"so their parameters mean little: {some_names(misfit)}.",
         )
     suspects = [f"{name} {x}" for name, one in result.items() if (x := suspect_value(result.model, one))]
     if suspects:
         headline = f"{counted(len(suspects), 'value')} may be mistyped."
-        yield Caution(headline, f"Possibly mistyped in the study: {_some(suspects)}.")
+        yield Caution(headline, f"Possibly mistyped in the study: {some_names(suspects)}.")
     if copied := first_few(copies(result), NAMED):
         headline = "Some values agree too exactly for chance."
         yield Caution(headline, f"Possibly copied, and not measured: {copied}.")
@@ -81,18 +77,19 @@ def _noise(result: Result) -> Iterator[Caution]:
 def _estimates(result: Result) -> Iterator[Caution]:
     table, names = convergence_table(result), np.array(list(result), dtype=object)
     sides = table["piled"].str.replace(r":(low|high)\b", r" \1,", regex=True).str.rstrip(",")
-    if len(piled := (names + " (" + sides + ")" if result.is_named else sides)[sides != ""]):
+    labels = names + " (" + sides + ")" if result.is_named else sides
+    if len(piled := labels[sides != ""]):
         yield Caution(
             f"A parameter presses against the edge of its allowed range in {share(len(piled), result)}.",
-            f"The true value may lie beyond the edge of the prior in {_some(piled)}.",
+            f"The true value may lie beyond the edge of the prior in {some_names(piled)}.",
         )
     for causes, signs in result.model.rival_causes(result):
-        cases = _some(f"{name} ({sign})" for name, sign in signs.items())
+        cases = some_names(f"{name} ({sign})" for name, sign in signs.items())
         yield Caution("A good fit can name the wrong cause.", f"In {cases}, {causes}")
     # With one lineage left, the error is NaN.
     if len(rough := names[table["converged"] & ~(table["mc_error"] <= ROUGH)]):
         which = (
-            f"these posteriors may be too narrow: {_some(rough)}"
+            f"these posteriors may be too narrow: {some_names(rough)}"
             if result.is_named
             else "the posterior may be too narrow"
         )
@@ -113,11 +110,13 @@ def systematic_errors(result: Result) -> list[str]:
 def _cohort(result: Result) -> Iterator[Caution]:
     noun = result.model.noun
     if leans := systematic_errors(result):
-        text = f"Across {noun}s, these values lie to one side of the model's fit: {_some(leans)}."
+        text = f"Across {noun}s, these values lie to one side of the model's fit: {some_names(leans)}."
         yield Caution(f"The model has errors that the {noun}s share.", text)
     confounding = confounding_table(result)
     if len(settings := confounding["setting"][confounding["confounded"]]):
-        text = f"Confounded with the groups, and so a possible cause of any difference: {_some(settings)}."
+        text = (
+            f"Confounded with the groups, and so a possible cause of any difference: {some_names(settings)}."
+        )
         yield Caution("The groups differ in more than their label.", text)
     if (shard := result.identity.get("shard", "1/1")) != "1/1":
         yield Caution("Merge the shards first.", f"This is only shard {shard} of a study.")

@@ -5,9 +5,9 @@ import pandas as pd
 
 from hpc_abc.analysis import information
 from hpc_abc.analysis.confounding import association
+from hpc_abc.analysis.coordinates import to_coordinates
 from hpc_abc.analysis.groups import LEVEL
 from hpc_abc.analysis.measurements import Measurements
-from hpc_abc.analysis.modes import to_coordinates
 from hpc_abc.analysis.posteriors import marked
 from hpc_abc.analysis.residuals import for_each_case
 from hpc_abc.problem.case import Case
@@ -78,9 +78,8 @@ def confounding_table(result: Result) -> pd.DataFrame:
         if column[known].nunique() > 1 and len(set(groups[known])) > 1:
             numbers = pd.to_numeric(column[known], errors="coerce").to_numpy(float)
             is_quantity = name != MEASURED_VALUES and np.isfinite(numbers).all()
-            rows.append(
-                (name, *association(numbers if is_quantity else column[known].to_numpy(str), groups[known]))
-            )
+            values = numbers if is_quantity else column[known].to_numpy(str)
+            rows.append((name, *association(values, groups[known])))
     table = pd.DataFrame(rows, columns=["setting", "association", "p"])
     return table.assign(confounded=table["p"] < LEVEL)
 

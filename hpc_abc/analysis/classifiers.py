@@ -25,9 +25,8 @@ def strongest_parameter(estimates: np.ndarray, ill: np.ndarray, training: np.nda
 def nearest_median(estimates: np.ndarray, ill: np.ndarray, training: np.ndarray) -> np.ndarray:
     """The paper's rule: ill if the strongest parameter is nearer the patients' median than the controls'."""
     strongest = strongest_parameter(estimates, ill, training)
-    values = np.broadcast_to(estimates, (*training.shape, estimates.shape[-1]))[
-        range(len(training)), :, strongest
-    ]
+    by_fold = np.broadcast_to(estimates, (*training.shape, estimates.shape[-1]))
+    values = by_fold[np.arange(len(training)), :, strongest]
     patients, controls = (
         np.nanmedian(np.where(training & members, values, np.nan), axis=1, keepdims=True)
         for members in (ill, ~ill)

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from hpc_abc.analysis import groups as statistics
+from hpc_abc.analysis.coordinates import from_coordinates
 from hpc_abc.analysis.population import NO_INFORMATION, CohortFit, Modelled
 from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.problem.batch import generator
 from hpc_abc.wording import listed
 
 ORDER = "In “a vs b”, the effect is a's mean over b's (a ratio, ×) or a's mean less b's (a difference)."
-UNCLEAR = "unclear"
+ALL = "all"  # the comparison of more than two groups
+UNCLEAR, NOT_SHOWN = "unclear", "not shown"
 EFFECT = ["effect", "effect_low", "effect_high"]
 COLUMNS = [
     *("parameter", "comparison", "H", "p", "p_adjusted", "discriminates"),
@@ -54,8 +56,9 @@ def group_tests(posteriors: Posteriors, modelled: Modelled | None = None) -> pd.
         ranks, labelled = np.full_like(posteriors.means, np.nan), posteriors.groups != ""
         ranks[labelled] = statistics.mean_ranks(list(compress(posteriors.samples, labelled)))
         tables = [_case_by_case(posteriors, ranks, *own) for own in zip(compared, published, strict=True)]
-    titles = ("all" if len(groups) > 2 else comparison_name(*groups) for groups in compared)
-    table = pd.concat([one.assign(comparison=next(titles)) for one in tables], ignore_index=True)
+    for groups, own in zip(compared, tables, strict=True):
+        own["comparison"] = ALL if len(groups) > 2 else comparison_name(*groups)
+    table = pd.concat(tables, ignore_index=True)
     return table[[*(name for name in COLUMNS if name in table), *table.filter(like="further_")]]
 
 
@@ -68,22 +71,19 @@ def _published(posteriors: Posteriors, names: tuple[str, ...]) -> pd.DataFrame:
 
 def _sides(table: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """Whether each interval lies above no effect, and whether below."""
-    none = (table["measure"] == "ratio").astype(float)
-    return table["effect_low"] > none, table["effect_high"] < none
+    no_effect = np.where(table["measure"] == "ratio", 1, 0)
+    return table["effect_low"] > no_effect, table["effect_high"] < no_effect
 
 
 def _judged(table: pd.DataFrame, adjusted: pd.Series) -> pd.DataFrame:
     """With one answer in each row. A row with an obstacle loses its numbers."""
-    table = table.copy()
-    table.loc[
-        table["obstacle"] != "", table.columns.intersection([*EFFECT, "p_posterior", "p_posterior_adjusted"])
-    ] = np.nan
+    table, has_obstacle = table.copy(), table["obstacle"] != ""
+    numbers = table.columns.intersection([*EFFECT, "p_posterior", "p_posterior_adjusted"])
+    table.loc[has_obstacle, numbers] = np.nan
     above, below = _sides(table)
     found = (adjusted < statistics.LEVEL) & (above | below)
     choices = [table["obstacle"], "higher", "lower", UNCLEAR]
-    finding = np.select(
-        [table["obstacle"] != "", found & above, found & below, above | below], choices, "not shown"
-    )
+    finding = np.select([has_obstacle, found & above, found & below, above | below], choices, NOT_SHOWN)
     table = table.assign(discriminates=found, finding=finding)
     return table.assign(borderline=statistics.is_borderline(adjusted.to_numpy()) & (above | below))
 
@@ -109,7 +109,7 @@ def _overall(pairs: Sequence[pd.DataFrame]) -> pd.DataFrame:
     table = rows.agg(rules | {"borderline": "any"}).reset_index().assign(measure="")
     table["p_posterior"] = (len(pairs) * table["p_posterior"]).clip(upper=1)
     table["borderline"] &= statistics.is_borderline(table["p_posterior_adjusted"].to_numpy())
-    obstacle = rows["obstacle"].agg(lambda own: own.iloc[0] if (own != "").all() else "not shown")
+    obstacle = rows["obstacle"].agg(lambda own: own.iloc[0] if (own != "").all() else NOT_SHOWN)
     is_unclear = rows["finding"].agg(lambda own: (own == UNCLEAR).any()).to_numpy(bool)
     return table.assign(
         finding=np.select([table["discriminates"], is_unclear], ["differs", UNCLEAR], obstacle)
@@ -134,7 +134,7 @@ def _case_by_case(
         found = adjusted < statistics.LEVEL
     else:  # where most of the prior remains, so does its pull towards no effect
         return _judged(table.assign(obstacle=np.where(vague, NO_INFORMATION, "")), adjusted)
-    return table.assign(discriminates=found, finding=np.where(found, "differs", "not shown"))
+    return table.assign(discriminates=found, finding=np.where(found, "differs", NOT_SHOWN))
 
 
 def _effect(posteriors: Posteriors, names: tuple[str, ...]) -> dict[str, object]:
@@ -143,7 +143,7 @@ def _effect(posteriors: Posteriors, names: tuple[str, ...]) -> dict[str, object]
     group, baseline = (list(compress(posteriors.coordinates, posteriors.groups == name)) for name in names)
     effect = np.array(statistics.mean_difference(baseline, group))
     with np.errstate(over="ignore"):
-        np.exp(effect, out=effect, where=posteriors.logarithmic)
+        effect = from_coordinates(effect, posteriors.logarithmic)
     measure = np.where(posteriors.logarithmic, "ratio", "difference")
     return {"measure": measure} | dict(zip(EFFECT, effect, strict=True))
 

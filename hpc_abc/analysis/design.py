@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
+from itertools import combinations, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +12,9 @@ import pandas as pd
 
 from hpc_abc.analysis.checks import recorded_settings
 from hpc_abc.analysis.confounding import FEW_LEVELS
-from hpc_abc.analysis.words import number
+from hpc_abc.analysis.words import NAMED, number, some_names
 from hpc_abc.errors import InputError
+from hpc_abc.files.identity import to_json
 from hpc_abc.files.tables.export import printable
 from hpc_abc.files.tables.names import likeness, natural_order
 from hpc_abc.problem.case import Case
@@ -24,7 +25,6 @@ from hpc_abc.wording import listed, unknown
 NONE = "none"  # among the columns to adjust for, it drops the instrument's settings
 PERSON = ("subject", "person")  # the columns that tie the visits of one person
 SPARE = 2  # cases beyond the number of coefficients, to learn a spread from
-NAMED = 8  # cases, in one sentence
 
 
 class Question(NamedTuple):
@@ -39,6 +39,11 @@ def _cell(model: Model, case: Case, column: str) -> str | float | None:
         return None
     value = float(pd.to_numeric(str(cell), errors="coerce"))
     return value if np.isfinite(value) else str(cell).strip().casefold()
+
+
+def conditions_key(model: Model, case: Case) -> str:
+    """Equal for cases with the same chosen conditions, such as the dose."""
+    return to_json(model.design(case), sort_keys=True)
 
 
 def _text(value: str | float) -> str:
@@ -82,12 +87,9 @@ class Covariate(NamedTuple):
     @property
     def setting(self) -> str:
         """Where the groups are compared."""
-        value = (
-            number(float(np.mean(np.array(self.values, float))))
-            if self.is_quantity
-            else _text(self.levels[0])
-        )
-        return f"{printable(self.name)} {value}"
+        if self.is_quantity:
+            return f"{printable(self.name)} {number(float(np.array(self.values, float).mean()))}"
+        return f"{printable(self.name)} {_text(self.levels[0])}"
 
     def lacks(self, value: str | float | None) -> str:
         """Why the study says nothing of a case with this value, or nothing."""
@@ -159,7 +161,8 @@ class Design:
 
         if not is_lost(self.adjusted):
             return []
-        return [one.name for one in [x for x in self.adjusted if is_lost([x])] or self.adjusted]
+        singly = [one for one in self.adjusted if is_lost([one])]
+        return [one.name for one in singly or self.adjusted]
 
     def comparable(self, groups: Sequence[str]) -> np.ndarray:
         """Marks the cases of these groups whose categories occur in all of them."""
@@ -187,7 +190,7 @@ def _persons(model: Model, cases: Sequence[Case], column: str) -> np.ndarray:
 
 
 def _names(cases: Sequence[Case]) -> str:
-    return listed((printable(case.name) for case in cases), NAMED)
+    return some_names(case.name for case in cases)
 
 
 def _headings(model: Model, cases: Sequence[Case]) -> dict[str, str]:
@@ -203,10 +206,18 @@ def _heading(model: Model, cases: Sequence[Case], wanted: str) -> str:
     raise InputError(f"{problem} A store leaves out dates and identifiers, unless its job says `keep`")
 
 
+def _known_cells(model: Model, cases: Sequence[Case], column: str) -> list[str | float]:
+    return [cell for case in cases if (cell := _cell(model, case, column)) is not None]
+
+
+def _is_mostly_missing(model: Model, cases: Sequence[Case], column: str) -> bool:
+    return len(_known_cells(model, cases, column)) <= len(cases) / 2
+
+
 def _fault(model: Model, cases: Sequence[Case], column: str) -> str:
     """Why the column cannot serve, or nothing."""
-    known = [x for case in cases if (x := _cell(model, case, column)) is not None]
-    if len(known) <= len(cases) / 2:
+    known = _known_cells(model, cases, column)
+    if _is_mostly_missing(model, cases, column):
         lacking = len(cases) - len(known)
         return f"the column {column!r} is missing for {lacking} of the {len(cases)} {model.noun}s"
     return f"the column {column!r} is the same for all {model.noun}s" if len(set(known)) == 1 else ""
@@ -252,9 +263,8 @@ def pairing_columns(design: Design) -> list[str]:
 def revisited(model: Model, cases: Sequence[Case]) -> tuple[str | None, list[Case]]:
     """The column by which a person is in one group several times, if any, and the cases after the first."""
     for column in (name for name in _headings(model, cases).values() if likeness(name) in PERSON):
-        again = pd.Series(
-            zip(_persons(model, cases, column), (case.group for case in cases), strict=True)
-        ).duplicated()
+        visits = zip(_persons(model, cases, column), (case.group for case in cases), strict=True)
+        again = pd.Series(visits).duplicated()
         if again.any() and not _fault(model, cases, column):
             return column, list(compress(cases, again))
     return None, []
@@ -262,26 +272,48 @@ def revisited(model: Model, cases: Sequence[Case]) -> tuple[str | None, list[Cas
 
 def make_design(model: Model, cases: Sequence[Case], question: Question) -> Design:
     """Cases with no group take part only if none has one."""
-    cases, notes = [case for case in cases if case.group] or cases, []
+    cases = [case for case in cases if case.group] or cases
     asked = [_heading(model, cases, name) for name in question.adjust if likeness(name) != NONE]
     paired = None if question.paired is None else _heading(model, cases, question.paired)
     for name in filter(None, [*asked, paired]):
         if fault := _fault(model, cases, name):
             raise InputError(fault)
+    notes = []
     if paired is None and (column := revisited(model, cases)[0]) not in (None, *asked):
         paired = column  # or each visit would count as one more person
         notes.append(f"Paired by {column!r}, as some people are in one group several times.")
     if paired in asked:
         raise InputError(f"the column {paired!r} cannot both pair the {model.noun}s and be adjusted for")
 
-    usual = () if NONE in map(likeness, question.adjust) else model.instrument_settings
-    columns = list(dict.fromkeys(asked))
-    for column in (name for name in usual if name in _headings(model, cases).values() and name not in asked):
-        if sum(_cell(model, case, column) is not None for case in cases) > len(cases) / 2:
-            columns.append(column)
-        else:
-            notes.append(f"Not adjusted for {column}: {_fault(model, cases, column)}.")
-    groups = {case.group for case in cases}
+    unasked = [] if NONE in map(likeness, question.adjust) else _instrument_settings(model, cases, asked)
+    sparse = [column for column in unasked if _is_mostly_missing(model, cases, column)]
+    notes += [f"Not adjusted for {column}: {_fault(model, cases, column)}." for column in sparse]
+    columns = [column for column in dict.fromkeys([*asked, *unasked]) if column not in sparse]
+    cases, left_out = _complete_cases(model, cases, columns, asked)
+
+    covariates = tuple(Covariate(name, tuple(_known_cells(model, cases, name))) for name in sorted(columns))
+    design = Design(model, tuple(cases), covariates, paired)
+    _check_adjustable(design, asked)
+    notes += left_out
+    if paired:
+        notes += _pairing_notes(design)
+    return replace(design, notes=tuple(notes))
+
+
+def _instrument_settings(model: Model, cases: Sequence[Case], asked: Sequence[str]) -> list[str]:
+    """Those that the cases record, and that were not asked for."""
+    recorded = _headings(model, cases).values()
+    return [name for name in model.instrument_settings if name in recorded and name not in asked]
+
+
+def _complete_cases(
+    model: Model, cases: Sequence[Case], columns: Sequence[str], asked: Sequence[str]
+) -> tuple[Sequence[Case], list[str]]:
+    """Those with a value in each column, and notes that name the others.
+
+    A setting that is the same wherever it was recorded leaves nobody out.
+    """
+    groups, notes = {case.group for case in cases}, []
     for column in columns:
         _check_numbers(model, cases, column)
         lacking = [case for case in cases if _cell(model, case, column) is None]
@@ -290,21 +322,21 @@ def make_design(model: Model, cases: Sequence[Case], question: Question) -> Desi
             cases = [case for case in cases if case not in lacking]
             if lost := groups - {case.group for case in cases}:
                 raise InputError(f"the column {column!r} is missing for the whole group {min(lost)!r}")
+    return cases, notes
 
-    cells = ((name, (_cell(model, case, name) for case in cases)) for name in sorted(columns))
-    covariates = tuple(Covariate(name, tuple(x for x in own if x is not None)) for name, own in cells)
-    design = Design(model, tuple(cases), covariates, paired)
+
+def _check_adjustable(design: Design, asked: Sequence[str]) -> None:
+    """Refuses the columns that were asked for, if they leave no two groups to compare."""
     if asked and design.is_too_small:
-        raise InputError(
-            f"{len(cases)} {model.noun}s are too few to adjust for each value of {listed(map(repr, asked))}"
-        )
-    for one in (one for one in covariates if one.name in asked and len(groups) > 1):
-        alone, (first, *others) = replace(design, covariates=(one,)), design.groups
-        if all(alone.entangled(a, b) for a in others for b in (first, *others) if a != b):
+        cases = f"{len(design.cases)} {design.model.noun}s"
+        raise InputError(f"{cases} are too few to adjust for each value of {listed(map(repr, asked))}")
+    pairs = list(combinations(design.groups, 2))
+    for one in design.covariates:
+        alone = replace(design, covariates=(one,))
+        if one.name in asked and pairs and all(alone.entangled(*pair) for pair in pairs):
             how = (
                 "has ranges in the groups that do not meet"
                 if one.is_quantity
                 else "follows the groups exactly"
             )
             raise InputError(f"the column {one.name!r} {how}, so it cannot be parted from them")
-    return replace(design, notes=(*notes, *(_pairing_notes(design) if paired else ())))

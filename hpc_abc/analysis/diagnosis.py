@@ -11,8 +11,8 @@ import pandas as pd
 
 from hpc_abc.analysis import classifiers, held_out
 from hpc_abc.analysis.cautions import cautions
+from hpc_abc.analysis.coordinates import from_coordinates, to_coordinates
 from hpc_abc.analysis.measurements import Measurements
-from hpc_abc.analysis.modes import to_coordinates
 from hpc_abc.analysis.population import Scorer
 from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.errors import InputError
@@ -120,7 +120,7 @@ def _score_pair(
     pair = np.isin(posteriors.groups, [reference, group])
     ill = posteriors.groups[pair] == group
     training = held_out.training_sets(ill, generator("folds"))
-    counted = (scorer.fit.design.comparable([reference, group]) if scorer else pair)[pair]
+    counted = scorer.fit.design.comparable([reference, group])[pair] if scorer else np.ones(len(ill), bool)
 
     def scored(name: str, scores: np.ndarray, held: np.ndarray) -> dict[str, object]:
         cells: dict[str, object] = {"group": group, "reference": reference, "classifier": name}
@@ -137,7 +137,7 @@ def _score_pair(
         logs = np.zeros(features.shape[1], bool) if logs is None else logs
         columns = scorer.fit.design.layout.covariates[pair]
         own = classifiers.without_covariates(to_coordinates(features, logs), ill, training, columns)
-        return scored(name, classifier(np.exp(own, out=own, where=logs), ill, training), ~training)
+        return scored(name, classifier(from_coordinates(own, logs), ill, training), ~training)
 
     candidates = _candidates(posteriors, group)
     maps = posteriors.maps[pair][:, candidates]
@@ -157,10 +157,8 @@ def _score_pair(
     if scorer and scorer.held_out:
         codes = [scorer.fit.design.groups.index(name) for name in (group, reference)]
         own, rival = scorer.held_out.log_density[pair][:, codes].T
-        rows = np.flatnonzero(pair)[counted]
-        auc = held_out.paired_auc(scorer.held_out.paired_log_odds(*codes)[np.ix_(rows, rows)], ill[counted])
         cells = scored(COHORT_MODEL, (own - rival)[None], np.ones((1, len(ill)), bool))
-        yield cells | dict(zip(("auc", "auc_low", "auc_high"), auc, strict=True))
+        yield cells | dict(zip(("auc", "auc_low", "auc_high"), scorer.auc(*codes), strict=True))
 
 
 def _candidates(posteriors: Posteriors, group: str) -> list[int]:

@@ -1,5 +1,6 @@
 """Does the model fit the data? `check_fit` answers for any model and any method."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -59,26 +60,33 @@ def check_fit(
 
     rng = rng or generator("check")
     if test == "rank":
-        # Where the errors outweigh the simulations' own scatter, new errors make as good as a new replicate.
-        is_steady = noise and usable(noise.transform(simulated)).std(axis=0).max() < 1
-        copies = max(1, AMPLE // len(simulated)) if is_steady else 1
-        replicates = (
-            np.array([noise.measure(simulated, rng) for _ in range(copies)]) if noise else simulated[None]
-        )
-        if noise and noise.log_floor:  # all values up to the floor are alike, and have no error to rank
-            agree = noise.is_floored(simulated) & noise.is_floored(observed)
-            replicates = np.where(agree, noise.log_floor, np.maximum(replicates, noise.log_floor))
-            observed = np.maximum(observed, noise.log_floor)
+        replicates = [simulated]
+        if noise:
+            # Where errors outweigh the simulations' own scatter, new errors make as good as a new replicate.
+            is_steady = usable(noise.transform(simulated)).std(axis=0).max() < 1
+            copies = max(1, AMPLE // len(simulated)) if is_steady else 1
+            observed, replicates = _with_errors(observed, simulated, noise, copies, rng)
         fit = _compare(observed.ravel()[measured], np.vstack(list(map(usable, replicates))), any_order)
     else:
         assert noise is not None
         errors = usable(noise.transform(observed) - noise.transform(simulated))
-        errors = np.tile(errors, (-(-REPLICATES // len(errors)), 1))
-        replicated = Noise(1.0, noise.dof).measure(np.zeros_like(errors), rng)
+        errors = np.tile(errors, (math.ceil(REPLICATES / len(errors)), 1))
+        replicated = noise.errors(errors.shape, rng)
         if test == "whitened":
             errors, replicated = _decorrelate(replicated - errors)
         fit = assess_fit(errors, replicated, noise.dof)
     return fit if fit.wild is None else fit._replace(wild=int(measured[fit.wild]))
+
+
+def _with_errors(
+    observed: np.ndarray, simulated: np.ndarray, noise: Noise, copies: int, rng: np.random.Generator
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The data, and so many sets of measured replicates. All values up to a floor count as the floor."""
+    replicates = [noise.measure(simulated, rng) for _ in range(copies)]
+    if not (floor := noise.log_floor):
+        return observed, replicates
+    agree = noise.is_floored(simulated) & noise.is_floored(observed)  # so there is no error to rank
+    return np.maximum(observed, floor), [np.where(agree, floor, np.maximum(x, floor)) for x in replicates]
 
 
 def fit_warnings(fit: Fit) -> tuple[str, ...]:

@@ -34,7 +34,7 @@ def _levels(values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
     That is exact for a uniform prior. A discrete value gets the middle of its levels.
     """
     if not np.isfinite(quantiles).all():
-        return values * np.nan
+        return np.full(values.shape, np.nan)
     knots, owners = np.unique(quantiles, return_inverse=True)
     levels = np.bincount(owners, LEVELS) / np.bincount(owners)
     low, high = prior_ends(quantiles)
@@ -105,6 +105,5 @@ def monte_carlo_error(samples: np.ndarray, families: np.ndarray) -> np.ndarray:
     centred -= centred.mean(axis=1, keepdims=True)
     totals = np.array([np.bincount(codes, column) for column in centred])
     squares = np.einsum("ij,ij->i", centred, centred)
-    return np.sqrt(
-        (totals**2).sum(axis=1) / between_families / len(codes) / np.where(squares, squares, np.inf)
-    )
+    squares[squares == 0] = np.inf
+    return np.sqrt((totals**2).sum(axis=1) / between_families / len(codes) / squares)

@@ -34,10 +34,10 @@ class Series(NamedTuple):
         values = case.observed.reshape(-1, len(outputs))
         start = len(values) - posterior.observed.size // len(outputs)
         if (noise := model.noise(case)) is None:
-            return cls(outputs, model.rows(case), values, start, values * np.nan, None, np.inf)
-        scales = (
-            np.median(noise.given(posterior.samples, shape).scale, 0) if noise.is_inferred else noise.scale
-        )
+            return cls(outputs, model.rows(case), values, start, np.full(values.shape, np.nan), None, np.inf)
+        scales = noise.scale
+        if noise.is_inferred:
+            scales = np.median(noise.given(posterior.samples, shape).scale, axis=0)
         scales = np.broadcast_to(scales, shape).reshape(values.shape)
         return cls(outputs, model.rows(case), values, start, scales, noise.log_floor, noise.dof)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hpc_abc.analysis.coordinates import from_coordinates, to_coordinates
 from hpc_abc.analysis.simplex import THINNED, nelder_mead
 
 BANDWIDTH = 0.45  # the kernel's spread, as a share of the sample's
@@ -29,26 +30,20 @@ class _Density(NamedTuple):
         return self.whitening.T @ (self.points - self.mean).T
 
 
-def to_coordinates(values: np.ndarray, logarithmic: np.ndarray | None) -> np.ndarray:
-    """A copy of values (..., parameters) with the logarithm taken of the marked parameters."""
-    coordinates = np.array(values, dtype=float)
-    if logarithmic is not None:
-        np.log(coordinates, out=coordinates, where=np.asarray(logarithmic))
-    return coordinates
-
-
 def kde_modes(samples: Sequence[np.ndarray], logarithmic: np.ndarray | None = None) -> np.ndarray:
     """For each sample (draws, parameters), the mode that Nelder-Mead reaches from its mean, in natural units.
 
     The density is that of `scipy.stats.gaussian_kde`, taken in the logarithm of the marked parameters.
     A mode is a weighted mean of the draws, so it lies inside the prior's range.
     """
+    if logarithmic is None:
+        logarithmic = np.zeros(samples[0].shape[1], bool)
     size = max(TOGETHER // max(draws.size for draws in samples), 1)
     batches = (samples[start : start + size] for start in range(0, len(samples), size))
     return np.concatenate([_modes(batch, logarithmic) for batch in batches])
 
 
-def _modes(samples: Sequence[np.ndarray], logarithmic: np.ndarray | None) -> np.ndarray:
+def _modes(samples: Sequence[np.ndarray], logarithmic: np.ndarray) -> np.ndarray:
     samples = list(map(np.asfortranarray, samples))  # as every sum runs down a column
     points = [to_coordinates(draws, logarithmic) for draws in samples]
     modes, by_rank = np.array([own[0] for own in points]), defaultdict(list)
@@ -58,10 +53,8 @@ def _modes(samples: Sequence[np.ndarray], logarithmic: np.ndarray | None) -> np.
     for cases in by_rank.values():
         for i, weights in zip(cases, _mode_weights([densities[i] for i in cases]), strict=True):
             modes[i] = weights[: len(points[i])] @ points[i]
-    if logarithmic is not None:
-        np.exp(modes, out=modes, where=np.asarray(logarithmic))
     lowest, highest = ([end(draws, axis=0) for draws in samples] for end in (np.min, np.max))
-    return np.clip(modes, lowest, highest)  # against rounding
+    return np.clip(from_coordinates(modes, logarithmic), lowest, highest)  # against rounding
 
 
 def most_probable(samples: Sequence[np.ndarray], logarithmic: np.ndarray, discrete: np.ndarray) -> np.ndarray:

@@ -40,7 +40,7 @@ def _under_each(
     flat = mean.reshape(len(cases), -1, mean.shape[-1]), sd.reshape(len(cases), -1, sd.shape[-1])
     noise = np.tile(log_noise[rows], (len(design.groups), 1)).astype(np.float32)
     # A correction from real simulations belongs to the case's own group, and a new case has none.
-    plain = likelihoods._replace(offset=0 * likelihoods.offset).astype(np.float32)
+    plain = likelihoods._replace(offset=np.zeros_like(likelihoods.offset)).astype(np.float32)
     return laplace(plain, *flat, noise), mean, sd
 
 

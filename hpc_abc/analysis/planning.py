@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from hpc_abc.analysis.coordinates import to_coordinates
 from hpc_abc.analysis.information import UNINFORMED, levels_in_prior
-from hpc_abc.analysis.modes import to_coordinates
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import Prior

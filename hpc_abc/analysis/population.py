@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from hpc_abc.analysis.design import NAMED, Design
-from hpc_abc.analysis.groups import LEVEL
+from hpc_abc.analysis.coordinates import from_coordinates
+from hpc_abc.analysis.design import Design
+from hpc_abc.analysis.groups import LEVEL, Interval
+from hpc_abc.analysis.held_out import paired_auc
 from hpc_abc.analysis.information import UNINFORMED
-from hpc_abc.files.tables.export import printable
+from hpc_abc.analysis.words import some_names
 from hpc_abc.problem.model import Quantity
 from hpc_abc.samplers.cohort.fitting import Sampled
 from hpc_abc.samplers.cohort.hierarchy import EFFECT_SD
 from hpc_abc.samplers.cohort.likelihood import Likelihoods
-from hpc_abc.wording import listed
+from hpc_abc.wording import counted, listed
 
 GRID = np.linspace(-8, 8, 641)  # normal coordinates
 NODES = special.ndtri((np.arange(32) + 0.5) / 32)  # equally likely values of a standard normal
@@ -69,16 +71,15 @@ class CohortFit:
         if not (mixing := self.fitted.sampled.mixing).converged:
             return f"its chains did not converge ({mixing})"
         if self._astray.mean() > MOST_ASTRAY:
-            return (
-                f"real simulations contradict its emulator for {self._astray.sum()} {self.design.model.noun}s"
-            )
+            cases = counted(self._astray.sum(), self.design.model.noun)
+            return f"real simulations contradict its emulator for {cases}"
         return ""
 
     def notes(self) -> list[str]:
         if self.fault:
             return [*self.design.notes, f"The cohort model gives no numbers, as {self.fault}."]
-        astray = [printable(self.design.cases[i].name) for i in np.flatnonzero(self._astray)]
-        rough = [f"The cohort model's emulator is rough for {listed(astray, NAMED)}."] if astray else []
+        astray = [self.design.cases[i].name for i in np.flatnonzero(self._astray)]
+        rough = [f"The cohort model's emulator is rough for {some_names(astray)}."] if astray else []
         return [*self.design.notes, *rough]
 
     def coordinates(self, z: np.ndarray) -> np.ndarray:
@@ -87,7 +88,7 @@ class CohortFit:
         return np.stack([np.interp(own, GRID, curve) for own, curve in pairs], axis=-1)
 
     def natural(self, coordinates: np.ndarray) -> np.ndarray:
-        return np.exp(coordinates, out=coordinates.copy(), where=self.logarithmic)
+        return from_coordinates(coordinates, self.logarithmic)
 
     def distribution(self, group: str, columns: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The mean and sd (draws, quantities) of a new person's z, at the usual covariates or these."""
@@ -132,9 +133,8 @@ class CohortFit:
         table["measure"] = np.where(self.logarithmic, "ratio", "difference")
         table = table.assign(**estimate("effect", self.natural(difference)))
         shift = self.distribution(group)[0] - self.distribution(baseline)[0]
-        table["obstacle"] = np.where(
-            (shift.std(axis=0) > SILENT * EFFECT_SD) & (p > LEVEL), NO_INFORMATION, ""
-        )
+        is_silent = (shift.std(axis=0) > SILENT * EFFECT_SD) & (p > LEVEL)
+        table["obstacle"] = np.where(is_silent, NO_INFORMATION, "")
         if entangled := self.design.entangled(group, baseline):
             table["obstacle"] = f"{ENTANGLED} {listed(entangled)}"
         return table.assign(obstacle="not computed") if self.fault else table
@@ -163,6 +163,14 @@ class Scorer(NamedTuple):
     fit: CohortFit
     held_out: HeldOut | None  # None if the fit has a fault, or a case cannot be taken out of it fairly
 
+    def auc(self, group: int, rival: int) -> Interval[float]:
+        """On held-out cases of the groups with these codes, at the covariates that both have."""
+        assert self.held_out is not None
+        design = self.fit.design
+        rows = np.flatnonzero(design.comparable([design.groups[group], design.groups[rival]]))
+        log_odds = self.held_out.paired_log_odds(group, rival)[np.ix_(rows, rows)]
+        return paired_auc(log_odds, design.codes[rows] == group)
+
 
 class Modelled(NamedTuple):
     """The cohort models of one question."""
@@ -178,9 +186,8 @@ def population_table(fit: CohortFit, groups: Sequence[str]) -> pd.DataFrame:
     tables = []
     for group in groups:
         people = fit.people(group)
-        numbers = estimate("mean", fit.natural(people.mean(axis=0))) | estimate(
-            "sd", fit.natural(people).std(axis=0)
-        )
+        numbers = estimate("mean", fit.natural(people.mean(axis=0)))
+        numbers |= estimate("sd", fit.natural(people).std(axis=0))
         numbers |= dict(zip(("range_low", "range_high"), fit.usual_range(group), strict=True))
         hidden = fit.is_vague(group) | bool(fit.fault)
         columns = {name: np.where(hidden, np.nan, x) for name, x in numbers.items()}
@@ -192,6 +199,8 @@ def population_table(fit: CohortFit, groups: Sequence[str]) -> pd.DataFrame:
 def noise_table(fit: CohortFit) -> pd.DataFrame:
     """The scale of each measured output's errors, beside the one that each case's own posterior took."""
     stated = fit.fitted.stated
-    scales = stated * np.exp(fit.fitted.sampled.draws.log_noise) * (np.nan if fit.fault else 1)
+    scales = stated * np.exp(fit.fitted.sampled.draws.log_noise)
+    if fit.fault:
+        scales = np.full_like(scales, np.nan)
     table = pd.DataFrame({"output": fit.fitted.outputs} | estimate("scale", scales) | {"stated": stated})
     return table[np.isfinite(stated)].reset_index(drop=True)

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from hpc_abc.analysis import information
-from hpc_abc.analysis.modes import most_probable, to_coordinates
+from hpc_abc.analysis.coordinates import to_coordinates
+from hpc_abc.analysis.modes import most_probable
 from hpc_abc.analysis.reference import Reference, usual_reference
 from hpc_abc.errors import InputError
 from hpc_abc.files.jobs.inference import DiagnosisSettings
@@ -114,7 +115,7 @@ class Posteriors:
         """(QUANTILES, cases, parameters), in natural units. NaN if there are only MAPs."""
         levels = np.array(list(QUANTILES.values()))
         quantiles = np.stack([_quantiles(draws, levels) for draws in self.samples], axis=1)
-        return quantiles * np.nan if self.are_maps else quantiles
+        return np.full_like(quantiles, np.nan) if self.are_maps else quantiles
 
     @property
     def are_maps(self) -> bool:

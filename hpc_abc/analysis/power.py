@@ -38,13 +38,12 @@ class Trial(NamedTuple):
         centre *= np.sign(self.means @ contrasts[self.quantity])
         # A lone effect must pass Bonferroni's threshold, among the quantities that the data inform.
         tested = np.maximum((sd <= SILENT * EFFECT_SD).sum(axis=1), 1)
-        found, aside = (
-            stats.norm.cdf(
-                centre, stats.t.isf(level / 2, 2 * size - 2) * sd[:, self.quantity], scatter
-            ).mean()
-            for level in (LEVEL / tested, LEVEL)
-        )
-        return float(found), float(aside)
+
+        def chance(level: np.ndarray | float) -> float:
+            threshold = stats.t.isf(level / 2, 2 * size - 2) * sd[:, self.quantity]
+            return float(stats.norm.sf(threshold, centre, scatter).mean())
+
+        return chance(LEVEL / tested), chance(LEVEL)
 
     def size_for(self, power: float) -> int | None:
         return next((int(size) for size in SIZES if self.power(size)[0] >= power), None)
@@ -52,7 +51,8 @@ class Trial(NamedTuple):
 
 def _shifted(fit: CohortFit, mean: np.ndarray, quantity: int, effect: float) -> np.ndarray:
     name, curve, is_ratio = fit.names[quantity], fit.fitted.curves[quantity], fit.logarithmic[quantity]
-    if not np.isfinite(effect) or effect == is_ratio or (is_ratio and effect <= 0):
+    is_effect = (effect > 0 and effect != 1) if is_ratio else effect != 0
+    if not (np.isfinite(effect) and is_effect):
         kind = "a ratio above 0, other than 1" if is_ratio else "a difference other than 0"
         raise InputError(f"the effect on {name} should be {kind}, not {effect:g}")
     target = fit.coordinates(mean)[:, quantity] + (np.log(effect) if is_ratio else effect)

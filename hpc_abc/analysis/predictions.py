@@ -1,5 +1,6 @@
 """Predictive bands and energy scores of one store or several (Dutta et al. 2022, Fig 7 and Table 4)."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -58,7 +59,7 @@ def score_table(results: Mapping[str, Result], noise_free: bool = False) -> pd.D
     for labels, series, draws in _cases(results, noise_free):
         scores = np.full(len(series.outputs), np.nan)
         if len(draws) > 1:
-            scores = energy_score(draws[:: -(-len(draws) // MAX_SCORED)], series.values)
+            scores = energy_score(draws[:: math.ceil(len(draws) / MAX_SCORED)], series.values)
         rows.append(labels | dict(zip(series.outputs, scores, strict=True)))
     table = pd.DataFrame(rows)
     if table.iloc[:, -1].isna().all():  # a last output that nobody measured

@@ -32,6 +32,5 @@ def usual_reference(names: list[str]) -> Reference:
     if matches := [name for name in usual if not _words(name) & NEGATIONS]:
         best = min(matches, key=_preference)
         return Reference(best, guessed=len(matches) > 1 or not _is_plain(best))
-    return Reference(
-        min(names, key=lambda name: name in usual), guessed=True
-    )  # anything before "not healthy"
+    others = [name for name in names if name not in usual]  # anything before "not healthy"
+    return Reference((others or names)[0], guessed=True)

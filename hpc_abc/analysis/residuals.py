@@ -99,8 +99,8 @@ def shared_residuals(result: Result) -> pd.DataFrame:
     """At each nominal place of several cases: their median residual, and whether it is `systematic`."""
     data, rows = Measurements.of(result), []
     if len(result) >= SEVERAL:
-        _, *parts = zip(*_residuals(result), strict=True)
-        residual, scaled = (data.nearest(list(tables)) for tables in parts)
+        residual = data.nearest([own.residual for own in _residuals(result)])
+        scaled = data.nearest([own.scaled for own in _residuals(result)])
         common = np.argwhere(np.isfinite(scaled).sum(axis=0) >= SEVERAL)
         for row, column in common:
             have = np.isfinite(scaled[:, row, column])

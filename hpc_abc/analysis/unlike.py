@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hpc_abc.analysis.coordinates import from_coordinates
 from hpc_abc.analysis.held_out import CLEAR_ODDS
 from hpc_abc.analysis.measurements import Series, resampled
 from hpc_abc.analysis.novelty import Novelty, novelty
@@ -36,8 +37,7 @@ def unlike_anyone(oddities: Sequence[Oddity]) -> str:
 
 def _oddities(names: Sequence[str], values: np.ndarray, found: Novelty, logs: np.ndarray) -> list[Oddity]:
     """The furthest first. The ranges of the features marked in `logs` are turned back into natural units."""
-    ends = np.array([found.low, found.high])
-    low, high = np.exp(ends, out=ends, where=logs)
+    low, high = from_coordinates(np.array([found.low, found.high]), logs)
     odd = (
         Oddity(names[i], found.distance[i], values[i], low[i], high[i])
         for i in np.flatnonzero(found.unlike).tolist()
@@ -75,4 +75,4 @@ def compare_parameters(
 ) -> list[Oddity]:
     """The odd ones among a case's posterior means, beside the known ones (cases, parameters)."""
     found = novelty(known, means, np.sqrt(variances.mean(axis=0)))
-    return _oddities(names, np.exp(means, out=means.copy(), where=logarithmic), found, logarithmic)
+    return _oddities(names, from_coordinates(means, logarithmic), found, logarithmic)

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from hpc_abc.analysis.design import Design, Question, make_design
+from hpc_abc.analysis.coordinates import from_coordinates
+from hpc_abc.analysis.design import Design, Question, conditions_key, make_design
 from hpc_abc.analysis.groups import LEVEL
 from hpc_abc.analysis.measurements import Measurements, Series, resampled
 from hpc_abc.analysis.population import ENDS, CohortFit
 from hpc_abc.analysis.posteriors import MAX_GROUPS, Posteriors
 from hpc_abc.errors import InputError
-from hpc_abc.files.identity import to_json
 from hpc_abc.problem.case import Case
 from hpc_abc.problem.model import Quantity
 from hpc_abc.problem.repeats import pooled
@@ -118,7 +118,7 @@ class Usual:
         self._members = [i for i, case in enumerate(cases) if case.group == self.group or not self.group]
         self._names = np.array([cases[i].name for i in self._members])
         self._settings = np.array([self._setting(cases[i]) for i in self._members])
-        self._conditions = np.array([self._condition(cases[i]) for i in self._members])
+        self._conditions = np.array([conditions_key(self._model, cases[i]) for i in self._members])
 
     def obstacle(self, case: Case) -> str:
         """Why the study says nothing of such a case, or nothing."""
@@ -128,18 +128,15 @@ class Usual:
         """Its categories among the covariates that the study allows for, such as an instrument's setting."""
         return "unknown" if self.obstacle(case) else str(self._categories.columns([case])[0].tolist())
 
-    def _condition(self, case: Case) -> str:
-        return to_json(self._model.design(case), sort_keys=True)
-
     def _peers(self, case: Case) -> np.ndarray:
         """Marks members."""
-        return (
-            (self._settings == self._setting(case)) & (self._names != case.name) & (not self.obstacle(case))
-        )
+        if self.obstacle(case):
+            return np.zeros(len(self._members), bool)
+        return (self._settings == self._setting(case)) & (self._names != case.name)
 
     def measured(self, case: Case, series: Series) -> Measured | None:
         """None without enough peers who were measured alike, and under the same conditions."""
-        data, alike = self.data, self._peers(case) & (self._conditions == self._condition(case))
+        data, alike = self.data, self._peers(case) & (self._conditions == conditions_key(self._model, case))
         shapes = {(len(x.outputs), self._model.axis or len(x.places)) for x in (series, *data.series)}
         if alike.sum() < FEWEST or len(shapes) > 1 or self._model.any_order:
             return None
@@ -154,17 +151,15 @@ class Usual:
             judged[:] = False  # the peers differ in a quantity that matters
         (low, high), (lowest, highest) = own.ends(), own.ends(LEVEL / max(judged.sum(), 1))
         is_far = (values < lowest) | (values > highest)
-        outliers = [
-            Outlier(
-                series.outputs[j], places[i], "above" if values[i, j] > high[i, j] else "below", is_far[i, j]
-            )
-            for i, j in np.argwhere(judged & ((values < low) | (values > high)))
-        ]
+        outliers = []
+        for i, j in np.argwhere(judged & ((values < low) | (values > high))):
+            side = "above" if values[i, j] > high[i, j] else "below"
+            outliers.append(Outlier(series.outputs[j], places[i], side, is_far[i, j]))
         least = np.nan_to_num(np.fmin.reduce(series.scales[series.start :], axis=0))
         band = spread._replace(scale=np.maximum(spread.scale, least)).ends()
-        return Measured(
-            int(alike.sum()), np.exp(band) if series.log_floor else band, outliers, int(judged.sum())
-        )
+        if series.log_floor is not None:
+            band = np.exp(band)
+        return Measured(int(alike.sum()), band, outliers, int(judged.sum()))
 
     def _ranges(self, case: Case) -> dict[str, np.ndarray]:
         """From the cohort model, or else from the peers' posteriors: those between them, and within each."""
@@ -177,7 +172,7 @@ class Usual:
         if len(peers) < FEWEST:
             return {}
         ends = Spread.of(study.means[peers], study.variances[peers].mean(axis=0)).ends()
-        ends = np.where(study.vague(peers), np.nan, np.exp(ends, out=ends, where=study.logarithmic))
+        ends = np.where(study.vague(peers), np.nan, from_coordinates(ends, study.logarithmic))
         return dict(zip(study.parameters, ends.T, strict=True))
 
     def standings(self, posterior: Posterior, quantities: list[Quantity]) -> list[Standing]:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from hpc_abc.analysis import calibration
+from hpc_abc.analysis.coordinates import to_coordinates
 from hpc_abc.analysis.information import logarithmic_parameters
-from hpc_abc.analysis.modes import to_coordinates
 from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.problem.batch import generator
 from hpc_abc.problem.result import Result

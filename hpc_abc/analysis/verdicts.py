@@ -1,21 +1,19 @@
 """The verdict on new cases, from their posteriors and those of a study."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from hpc_abc.analysis import held_out, pathology
-from hpc_abc.analysis.design import Question, make_design
+from hpc_abc.analysis import held_out
+from hpc_abc.analysis.design import Question, conditions_key, make_design
 from hpc_abc.analysis.diagnosis import COMMON, scored_groups, taking_part, unscorable
-from hpc_abc.analysis.groups import Interval
 from hpc_abc.analysis.information import monte_carlo_error
 from hpc_abc.analysis.measurements import Measurements, Series
+from hpc_abc.analysis.odds import CohortOdds, LikelihoodsFn, Odds, RegressionOdds, leaders
 from hpc_abc.analysis.population import ENDS, CohortFit, Scorer
 from hpc_abc.analysis.posteriors import Posteriors, marked
 from hpc_abc.analysis.residuals import is_misfit, suspect_value, verdict_on_fit
@@ -27,13 +25,8 @@ from hpc_abc.analysis.unlike import (
     unlike_anyone,
 )
 from hpc_abc.errors import InputError
-from hpc_abc.files.identity import to_json
-from hpc_abc.problem.batch import generator
-from hpc_abc.problem.case import Case
-from hpc_abc.problem.model import Model
 from hpc_abc.problem.repeats import pooled
 from hpc_abc.problem.result import Posterior, Result
-from hpc_abc.samplers.cohort.likelihood import Likelihoods
 
 PEERS = 20  # cases with the same design, such as the dose, that give raw values a range
 SMALL_COUNT = 100  # whole numbers up to this often agree by chance
@@ -41,82 +34,8 @@ DRIVERS = 3  # parameters named behind a verdict, at most
 NOTABLE = 0.2  # log odds that one of them must add
 STEADY = 25  # points that a percentile may span, over one Monte Carlo error to either side of the mean
 RANGE = ("value", "value_low", "value_high", "range_low", "range_high")  # the columns of each quantity
+ERROR = ("error_rate", "error_low", "error_high")
 NO_BETTER = "the test is not shown to beat a guess"
-
-LikelihoodsFn = Callable[[Posterior], Likelihoods]
-
-
-class _Odds(NamedTuple):
-    """What a rule makes of one case."""
-
-    probabilities: np.ndarray  # (groups,)
-    support: np.ndarray  # what each quantity adds to the log odds of the likeliest group against the next
-    log_odds: float  # of those two
-    known: np.ndarray  # the same of the cases that it learned from
-
-
-def _leaders(probabilities: np.ndarray) -> tuple[int, int]:
-    """The runner-up, and the likeliest."""
-    runner_up, likeliest = np.argsort(probabilities)[-2:]
-    return int(runner_up), int(likeliest)
-
-
-class _Regression:
-    """Logistic regression on the posterior means, where there is no cohort model."""
-
-    def __init__(self, known: held_out.Labelled, names: Sequence[str]) -> None:
-        self._known, self.names = known, names
-        folds = held_out.training_sets(known.codes, generator("folds"))
-        probabilities = held_out.group_probabilities(known, folds, known.means)
-        self.confusion = held_out.confusion(probabilities, known.codes, ~folds)
-        self.fewest, self._held = np.bincount(known.codes).min(), ~folds
-
-    def auc(self, group: int, rival: int) -> Interval[float]:
-        """On held-out cases of the two."""
-        known, held = self._known, self._held & np.isin(self._known.codes, (group, rival))
-        log_odds = held_out.pair_terms(known, (rival, group), ~self._held, known.means).sum(axis=-1)
-        return held_out.performance(log_odds, known.codes == group, held).auc
-
-    def odds(self, new: Posterior, means: np.ndarray, training: np.ndarray) -> _Odds:
-        probabilities = held_out.group_probabilities(self._known, training[None], means[None])[0, 0]
-        scored = np.vstack([self._known.means[training], means])
-        terms = held_out.pair_terms(self._known, _leaders(probabilities), training[None], scored)[0]
-        return _Odds(probabilities, terms[-1, :-1], terms[-1].sum(), terms[:-1].sum(axis=-1))
-
-
-class _Populations:
-    """How likely the measurements are in each group of the cohort model."""
-
-    def __init__(
-        self, scorer: Scorer, groups: Sequence[str], codes: np.ndarray, likelihoods_fn: LikelihoodsFn
-    ) -> None:
-        assert scorer.held_out is not None
-        self._fit, self._likelihoods_fn, self.names = scorer.fit, likelihoods_fn, scorer.fit.names
-        design = scorer.fit.design
-        self._columns = [design.groups.index(name) for name in groups]
-        members = np.isin(design.codes, self._columns)
-        self._density = scorer.held_out.log_density[members][:, self._columns]
-        self._log_weights, counted = scorer.held_out.log_weights[members], design.comparable(groups)[members]
-        self.confusion = held_out.confusion(
-            special.softmax(self._density, axis=1)[None], codes, counted[None]
-        )
-        self.fewest, self._held_out = np.bincount(codes[counted]).min(), scorer.held_out
-
-    def auc(self, group: int, rival: int) -> Interval[float]:
-        """On held-out cases of the two, at the covariates that both have."""
-        design, pair = self._fit.design, (self._columns[group], self._columns[rival])
-        rows = np.flatnonzero(design.comparable([design.groups[code] for code in pair]))
-        log_odds = self._held_out.paired_log_odds(*pair)[np.ix_(rows, rows)]
-        return held_out.paired_auc(log_odds, design.codes[rows] == pair[0])
-
-    def odds(self, new: Posterior, means: np.ndarray, training: np.ndarray) -> _Odds:
-        log_weights = self._log_weights[~training].sum(axis=0)
-        score = pathology.score(self._fit, self._likelihoods_fn(new), new.case, log_weights)
-        own = score.log_density[self._columns]
-        runner_up, likeliest = _leaders(own)
-        support = score.support(self._columns[likeliest], self._columns[runner_up])
-        known = self._density[training, likeliest] - self._density[training, runner_up]
-        return _Odds(special.softmax(own), support, own[likeliest] - own[runner_up], known)
 
 
 class _Rule:
@@ -133,25 +52,26 @@ class _Rule:
         self.design = (
             scorer.fit.design if scorer else make_design(study.model, study.cohort.cases, Question())
         )
-        self._classifier: _Regression | _Populations
+        self._classifier: RegressionOdds | CohortOdds
         if scorer and scorer.held_out and likelihoods_fn:
-            self._classifier = _Populations(scorer, self.groups, codes, likelihoods_fn)
+            self._classifier = CohortOdds(scorer, self.groups, codes, likelihoods_fn)
         else:
-            self._classifier = _Regression(self._known, known.parameters)
+            self._classifier = RegressionOdds(self._known, known.parameters)
         study = study.with_(study[known.cases[member]] for member in members)
         self._cases, self._data = study.cohort.cases, Measurements.of(study)
-        self._designs = np.array([_design(study.model, case) for case in self._cases])
+        self._conditions = np.array([conditions_key(study.model, case) for case in self._cases])
         self._values = list(map(_values, self._data.series))
         counts = pd.DataFrame(list(map(_measured, self._data.series))).fillna(0)
         self._expected = set(counts.columns[(counts > 0).mean() >= COMMON])
         self._enough = counts.sum(axis=1).median() / 2
-        self.columns = ["verdict", "withheld", *(f"probability_{group}" for group in self.groups)]
-        self.columns += ["error_rate", "error_low", "error_high", "drivers"]
-        self.columns += [f"percentile_{name}" for name in known.parameters]
+        self._probabilities = [f"probability_{group}" for group in self.groups]
+        self._percentiles = [f"percentile_{name}" for name in known.parameters]
+        self.columns = ["verdict", "withheld", *self._probabilities, *ERROR, "drivers", *self._percentiles]
 
     def judge(
         self, new: Posterior, means: np.ndarray, errors: np.ndarray, uninformed: np.ndarray
     ) -> dict[str, object]:
+        """Its row of the table, without the cells that stay empty."""
         series = Series.of(self._model, new)
         # A case of the study must not learn from itself.
         values, pairs = _values(series), zip(self._cases, self._values, strict=True)
@@ -165,30 +85,35 @@ class _Rule:
         if any(obstacles):
             return _withheld("; ".join(filter(None, obstacles)))
         odds = self._classifier.odds(new, means, training)
-        percentiles = _percentiles(
-            means, errors, uninformed, self._known.means[training & (self._known.codes == 0)]
-        )
-        runner_up, likeliest = _leaders(odds.probabilities)
+        runner_up, likeliest = leaders(odds.probabilities)
         name = f"the chance of {self.groups[likeliest]} over that of {self.groups[runner_up]}"
         if odd := compare_odds(name, odds.known, odds.log_odds):
             return _withheld(unlike_anyone(odd))
-        if held_out.is_clear(odds.probabilities) and (doubt := self._doubts[likeliest]):
-            # Its probability would be read as a verdict.
-            row = ["", doubt, *np.full(len(self.groups) + 3, np.nan), ""]
-        elif held_out.is_clear(odds.probabilities):
-            vague = set(compress(self._model.names, uninformed))
-            grounds = [*self._error_rate(likeliest), _drivers(self._classifier.names, odds.support, vague)]
-            row = [self.groups[likeliest], "", *odds.probabilities, *grounds]
-        else:
-            rivals = " and ".join(self.groups[code] for code in sorted((runner_up, likeliest)))
-            row = ["", f"too close to call between {rivals}", *odds.probabilities, np.nan, np.nan, np.nan, ""]
-        return dict(zip(self.columns, [*row, *percentiles], strict=True))
+        reference = self._known.means[training & (self._known.codes == 0)]
+        percentiles = _percentiles(means, errors, uninformed, reference)
+        return self._verdict(odds, uninformed) | dict(zip(self._percentiles, percentiles, strict=True))
+
+    def _verdict(self, odds: Odds, uninformed: np.ndarray) -> dict[str, object]:
+        """For a case that is like the study's."""
+        runner_up, likeliest = leaders(odds.probabilities)
+        probabilities = dict(zip(self._probabilities, odds.probabilities, strict=True))
+        if not held_out.is_clear(odds.probabilities):
+            reason = f"too close to call between {self._both(runner_up, likeliest)}"
+            return _withheld(reason) | probabilities | {"drivers": ""}
+        if doubt := self._doubts[likeliest]:
+            return _withheld(doubt) | {"drivers": ""}  # a probability would be read as a verdict
+        error = dict(zip(ERROR, self._error_rate(likeliest), strict=True))
+        drivers = _drivers(self._classifier.names, odds.support, set(compress(self._model.names, uninformed)))
+        return {"verdict": self.groups[likeliest], "withheld": "", "drivers": drivers} | probabilities | error
+
+    def _both(self, *codes: int) -> str:
+        return " and ".join(self.groups[code] for code in sorted(codes))
 
     def peers(self, new: Posterior) -> np.ndarray:
         """Marks the cases whose raw values can be set beside this one's: none, if its dose is a new one."""
         shape, own = self._data.series[0].values.shape, Series.of(self._model, new).values.shape
         fits = own[1] == shape[1] if self._model.axis else own == shape
-        alike = self._designs == _design(self._model, new.case)
+        alike = self._conditions == conditions_key(self._model, new.case)
         return alike & (fits and not self._data.incomparable and (alike.all() or alike.sum() >= PEERS))
 
     def _obstacle(self, new: Posterior, series: Series, means: np.ndarray, training: np.ndarray) -> str:
@@ -229,7 +154,7 @@ class _Rule:
         for rival in (code for code in range(len(self.groups)) if code != verdict):
             auc, low, high = self._classifier.auc(verdict, rival)
             if low <= held_out.GUESS:
-                names = " and ".join(self.groups[code] for code in sorted((verdict, rival)))
+                names = self._both(verdict, rival)
                 return f"{start} between {names} (AUC {auc:.2f}, from {low:.2f} to {high:.2f})"
         if (high := self._error_rate(verdict)[2]) >= 1 - 1 / len(self.groups):
             return f"{start}: up to {high:.0%} of such verdicts may be wrong"
@@ -283,12 +208,13 @@ def verdict_table(
     assert known.result is not None and fresh.uninformed is not None
     rule = _Rule(known, known.result, scorer, likelihoods_fn)
     rows = list(map(rule.judge, new.values(), fresh.means, _mean_errors(fresh, new), fresh.uninformed))
-    table = pd.DataFrame(rows, columns=rule.columns).assign(
-        uninformed=marked(fresh.parameters, fresh.uninformed)
-    )
+    table = pd.DataFrame(rows, columns=rule.columns)
+    table["uninformed"] = marked(fresh.parameters, fresh.uninformed)
     if scorer:
-        vague = (set(compress(fresh.parameters, marks)) for marks in fresh.uninformed)
-        ranges = [_ranges(scorer.fit, rule.groups[0], one, next(vague)) for one in new.values()]
+        ranges = [
+            _ranges(scorer.fit, rule.groups[0], one, set(compress(fresh.parameters, marks)))
+            for one, marks in zip(new.values(), fresh.uninformed, strict=True)
+        ]
         columns = [f"{part}_{name}" for name in scorer.fit.names for part in RANGE]
         table = table.join(pd.DataFrame(ranges, columns=columns))
     table.insert(0, fresh.dimension, fresh.cases)
@@ -299,9 +225,8 @@ def verdict_table(
 def _mean_errors(posteriors: Posteriors, result: Result) -> np.ndarray:
     """(cases, parameters): the Monte Carlo error of each posterior mean."""
     families = (posterior.record.ancestor for posterior in result.values())
-    return (
-        np.array(list(map(monte_carlo_error, posteriors.coordinates, families))) * posteriors.variances**0.5
-    )
+    in_sds = np.array(list(map(monte_carlo_error, posteriors.coordinates, families)))
+    return in_sds * np.sqrt(posteriors.variances)
 
 
 def _percentiles(
@@ -316,10 +241,6 @@ def _percentiles(
 
 def _withheld(reason: str) -> dict[str, object]:
     return {"verdict": "", "withheld": reason}
-
-
-def _design(model: Model, case: Case) -> str:
-    return to_json(model.design(case), sort_keys=True)
 
 
 def _values(series: Series) -> set[tuple[int, float, float]]:

@@ -1,12 +1,19 @@
-"""Numbers as a reader wants them."""
+"""Numbers and names as a reader wants them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
 
 from hpc_abc.files.tables.export import printable
+from hpc_abc.wording import listed
+
+NAMED = 8  # cases, in one sentence
+
+
+def some_names(names: Iterable[str]) -> str:
+    return listed(map(printable, names), NAMED)
 
 
 def number(value: float, digits: int = 3) -> str:

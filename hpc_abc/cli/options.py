@@ -50,10 +50,10 @@ ExportOption = Annotated[
 FiguresOption = Annotated[FigureFormat, typer.Option(help="The format of exported figures.")]
 
 
-def donor_names(option: str | None) -> list[str] | None:
+def comma_separated(option: str | None) -> list[str] | None:
     return None if option is None else [name.strip() for name in option.split(",") if name.strip()]
 
 
 def adjusted_columns(option: str | None) -> tuple[str, ...]:
     """An empty list is "none"."""
-    return () if option is None else tuple(donor_names(option) or ["none"])
+    return () if option is None else tuple(comma_separated(option) or ["none"])

@@ -19,10 +19,8 @@ def merged_megabytes(job_file: Path) -> float:
     request = read_request(job_file, "run", {})
     model, cases = request.model, request.selected.cases
     record = model.method(cases[0]).particles * (len(model.prior(cases[0]).names) + 4)
-    # Fresh simulations, with and without noise
-    predicted = (
-        2 * kept_simulations(model, request.selected, len(cases)) * max(case.observed.size for case in cases)
-    )
+    values = max(case.observed.size for case in cases)
+    predicted = 2 * kept_simulations(model, request.selected, len(cases)) * values  # with and without noise
     archived = 0
     if request.archived:
         archived = min(request.archived, model.settings.simulations) * request.archived_numbers

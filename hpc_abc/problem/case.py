@@ -42,6 +42,6 @@ class Cohort:
         if not wanted:
             raise InputError(f"no {noun} is selected")
         if unknown := sorted(wanted.difference(known)):
-            hint = suggestion(unknown[0], known)
-            raise InputError(f"the cohort has no {noun} {unknown[0]!r}" + (hint and f". {hint}"))
+            problem, hint = f"the cohort has no {noun} {unknown[0]!r}", suggestion(unknown[0], known)
+            raise InputError(f"{problem}. {hint}" if hint else problem)
         return replace(self, cases=tuple(case for case in self.cases if case.name in wanted))

@@ -64,8 +64,10 @@ def _conditional(
 
 def _multivariate_t(mean: np.ndarray, root: np.ndarray, dof: float, theta: np.ndarray, *_: Any) -> np.ndarray:
     t = linalg.solve_triangular(root, (theta - mean).T, lower=True, check_finite=False).T
-    z = t.copy()
-    for i in range(t.shape[1]) if np.isfinite(dof) else ():
+    if np.isinf(dof):
+        return t
+    z = np.empty(t.shape)
+    for i in range(t.shape[1]):
         scale = np.sqrt((dof + (t[:, :i] ** 2).sum(axis=1)) / (dof + i))
         z[:, i] = _normal_score(special.stdtr(dof + i, t[:, i] / scale))
     return z
@@ -89,10 +91,9 @@ _INVERSES: dict[Any, Callable[..., np.ndarray]] = {
 
 def positions(prior: JointPrior, theta: np.ndarray, rng: Generator) -> np.ndarray:
     """Undoes `prior.theta`. A column is also NaN if its prior has no `cdf`, and a row if it is forbidden."""
-    position, start = np.full(theta.shape, np.nan), 0
+    position = np.full(theta.shape, np.nan)
     known = dict[str, Any](prior.constants) | dict(zip(prior.names, theta.T, strict=True))
-    for names, map_fn in prior.factors:
-        own = slice(start, start := start + len(names))
+    for (_, map_fn), own in prior.with_columns():
         if inverse_fn := _INVERSES.get(map_fn.func):
             with np.errstate(all="ignore"):
                 position[:, own] = inverse_fn(*map_fn.args, theta[:, own], known, rng)

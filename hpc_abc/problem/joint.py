@@ -1,6 +1,6 @@
 """A user's prior as a map from independent standard normals z to θ, one factor after another."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -63,7 +63,9 @@ def multivariate_t(mean: np.ndarray, root: np.ndarray, dof: float, z: np.ndarray
     """θ = mean + root · t. Given t₁ to tᵢ, the next is Student-t with ν + i degrees of freedom, scaled by
     √((ν + Σ t²) ÷ (ν + i)). With infinite ν this is the multivariate normal."""
     t = z.copy()
-    for i in range(z.shape[1]) if np.isfinite(dof) else ():
+    if np.isinf(dof):
+        return mean + t @ root.T
+    for i in range(z.shape[1]):
         scale = np.sqrt((dof + (t[:, :i] ** 2).sum(axis=1)) / (dof + i))
         t[:, i] = scale * special.stdtrit(dof + i, probability(z[:, i]))
     return mean + t @ root.T
@@ -84,10 +86,16 @@ class JointPrior(NormalisedPrior):
     constants: Mapping[str, float] = field(default_factory=dict)
     constraint_fn: Callable[[np.ndarray], bool] | None = None  # of the simulator's θ
 
+    def with_columns(self) -> Iterator[tuple[Factor, slice]]:
+        """Each factor, and its own columns of a position and of θ."""
+        start = 0
+        for factor in self.factors:
+            yield factor, slice(start, start + len(factor.names))
+            start += len(factor.names)
+
     def theta(self, position: np.ndarray) -> np.ndarray:
-        theta, known, start = np.empty(position.shape), dict[str, Any](self.constants), 0
-        for names, map_fn in self.factors:
-            own = slice(start, start := start + len(names))
+        theta, known = np.empty(position.shape), dict[str, Any](self.constants)
+        for (names, map_fn), own in self.with_columns():
             theta[:, own] = map_fn(position[:, own], known)
             known |= zip(names, theta[:, own].T, strict=True)
         return theta

@@ -93,9 +93,8 @@ class Model:
     kind: ClassVar[str] = "study"  # of its stores
     noun: ClassVar[str] = "case"
     dimension: ClassVar[str] = "case"  # of its stores, and the first column of its tables
-    splits_outputs: ClassVar[bool] = (
-        False  # a store has a variable for each output, as all cases share the axis
-    )
+    # Whether a store has a variable for each output, as all cases share the axis.
+    splits_outputs: ClassVar[bool] = False
     Validation: ClassVar[type[ValidationSettings]]  # the `[validation]` table of its job files
     most_predicted: ClassVar[int]  # numbers in the fresh simulations that are kept, over all cases
 
@@ -119,9 +118,8 @@ class Model:
     terms: ClassVar[Mapping[str, str]] = {}  # for the page: what a covariate means
     headings: Mapping[str, str] = {}  # for the page: the user's own, for `dimension`, "group" and `place`
     row_places: Sequence[float] = ()  # for the page: of rows that have no axis, such as their days
-    finer_labels: ClassVar[
-        tuple[str, ...]
-    ] = ()  # covariates that divide the groups, and so are no confounders
+    # Covariates that divide the groups, and so are no confounders.
+    finer_labels: ClassVar[tuple[str, ...]] = ()
     # Covariates that are settings of the instrument: groups are compared at equal values of them.
     instrument_settings: ClassVar[tuple[str, ...]] = ()
     usual_spread: ClassVar[float] = 1.0  # between cases, in the prior's sds: the scale of a half-normal
@@ -324,11 +322,9 @@ class Model:
         """As in "size at 20 s", "conc at time 2" or "value 3"."""
         if self.axis is None:
             return output if self.is_one_row else f"{output} {place:g}"
-        return (
-            f"{output} at {place:g} {self.axis.unit}"
-            if self.axis.unit
-            else f"{output} at {self.axis.name} {place:g}"
-        )
+        if self.axis.unit:
+            return f"{output} at {place:g} {self.axis.unit}"
+        return f"{output} at {self.axis.name} {place:g}"
 
     def labels(self, case: Case) -> list[str]:
         """Of the flattened values."""

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from hpc_abc.analysis import pathology
+from hpc_abc.analysis.coordinates import to_coordinates
 from hpc_abc.analysis.design import Design
 from hpc_abc.analysis.information import logarithmic_parameters
-from hpc_abc.analysis.modes import to_coordinates
 from hpc_abc.analysis.population import GRID, CohortFit, Fitted, HeldOut, Scorer
 from hpc_abc.files.identity import package_versions, to_json
 from hpc_abc.parallel.pool import Pool

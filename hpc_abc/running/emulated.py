@@ -6,8 +6,8 @@ import numpy as np
 import scipy
 from scipy import special
 
+from hpc_abc.analysis.coordinates import to_coordinates
 from hpc_abc.analysis.information import logarithmic_parameters
-from hpc_abc.analysis.modes import to_coordinates
 from hpc_abc.errors import InputError
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.problem.batch import generator

@@ -57,7 +57,8 @@ def learn(
     targets, rng = _prior_ranks(theta), generator(seed, "summary", method)
     loss = training.squared_error if method == "sasl" else training.triplet_loss(_similar_below(targets, rng))
     layers, held_out = training.train(loss, standardised(features, x), targets, rng)
-    notes += () if usable.all() else (f"{failures}, and were left out.",)
+    if not usable.all():
+        notes += (f"{failures}, and were left out.",)
     fit = f"{method.upper()} on {len(x):,} pilot simulations: held-out loss {held_out:.3f} (1 is chance)."
     return Trained(Summary(features, layers), (*notes, fit))
 

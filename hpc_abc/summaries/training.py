@@ -1,4 +1,4 @@
-"""Trains the network of SASL and TLSL. The only module that imports JAX."""
+"""Trains the network of SASL and TLSL. Importing it loads JAX."""
 
 import itertools
 from collections.abc import Callable

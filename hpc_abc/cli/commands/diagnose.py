@@ -95,7 +95,8 @@ def _give_verdicts(
         )
     scored_groups(known)  # refuses a study with nothing to learn from, before any simulation
     model, cohort = known.result.model.with_cases(source, new, job)
-    *_, notes, scorer = ask_scorer(pool, known.result, question)
+    modelled = ask_scorer(pool, known.result, question)
+    scorer = modelled.scorer
     check_study(known, scorer)
     note(*cohort.notes)
     likelihoods_fn = partial(new_likelihoods, pool, known.result, scorer.fit.design) if scorer else None
@@ -112,7 +113,7 @@ def _give_verdicts(
         )
     note("Probabilities and error rates take all of the study's groups as equally common.")
     known = judged(pool, known)
-    note(*notes, *diagnosis_notes(known, scorer, brief))
+    note(*modelled.notes, *diagnosis_notes(known, scorer, brief))
     if out:
         write_sheets(known, scorer, inferred, table, (new, source), out)
         note(f"Wrote {out}.")

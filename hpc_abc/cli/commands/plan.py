@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hpc_abc.cli.options import SeedOption, WorkersOption, donor_names
+from hpc_abc.cli.options import SeedOption, WorkersOption, comma_separated
 from hpc_abc.cli.output import Format, FormatOption, note, print_table
 from hpc_abc.errors import InputError
 
@@ -59,7 +59,11 @@ def command(
     """
     from hpc_abc.parallel import launch
 
-    asked = {"times": _numbers(times), "outputs": donor_names(outputs), "parameters": donor_names(parameters)}
+    asked = {
+        "times": _numbers(times),
+        "outputs": comma_separated(outputs),
+        "parameters": comma_separated(parameters),
+    }
     counts = {"wells": wells, "measurements": measurements, "add": add, "cases": donors, "seed": seed}
     if effect is None and sizes is None:
         launch(lambda pool: _drive(pool, source, asked | counts, show, format), workers)

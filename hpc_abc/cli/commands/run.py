@@ -10,7 +10,7 @@ from hpc_abc.cli.options import (
     ProtocolOption,
     SeedOption,
     WorkersOption,
-    donor_names,
+    comma_separated,
 )
 from hpc_abc.cli.output import Format, note, print_table
 from hpc_abc.wording import counted
@@ -49,7 +49,7 @@ def command(
     from hpc_abc.parallel import launch
 
     options: dict[str, Any] = {"cohort": cohort, "out": out, "protocol": protocol, "seed": seed}
-    options |= {"donors": donor_names(donors), "learn_from": learn_from, "particles": particles}
+    options |= {"donors": comma_separated(donors), "learn_from": learn_from, "particles": particles}
     launch(lambda pool: _drive(pool, job, options, shard, reuse), workers)
 
 
@@ -65,7 +65,8 @@ def _drive(
     result = run(pool, request)
     if result.model.kind == "inference":
         print_table(result.summary(), Format.table)
-    note(*result.learned.notes if result.learned else ())
+    if result.learned:
+        note(*result.learned.notes)
     note(*(f"Warning: {warning}" for warning in result.warnings))
     noun = f"synthetic {result.model.noun}" if result.synthetic else result.model.noun
     note(f"{request.out} holds the posteriors of {counted(len(result), noun)}.")

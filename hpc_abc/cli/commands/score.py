@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from hpc_abc.cli.options import DonorsOption, ExportOption, FigureFormat, FiguresOption, donor_names
+from hpc_abc.cli.options import DonorsOption, ExportOption, FigureFormat, FiguresOption, comma_separated
 from hpc_abc.cli.output import Format, FormatOption, note, print_table
 from hpc_abc.errors import InputError
 
@@ -28,7 +28,7 @@ def command(
 
     if export and not out:
         raise InputError("--export writes the figures of a page. Give --out FILE too")
-    results = read_selected(stores, donor_names(donors))
+    results = read_selected(stores, comma_separated(donors))
     scores, intervals = score_table(results, noise_free), band_table(results, noise_free)
     if out:
         from hpc_abc.report.comparison import page

@@ -64,7 +64,10 @@ def _drive(
     posteriors = judged(pool, posteriors)
     if posteriors.group_names and (unlabelled := (posteriors.groups == "").sum()):
         note(f"{posteriors.noun.capitalize()}s left out for having no group: {unlabelled}.")
-    (_compare if compares else _describe)(posteriors, modelled, show, format)
+    if compares:
+        _compare(posteriors, modelled, show, format)
+    else:
+        _describe(posteriors, modelled, show, format)
     note(*modelled.notes, *cautions(posteriors, brief=format is Format.table))
 
 

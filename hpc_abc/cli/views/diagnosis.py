@@ -8,7 +8,7 @@ import pandas as pd
 from hpc_abc.analysis.diagnosis import COHORT_MODEL
 from hpc_abc.analysis.held_out import GUESS
 from hpc_abc.analysis.posteriors import Posteriors
-from hpc_abc.analysis.verdicts import RANGE
+from hpc_abc.analysis.verdicts import ERROR, RANGE
 from hpc_abc.cli.output import print_answer
 from hpc_abc.cli.views.cells import estimate, share, short, span, with_intervals
 
@@ -45,7 +45,7 @@ def print_verdicts(verdicts: pd.DataFrame) -> None:
     """Each verdict or the reason for none; then each informed quantity beside the reference group's range."""
     names, probabilities = verdicts.iloc[:, :1], verdicts.filter(regex="^probability_")
     given = verdicts["verdict"] != ""
-    errors = verdicts[["error_rate", "error_low", "error_high"]].to_numpy(float)
+    errors = verdicts[list(ERROR)].to_numpy(float)
     columns = {
         "verdict": verdicts["verdict"].where(given, "withheld"),
         "probability": probabilities.max(axis=1).where(given).map(lambda p: short(p, 2)),
@@ -58,6 +58,12 @@ def print_verdicts(verdicts: pd.DataFrame) -> None:
     )
 
 
+def _remark(low: float, high: float, least: float, most: float) -> str:
+    if high < least:
+        return "below the range"
+    return "above the range" if low > most else ""
+
+
 def _quantities(verdicts: pd.DataFrame, reference: str) -> pd.DataFrame:
     rows = []
     names = [name.removeprefix("range_low_") for name in verdicts.filter(regex="^range_low_")]
@@ -65,9 +71,7 @@ def _quantities(verdicts: pd.DataFrame, reference: str) -> pd.DataFrame:
         for name in names:
             value, low, high, least, most = (case[f"{part}_{name}"] for part in RANGE)
             if not pd.isna(value):
-                remark = "below the range" if high < least else "above the range" if low > most else ""
-                rows.append(
-                    (case[verdicts.columns[0]], name, estimate(value, low, high), span(least, most), remark)
-                )
+                cells = estimate(value, low, high), span(least, most), _remark(low, high, least, most)
+                rows.append((case[verdicts.columns[0]], name, *cells))
     headings = [verdicts.columns[0], "quantity", "value (95% interval)", f"range in {reference}", "remark"]
     return pd.DataFrame(rows, columns=headings)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from hpc_abc.analysis.comparisons import compared_pairs, comparison_name
+from hpc_abc.analysis.comparisons import ALL, NOT_SHOWN, compared_pairs, comparison_name
 from hpc_abc.analysis.population import NO_INFORMATION, Modelled
 from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.cli.output import print_answer
@@ -13,7 +13,6 @@ from hpc_abc.cli.views.cells import estimate, short, span, with_intervals
 from hpc_abc.wording import counted, listed
 
 SAID = 5  # differences, each in a sentence
-ALL, NOT_SHOWN = "all", "not shown"
 
 
 def _difference(row: Any, meanings: dict[str, str], pairs: dict[str, tuple[str, str]]) -> str:

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from hpc_abc.analysis.coordinates import to_coordinates
 from hpc_abc.analysis.information import discrete_parameters, prior_ends
-from hpc_abc.analysis.modes import to_coordinates
 from hpc_abc.analysis.predictions import finite_band, replicates
 from hpc_abc.analysis.usual import Measured, Standing
 from hpc_abc.problem.batch import generator
