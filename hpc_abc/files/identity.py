@@ -1,5 +1,6 @@
 """What must match for two runs to count as the same. Stores and checkpoints both record it."""
 
+import hashlib
 import json
 import platform
 from collections.abc import Mapping
@@ -52,3 +53,8 @@ def _plain(thing: Any) -> Any:
 def to_json(thing: Any, sort_keys: bool = False) -> str:
     """With arrays as {"array": lists}, and any other object as its type and a checksum."""
     return json.dumps(_plain(thing), sort_keys=sort_keys)
+
+
+def checksum_of(thing: Any) -> str:
+    """Of all that `to_json` holds of it."""
+    return hashlib.sha256(to_json(thing, sort_keys=True).encode()).hexdigest()[:16]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
@@ -61,6 +62,11 @@ def child_environment() -> dict[str, str]:
     """For a process that works for this one: it has one thread, and may start MPI without joining our job."""
     launchers = launcher_variables()
     return {name: value for name, value in os.environ.items() if name not in launchers} | ONE_THREAD
+
+
+def python_environment() -> dict[str, str]:
+    """The same for a fresh interpreter, which finds the modules that this one does."""
+    return child_environment() | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
 
 
 def _shared_with(environment: Mapping[str, str]) -> set[str]:

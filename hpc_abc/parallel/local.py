@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 
 from hpc_abc.errors import HpcAbcError
 from hpc_abc.parallel import signals
-from hpc_abc.parallel.launcher import child_environment
+from hpc_abc.parallel.launcher import python_environment
 from hpc_abc.parallel.worker import serve
 
 PR_SET_PDEATHSIG = 1
@@ -36,7 +36,7 @@ class LocalWorkers:
         with theirs:
             process = subprocess.Popen(
                 [sys.executable, "-u", "-P", "-m", __name__, str(theirs.fileno()), listener],
-                env=child_environment() | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                env=python_environment(),
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C is for the master; and a simulator's children die with it

@@ -20,7 +20,7 @@ from hpc_abc.populations.result import Population, by_cohort
 from hpc_abc.populations.run import run_populations
 from hpc_abc.populations.settings import BUILT_IN, ONLY_COHORT, PopulationSettings
 from hpc_abc.populations.store import Populations
-from hpc_abc.running.users.simulator import labels_of
+from hpc_abc.running.users.returned import labels_of
 from hpc_abc.wording import unknown
 
 

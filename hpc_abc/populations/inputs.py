@@ -14,8 +14,8 @@ from hpc_abc.populations.biomarkers import Biomarkers, read_biomarkers
 from hpc_abc.populations.built_in import BatchFunction
 from hpc_abc.populations.job import Model, UserFunction
 from hpc_abc.populations.settings import PopulationJob, PopulationSettings
+from hpc_abc.running.users.importing import load_function
 from hpc_abc.running.users.programs.program import Program
-from hpc_abc.running.users.simulator import load_function
 from hpc_abc.samplers.interface import check_population
 
 Tables = Mapping[str, Biomarkers]  # by cohort

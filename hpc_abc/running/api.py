@@ -94,9 +94,13 @@ def infer(
         "seed": seed,
         "method": method,
         "iid": iid,
+        "noise": noise,
+        "learn": learn,
+        "pilot": pilot,
+        "batched": batched,
+        "time_limit": time_limit,
+        "page": page or {},
     }
-    settings |= {"noise": noise, "learn": learn, "pilot": pilot, "batched": batched, "time_limit": time_limit}
-    settings["page"] = page or {}
     cases = observed, conditions, groups, covariates, keep
     functions = simulator, summary, distance, constraint
     result = _launch(functions, prior, cases, settings, workers, out, quiet, reuse)
@@ -166,7 +170,8 @@ def plan(
         from hpc_abc.running import planning
         from hpc_abc.running.loading import open_result
         from hpc_abc.running.users.data import given_cohort
-        from hpc_abc.running.users.model import Functions, OwnModel
+        from hpc_abc.running.users.functions import Functions
+        from hpc_abc.running.users.model import OwnModel
 
         settings = {"noise": noise, "batched": batched, "time_limit": time_limit}
         functions, given = Functions(simulator, summary, None, constraint), given_cohort(observed, conditions)
@@ -192,6 +197,7 @@ def _launch(
     reuse: Any = None,
     datasets: int | None = None,
 ) -> "Result":
+    """`functions` are the fields of `Functions`, and `cases` the arguments of `given_cohort`."""
     whole: list[Result] = []  # on the master
 
     def drive(pool: "Pool") -> "Result":  # on the master alone, so the other ranks import little
@@ -199,7 +205,8 @@ def _launch(
         from hpc_abc.running.driver import run
         from hpc_abc.running.request import Request, validation_request
         from hpc_abc.running.users.data import given_cohort, series_names
-        from hpc_abc.running.users.model import Functions, OwnModel
+        from hpc_abc.running.users.functions import Functions
+        from hpc_abc.running.users.model import OwnModel
 
         named, given, own = isinstance(cases[0], Mapping), given_cohort(*cases), Functions(*functions)
         names = {} if own.summary else series_names(given)

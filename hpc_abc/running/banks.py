@@ -10,7 +10,7 @@ import inspect
 import numpy as np
 
 from hpc_abc import registry
-from hpc_abc.files.identity import to_json
+from hpc_abc.files.identity import checksum_of
 from hpc_abc.problem.case import Case
 from hpc_abc.problem.model import Model
 
@@ -29,7 +29,11 @@ def obstacle(model: Model, case: Case) -> str:
 
 def design(case: Case) -> str:
     """Cases that share it share their simulations."""
-    return to_json([case.conditions, case.gaps, case.observed.shape], sort_keys=True)
+    return checksum_of([case.conditions, case.gaps, case.observed.shape])
+
+
+def has_same_conditions(first: Case, second: Case) -> bool:
+    return checksum_of(first.conditions) == checksum_of(second.conditions)
 
 
 def checksum(*arrays: np.ndarray) -> str:

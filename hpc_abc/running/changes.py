@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from math import isnan
 
-from hpc_abc.files.identity import Identity, differences, to_json
+from hpc_abc.files.identity import Identity, checksum_of, differences, to_json
 from hpc_abc.files.jobs.jobfile import flat
 from hpc_abc.files.stores.hdf5 import first_difference
 from hpc_abc.parallel.pool import Pool
@@ -46,11 +46,7 @@ def _described(who: str, old: dict[str, object], new: dict[str, object]) -> list
 
 def has_same_data(model: Model, first: Case, second: Case) -> bool:
     """Whether both get the same posterior."""
-    return to_json(model.content(first), sort_keys=True) == to_json(model.content(second), sort_keys=True)
-
-
-def has_same_conditions(first: Case, second: Case) -> bool:
-    return to_json(first.conditions, sort_keys=True) == to_json(second.conditions, sort_keys=True)
+    return checksum_of(model.content(first)) == checksum_of(model.content(second))
 
 
 def _labelling(stored: Result, model: Model) -> Model:

@@ -26,9 +26,8 @@ class Comparison:
         # A few repeats are learned whole, which loses nothing.
         self.has_repeats = is_plain and model.has_repeats and self.measured.sum() > FEW_VALUES
         self.is_pooled = is_plain and not self.has_repeats and self.measured.sum() > WIDEST
-        self.is_plain = is_plain and not (
-            self.is_pooled or self.has_repeats
-        )  # the numbers are the measured values themselves
+        # Whether the numbers are the measured values themselves.
+        self.is_plain = is_plain and not (self.is_pooled or self.has_repeats)
 
     def __call__(self, results: np.ndarray) -> np.ndarray:
         """(n, numbers) from results (n, *observed.shape). A failure stays a row that is not finite."""

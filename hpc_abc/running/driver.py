@@ -1,7 +1,6 @@
 """The one way from a request to its result."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,8 +16,9 @@ from hpc_abc.problem.case import Cohort
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Posterior, Result
 from hpc_abc.running import format1, reusing
+from hpc_abc.running.banks import has_same_conditions
 from hpc_abc.running.cases import Cases, relabelled
-from hpc_abc.running.changes import data_difference, has_same_conditions, model_difference
+from hpc_abc.running.changes import data_difference, model_difference
 from hpc_abc.running.emulating import Emulators, needed_emulators
 from hpc_abc.running.learning import Pilot, check_summarisable
 from hpc_abc.running.loading import open_result
@@ -32,9 +32,7 @@ def _holds(request: Request, out: Path) -> bool:
     """As `hdf5.holds`, but a result has the data to say what changed. It is false for an extension."""
     if reusing.extends(request):
         return False
-    recorded = {}
-    with suppress(InputError), hdf5.reading(out, request.model.kind) as file:
-        recorded = hdf5.record(file, "identity")
+    recorded = hdf5.peek(out, "identity", request.model.kind)
     if not recorded or not differences(recorded, request.identity):
         return hdf5.holds(out, request.identity)
     stored = open_result(out)
@@ -91,7 +89,7 @@ def _infer(
 def _compute(request: Request, session: Session) -> Result:
     source, cohort, is_new = reusing.source_of(request), request.own, session.is_new
     with request.model.running(session, request.selected.cases[0]) as model:
-        pilot, valid, earlier = reusing.salvaged(session, model, request, source, is_new)
+        pilot, valid, earlier = reusing.taken_over(session, model, request, source, is_new)
         kept = kept_simulations(model, request.selected, request.count)
         learned = pilot.learned if pilot else None
         if request.validation:
@@ -109,8 +107,8 @@ def _compute(request: Request, session: Session) -> Result:
 def _continuing(request: Request) -> Request:
     """A finished store, or one that is reused, keeps the sampler that was the default when it was made."""
     for path in (one for one in (request.out, request.reuse) if isinstance(one, Path)):
-        with suppress(InputError), hdf5.reading(path, request.model.kind) as file:
-            model = request.model.continuing(hdf5.record(file, "settings"))
+        if settings := hdf5.peek(path, "settings", request.model.kind):
+            model = request.model.continuing(settings)
             return request if model is request.model else replace(request, model=model)
     return request
 

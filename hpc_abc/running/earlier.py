@@ -25,7 +25,7 @@ def spent(old: Posterior) -> int:
     return old.simulations if held == old.archive.total else min(old.simulations, held)
 
 
-class Lenders:
+class Archives:
     """The stored cases that have simulations, for a model that simulates and compares as theirs did."""
 
     def __init__(self, stored: Result, model: Model) -> None:
@@ -67,27 +67,27 @@ class Lenders:
             return None
         own = next((old for old in candidates if old.case.name == case.name), None)
         is_same = own is not None and has_same_data(self.model, own.case, case)
-        lender = own if own and is_same else self._nearest(candidates, case)
-        earlier = self._bank(lender.case.name)
+        old = own if own and is_same else self._nearest(candidates, case)
+        earlier = self._bank(old.case.name)
         if not len(earlier.bank.position):
             return None
         if is_same and self.same_prior:  # they were spent on this very posterior
-            return earlier._replace(spent=spent(lender), failures=lender.failures)
-        if self.stored.learned or np.array_equal(lender.case.measured, case.measured):
+            return earlier._replace(spent=spent(old), failures=old.failures)
+        if self.stored.learned or np.array_equal(old.case.measured, case.measured):
             return earlier
-        return earlier._replace(columns=case.measured[lender.case.measured])
+        return earlier._replace(columns=case.measured[old.case.measured])
 
 
 def from_store(stored: Result, model: Model, cases: Sequence[Case]) -> dict[str, Earlier]:
     """For those of the cases that can use any of its simulations."""
-    if lack(stored, model, cases[0]):
+    if why_unusable(stored, model, cases[0]):
         return {}
-    lenders = Lenders(stored, model)
-    found = {case.name: lenders.earlier(case) for case in cases}
+    archives = Archives(stored, model)
+    found = {case.name: archives.earlier(case) for case in cases}
     return {name: earlier for name, earlier in found.items() if earlier}
 
 
-def lack(stored: Result, model: Model, case: Case) -> str:
+def why_unusable(stored: Result, model: Model, case: Case) -> str:
     """Why the store's simulations are of no use to cases like this one, or nothing."""
     has_any = any(old.archive for old in stored.values())
     return obstacle(model, case) or ("" if has_any else "it holds no simulations")

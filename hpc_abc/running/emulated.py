@@ -78,9 +78,8 @@ def emulated(result: Result, pool: Pool | None = None) -> dict[str, Emulated]:
     shared, scores, found = None, Scores(result), {}
     if domain.interpolates:
         with Session(pool or Pool(), None, {}) as session:
-            shared = learn_emulators(session, model, [result.first.case], result.emulators)[
-                domain_name(domain)
-            ]
+            emulators = learn_emulators(session, model, [result.first.case], result.emulators)
+        shared = emulators[domain_name(domain)]
     for name, posterior in result.items():
         case, measured = posterior.case, posterior.case.measured.ravel()
         extras = domain.standard(model.extra_inputs(posterior.samples, case))

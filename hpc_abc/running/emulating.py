@@ -1,17 +1,16 @@
 """The stage that learns emulators before the cases are inferred: one for each domain, on all ranks."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from hpc_abc.files.identity import to_json
 from hpc_abc.problem.batch import Batch, generator, simulation_keys
 from hpc_abc.problem.case import Case
 from hpc_abc.problem.model import Domain, Model
 from hpc_abc.running import emulator_cache
+from hpc_abc.running.banks import design
 from hpc_abc.running.blocks import Blocks
 from hpc_abc.running.resumable import Session
 from hpc_abc.running.table import simulate_cases
@@ -25,8 +24,7 @@ Emulators = Mapping[str, Emulator]  # by `domain_name`
 
 def domain_name(domain: Domain) -> str:
     """Among the domains of one model."""
-    content = domain.case.conditions, domain.case.gaps, domain.case.observed.shape
-    return hashlib.sha256(to_json(content, sort_keys=True).encode()).hexdigest()[:16]
+    return design(domain.case)
 
 
 class Learning(NamedTuple):
@@ -45,7 +43,7 @@ class _LearningJob:
     def blocks(self) -> Blocks:
         return Blocks(self.model.block, self.model.prior(None).arguments)
 
-    def design(self, name: str) -> tuple[np.ndarray, Batch]:
+    def training(self, name: str) -> tuple[np.ndarray, Batch]:
         domain = self.domains[name]
         count = domain.simulations - SAMPLED
         position, theta = training_points(self.model, domain, count, generator("emulator", "design"))
@@ -55,13 +53,13 @@ class _LearningJob:
         self.model.warm_up()
 
     def start(self, name: str) -> Learning:
-        return Learning(self.blocks.wrap(self.design(name)[1]))
+        return Learning(self.blocks.wrap(self.training(name)[1]))
 
     def simulate(self, name: str, batch: Batch) -> np.ndarray:
         return self.model.simulate(batch, self.domains[name].case)
 
     def advance(self, name: str, state: Learning, outputs: np.ndarray) -> Learning:
-        position, batch = self.design(name)
+        position, batch = self.training(name)
         results, rng = self.blocks.unwrap(outputs, batch), generator("emulator", "training")
         return Learning(None, fit_domain(self.model, self.domains[name], position, results, rng))
 
@@ -70,11 +68,11 @@ class _LearningJob:
 
 
 def _checksums(session: Session, job: _LearningJob) -> dict[str, str]:
-    designs = {name: job.design(name)[1] for name in job.domains}
-    firsts = {job.domains[name].case: batch.rows(slice(SAMPLED)) for name, batch in designs.items()}
+    batches = {name: job.training(name)[1] for name in job.domains}
+    firsts = {job.domains[name].case: batch.rows(slice(SAMPLED)) for name, batch in batches.items()}
     results = simulate_cases(session, job.model, job.blocks, firsts, "first simulations")
     return {
-        name: emulator_cache.checksum(job.model, domain, designs[name].theta, results[domain.case])
+        name: emulator_cache.checksum(job.model, domain, batches[name].theta, results[domain.case])
         for name, domain in job.domains.items()
     }
 

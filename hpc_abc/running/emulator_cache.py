@@ -14,6 +14,7 @@ from hpc_abc.errors import HpcAbcError
 from hpc_abc.files.checkpoints.trees import read_tree, write_tree
 from hpc_abc.files.identity import package_versions, to_json
 from hpc_abc.problem.model import Domain, Model
+from hpc_abc.running.banks import design
 from hpc_abc.samplers.emulation.emulator import Emulator
 from hpc_abc.user_cache import cache_root
 
@@ -34,18 +35,11 @@ def checksum(model: Model, domain: Domain, theta: np.ndarray, results: np.ndarra
     processors = sorted(
         {str(pool.get("architecture")) for pool in threadpool_info() if pool["user_api"] == "blas"}
     )
-    noise, case = model.noise(domain.case), domain.case
-    facts = (
-        model.simulator_identity(),
-        noise and noise.log_floor,
-        case.conditions,
-        case.gaps,
-        case.observed.shape,
-    )
+    noise = model.noise(domain.case)
+    facts = model.simulator_identity(), noise and noise.log_floor, design(domain.case)
     text = to_json((facts, package_versions(), processors), sort_keys=True)
-    return hashlib.sha256(
-        b"".join([*sources, text.encode(), theta.tobytes(), results.tobytes()])
-    ).hexdigest()[:32]
+    content = b"".join([*sources, text.encode(), theta.tobytes(), results.tobytes()])
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def read(name: str, kind: type = Emulator) -> Any:

@@ -6,13 +6,14 @@ from itertools import cycle
 
 import numpy as np
 
-from hpc_abc.files.identity import Identity, to_json
+from hpc_abc.files.identity import Identity
 from hpc_abc.files.stores.hdf5 import first_difference
-from hpc_abc.files.tables.privacy import anonymised
+from hpc_abc.files.tables.privacy import anonymised, by_case
 from hpc_abc.problem.batch import Batch, generator, simulation_keys
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Posterior, Result
+from hpc_abc.running.banks import has_same_conditions
 from hpc_abc.running.blocks import Blocks
 from hpc_abc.running.cases import measured
 from hpc_abc.running.cautions import checked, without_fit_warnings
@@ -141,8 +142,7 @@ def comparable_cases(stored: Result, cohort: Cohort) -> tuple[Case, ...]:
 def copies(stored: Result, design: Cohort) -> bool:
     """Whether a validation of format 1 has the conditions, shapes and gaps of this design."""
     return stored.format == 1 and all(
-        np.array_equal(case.measured, pattern.measured)
-        and to_json(case.conditions, sort_keys=True) == to_json(pattern.conditions, sort_keys=True)
+        np.array_equal(case.measured, pattern.measured) and has_same_conditions(case, pattern)
         for case, pattern in zip(stored.cohort.cases, cycle(design.cases))
     )
 
@@ -154,10 +154,8 @@ def without_names(result: Result) -> tuple[Result, list[str]]:
     columns, notes = anonymised({h: [case.covariates.get(h, "") for case in cases] for h in headings})
     if not notes:
         return result, notes
-    cases = tuple(
-        replace(case, covariates={heading: cells[i] for heading, cells in columns.items() if cells[i]})
-        for i, case in enumerate(cases)
-    )
+    kept = by_case(columns, len(cases))
+    cases = tuple(replace(case, covariates=own) for case, own in zip(cases, kept, strict=True))
     checksums = [key for key in (DATA, TEACHERS) if result.identity.get(key) == result.identity[DATA]]
     identity = result.identity | dict.fromkeys(checksums, digest(result.model, cases))
     posteriors = (

@@ -76,10 +76,8 @@ def learn(session: Session, model: Model, teachers: Cohort) -> Pilot | None:
         if chosen.method != "dssl":
             return _from_pilot(session, model, teachers)
         places, observed = model.lesson(teachers)
-        groups, names = (
-            [case.group for case in teachers.cases],
-            model.feature_names(teachers.cases[0], places),
-        )
+        groups = [case.group for case in teachers.cases]
+        names = model.feature_names(teachers.cases[0], places)
         return Pilot(Learned(*dssl.learn(observed, groups, names=names, **chosen.tuning), places))
 
     return session.remember("summaries", Pilot, compute)

@@ -14,6 +14,7 @@ from hpc_abc.problem.result import Result
 from hpc_abc.running import format1
 from hpc_abc.running.changes import raises_budget
 from hpc_abc.running.loading import open_result
+from hpc_abc.running.request import SHARD
 
 
 def _in_order(paths: Sequence[Path]) -> list[Result]:
@@ -24,7 +25,7 @@ def _in_order(paths: Sequence[Path]) -> list[Result]:
         result = open_result(path) if found else first
         shard = Shard.of(result.identity)
         theirs, expected = (
-            one.identity | {"shard": None, "number of shards": Shard.of(one.identity).total}
+            one.identity | {SHARD: None, "number of shards": Shard.of(one.identity).total}
             for one in (result, first)
         )
         if difference := hdf5.first_difference(theirs, expected):
@@ -42,26 +43,21 @@ def _in_order(paths: Sequence[Path]) -> list[Result]:
     return [found[number][1] for number in numbers]
 
 
-def _is_outgrown(out: Path, result: Result) -> bool:
-    """Whether it was merged from these shards before they were extended."""
-    with suppress(InputError), hdf5.reading(out) as file:
-        return raises_budget(hdf5.record(file, "identity"), result.identity)
-    return False
-
-
 def merge(paths: Sequence[Path], out: Path) -> tuple[Result, list[str]]:
     """The whole study, and notes on any columns that were left out of it."""
     shards = _in_order(paths)
     # The cases were dealt out like cards, so they are gathered in turn.
     gathered = chain.from_iterable(zip_longest(*(shard.values() for shard in shards)))
-    identity = shards[0].identity | {"shard": str(Shard())}
+    identity = shards[0].identity | {SHARD: str(Shard())}
     emulators = {name: one for shard in reversed(shards) for name, one in shard.emulators.items()}
     result = shards[0].with_(filter(None, gathered), identity=identity, emulators=emulators)
     with suppress(InputError):
         if hdf5.holds(out, result.identity):
             return result, []
     result, notes = format1.without_names(result) if result.format == 1 else (result, [])
-    if _is_outgrown(out, result) or not hdf5.holds(out, result.identity):
+    # It may have been merged from these shards before they were extended.
+    is_outgrown = raises_budget(hdf5.peek(out, "identity"), result.identity)
+    if is_outgrown or not hdf5.holds(out, result.identity):
         with closing(Checkpoint(out, result.identity)):  # refuses a missing folder, or another run's output
             write_result(out, result)
     return result, notes

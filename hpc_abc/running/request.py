@@ -1,6 +1,5 @@
 """What is asked for: from a job file or from Python, with every check that needs no simulation."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,7 +10,7 @@ import numpy as np
 
 from hpc_abc import registry
 from hpc_abc.errors import InputError
-from hpc_abc.files.identity import Identity, to_json
+from hpc_abc.files.identity import Identity, checksum_of
 from hpc_abc.files.jobs.inference import InferenceFile, ValidationSettings
 from hpc_abc.files.jobs.jobfile import flat, overlay, parse, read_toml, split
 from hpc_abc.files.stores.arrays import common_shape
@@ -37,8 +36,7 @@ MAX_DRAWN = 200_000_000  # numbers in the draws of all cases, or in the pilot si
 
 
 def digest(model: Model, cases: Iterable[Case]) -> str:
-    content = [(case.name, case.group, case.covariates, model.content(case)) for case in cases]
-    return hashlib.sha256(to_json(content, sort_keys=True).encode()).hexdigest()[:16]
+    return checksum_of([(case.name, case.group, case.covariates, model.content(case)) for case in cases])
 
 
 def check_size(model: Model, cohort: Cohort, cases: int) -> None:
@@ -111,7 +109,7 @@ class Request:
     @property
     def own(self) -> Cohort:
         """This shard's part of the selected cases."""
-        return replace(self.selected, cases=self.selected.cases[self.shard.donors])
+        return replace(self.selected, cases=self.selected.cases[self.shard.cases])
 
     @property
     def count(self) -> int:

@@ -32,13 +32,13 @@ class Session:
     def __init__(
         self, pool: Pool, out: Path | str | None, identity: Mapping[str, Any], *, quiet: bool = False
     ) -> None:
-        self.pool = pool
-        self._out, self._identity, self._quiet = out, identity, quiet
+        self.pool, self.out = pool, out
+        self._identity, self._quiet = identity, quiet
         self._checkpoint: Checkpoint | None = None
 
     def __enter__(self) -> Self:
-        if self._out is not None:
-            self._checkpoint = Checkpoint(self._out, self._identity)
+        if self.out is not None:
+            self._checkpoint = Checkpoint(self.out, self._identity)
         self._saver = Saver(self.pool, self._checkpoint)
         return self
 
@@ -51,10 +51,6 @@ class Session:
             if str(error) == "SIGINT":
                 raise KeyboardInterrupt from None
             raise HpcAbcError(f"Stopped by {error}. There is no output file, so nothing was saved.") from None
-
-    @property
-    def out(self) -> Path | str | None:
-        return self._out
 
     @property
     def is_new(self) -> bool:

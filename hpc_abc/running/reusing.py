@@ -19,7 +19,7 @@ from hpc_abc.running.changes import (
     raises_budget,
     simulator_difference,
 )
-from hpc_abc.running.earlier import from_store, lack
+from hpc_abc.running.earlier import from_store, why_unusable
 from hpc_abc.running.given import from_arrays, tested
 from hpc_abc.running.learning import Pilot, check_summarisable, learn
 from hpc_abc.running.loading import open_result
@@ -34,7 +34,7 @@ class Source(NamedTuple):
     difference: str  # in the settings or the prior. With one, only its simulations hold.
 
 
-class Salvage(NamedTuple):
+class Taken(NamedTuple):
     pilot: Pilot | None
     valid: dict[str, Posterior]  # that are kept
     earlier: dict[str, Earlier]  # for the other cases
@@ -42,10 +42,9 @@ class Salvage(NamedTuple):
 
 def extends(request: Request) -> bool:
     """Whether its output is this very run, finished with a smaller budget."""
-    if request.out:
-        with suppress(InputError), hdf5.reading(request.out, request.model.kind) as file:
-            return raises_budget(hdf5.record(file, "identity"), request.identity)
-    return False
+    if request.out is None:
+        return False
+    return raises_budget(hdf5.peek(request.out, "identity", request.model.kind), request.identity)
 
 
 def source_of(request: Request) -> Source | None:
@@ -55,12 +54,12 @@ def source_of(request: Request) -> Source | None:
         return None
     stored = open_result(path)
     difference = model_difference(stored, request, [GIVEN])
-    if is_extended and (cause := lack(stored, model, case)):
+    if is_extended and (cause := why_unusable(stored, model, case)):
         raise InputError(
             f"{path} holds other results: {difference}. It cannot be extended, as {cause}. Choose another "
             "output, or remove it"
         )
-    if difference and (cause := lack(stored, model, case)):
+    if difference and (cause := why_unusable(stored, model, case)):
         raise InputError(f"the posteriors of {path} cannot be reused: {difference}. And {cause}")
     if difference and (cause := simulator_difference(stored, request)):
         raise InputError(f"the posteriors and simulations of {path} cannot be reused: {cause}")
@@ -75,7 +74,7 @@ def _stored_pilot(model: Model, request: Request, stored: Result) -> Pilot | Non
     case = request.own.cases[0]
     if stored.learned is None:
         return None
-    if not lack(stored, model, case) and has_same_prior(stored, model):
+    if not why_unusable(stored, model, case) and has_same_prior(stored, model):
         with suppress(InputError):
             check_summarisable(model, stored.learned, request.selected)
             return Pilot(stored.learned)
@@ -105,7 +104,7 @@ def _check_room(model: Model, request: Request, pilot: Pilot | None, earlier: Ma
         )
 
 
-def _from_source(session: Session, model: Model, request: Request, source: Source) -> Salvage:
+def _from_source(session: Session, model: Model, request: Request, source: Source) -> Taken:
     (path, stored, difference), cases = source, request.own.cases
     pilot = _stored_pilot(model, request, stored) or learn(session, model, request.teachers or request.cohort)
     if pilot and not (stored.learned and pilot.learned.equals(stored.learned)):
@@ -113,7 +112,7 @@ def _from_source(session: Session, model: Model, request: Request, source: Sourc
             f"No posterior of {path} can be kept: the summaries are learned from all {model.noun}s "
             "together, and have changed."
         )
-        return Salvage(pilot, {}, {})
+        return Taken(pilot, {}, {})
     valid = {} if difference else _still_valid(model, request, stored)
     left = [case for case in cases if case.name not in valid]
     earlier = from_store(stored, model, left) if left else {}
@@ -134,20 +133,20 @@ def _from_source(session: Session, model: Model, request: Request, source: Sourc
         session.say(
             f"Starting {counted(len(earlier), model.noun)} from {counted(rows, 'simulation')} in {path}."
         )
-    return Salvage(pilot, valid, earlier)
+    return Taken(pilot, valid, earlier)
 
 
-def _from_given(session: Session, model: Model, request: Request, given: Given) -> Salvage:
+def _from_given(session: Session, model: Model, request: Request, given: Given) -> Taken:
     first = request.selected.cases[0]
     trial = first, *tested(session, model, given, first)
     pilot = learn(session, model, request.teachers or request.cohort)
     session.say(f"Starting from {len(given.theta):,} of your {given.total:,} simulations.")
-    return Salvage(pilot, {}, from_arrays(given, trial, model, request.own.cases, pilot and pilot.learned))
+    return Taken(pilot, {}, from_arrays(given, trial, model, request.own.cases, pilot and pilot.learned))
 
 
-def salvaged(
+def taken_over(
     session: Session, model: Model, request: Request, source: Source | None, is_new: bool
-) -> Salvage:
+) -> Taken:
     """With the summaries, learned or taken over. `is_new` is whether the session began with no saved work."""
     try:
         if source:
@@ -158,4 +157,4 @@ def salvaged(
         if is_new:  # the checkpoint holds only first calls, and would block the corrected job
             session.finish()
         raise
-    return Salvage(learn(session, model, request.teachers or request.cohort), {}, {})
+    return Taken(learn(session, model, request.teachers or request.cohort), {}, {})

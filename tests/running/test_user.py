@@ -17,7 +17,8 @@ from support import processes
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.problem.batch import Batch, simulation_keys
 from hpc_abc.running.blocks import Blocks
-from hpc_abc.running.users.simulator import Simulator, load_function, watched
+from hpc_abc.running.users.importing import load_function
+from hpc_abc.running.users.simulator import Simulator, watched
 from hpc_abc.running.users.streams import Streams, stream
 
 THETA, KEYS = np.arange(12.0).reshape(6, 2), simulation_keys(6, "test")
@@ -93,7 +94,7 @@ def test_an_exception_shows_the_users_frames_only(time_limit):
         SimulationError, match=r"(?s)a = 4\.0, b = 5\.0.*in fragile.*ZeroDivisionError"
     ) as caught:
         simulate(fragile, time_limit=time_limit)
-    assert "models/user.py" not in str(caught.value)
+    assert "hpc_abc/running" not in str(caught.value)
 
 
 def test_a_summary_cannot_hide_a_failure():

@@ -9,7 +9,8 @@ from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.result import Calls, Posterior, Result
 from hpc_abc.problem.sample import Failures, History, Sample
 from hpc_abc.running.cautions import checked
-from hpc_abc.running.users.model import Functions, OwnModel
+from hpc_abc.running.users.functions import Functions
+from hpc_abc.running.users.model import OwnModel
 
 SIMULATOR = """
 import numpy as np

@@ -40,8 +40,9 @@ def distribution(place: str, table: dict[str, Any]) -> Any:
     try:
         return families[name](**table)
     except TypeError:
-        scaled = "scale" * isinstance(families[name], stats.rv_continuous)
-        keys = ", ".join(filter(None, [families[name].shapes, "loc", scaled]))
+        keys = "loc, scale" if isinstance(families[name], stats.rv_continuous) else "loc"
+        if shapes := families[name].shapes:
+            keys = f"{shapes}, {keys}"
         raise InputError(f"{place}: the distribution {name} takes {keys}") from None
 
 

@@ -1,1 +1,1 @@
-"""HDF5 stores of each kind of result, and ABCpy's journals."""
+"""The HDF5 store of a result, and what the stores of every kind share."""

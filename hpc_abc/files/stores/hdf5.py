@@ -4,7 +4,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -118,6 +118,13 @@ def kind_of(path: Path) -> str:
 def record(file: h5py.File, name: str) -> dict[str, Any]:
     """The store's `identity`, `settings` or `versions`."""
     return dict(json.loads(file.attrs[name]))
+
+
+def peek(path: Path, name: str, kind: str | None = None) -> dict[str, Any]:
+    """Its `record`, which is empty unless a sound store of this kind is there."""
+    with suppress(InputError), reading(path, kind) as file:
+        return record(file, name)
+    return {}
 
 
 def holds(path: Path, identity: Identity) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -57,61 +58,78 @@ def _facts(cases: Sequence[Case], dimension: str) -> dict[str, list[Any]]:
     return facts
 
 
+def _write_by_case(file: h5py.File, result: Result, group: str, columns: dict[str, Any]) -> None:
+    names = {result.model.dimension: list(result)}
+    write_group(file, group, names, {name: (list(names), values) for name, values in columns.items()})
+
+
+def _write_by_draw(file: h5py.File, result: Result, group: str, columns: dict[str, Any]) -> None:
+    draws = range(len(result.first.samples))
+    coordinates = {"chain": [0], "draw": draws, result.model.dimension: list(result)}
+    arrays = {name: (list(coordinates), np.transpose(values)[None]) for name, values in columns.items()}
+    write_group(file, group, coordinates, arrays)
+
+
+def _write_draws(file: h5py.File, result: Result) -> None:
+    records, parameters = [posterior.record for posterior in result.values()], result.first.parameters
+    theta = {name: [record.theta[:, i] for record in records] for i, name in enumerate(parameters)}
+    _write_by_draw(file, result, "posterior", theta)
+    statistics = {name: [getattr(record, name) for record in records] for name in FOR_EACH_DRAW}
+    _write_by_draw(file, result, "sample_stats", statistics)
+
+
+def _write_cases(file: h5py.File, result: Result) -> None:
+    """The groups that have one value for each case."""
+    posteriors, write_fn = list(result.values()), partial(_write_by_case, file, result)
+    runs: dict[str, Any] = {
+        name: [getattr(posterior.record, name) for posterior in posteriors]
+        for name in ("log_evidence", "stop", "simulations", *ERRORS)
+    }
+    runs["failed"] = [posterior.failures.total for posterior in posteriors]
+    runs["versions"] = [json.dumps(posterior.versions) for posterior in posteriors]
+    write_fn("runs", runs)
+    fits = [(p.fit.p, int(p.fit.misfit), -1 if p.fit.wild is None else p.fit.wild) for p in posteriors]
+    write_fn("fit", dict(zip(Fit._fields, zip(*fits, strict=True), strict=True)))
+    write_fn("warnings", {"text": ["\n".join(posterior.warnings) for posterior in posteriors]})
+    write_fn("constant_data", _facts(result.cohort.cases, result.model.dimension))
+    if result.first.truth is not None:
+        truths = np.array([posterior.truth for posterior in posteriors])
+        write_fn("truth", dict(zip(result.first.parameters, truths.T, strict=True)))
+
+
+def _write_values(file: h5py.File, result: Result) -> None:
+    """The data, and the simulations of them."""
+    grid, model = Grid.of(result), result.model
+    grid.write_observed(file, [posterior.observed for posterior in result.values()])
+    is_whole = grid.write_predictive(file, result)
+    if model.has_noise or model.splits_outputs or not is_whole:  # else they are the same
+        grid.write_draws(file, "simulated", [posterior.simulated for posterior in result.values()])
+
+
+def _write_logs(file: h5py.File, result: Result) -> None:
+    """The tables whose lengths differ from case to case."""
+    posteriors = list(result.values())
+    arguments = result.model.record().get("arguments", result.first.parameters)
+    write_rows(file, "history", [one.record.history._asdict() for one in posteriors])
+    write_rows(file, "failures", [Calls(*one.failures[:2])._asdict() for one in posteriors], arguments)
+    write_rows(file, "failed_calls", [one.failed_calls._asdict() for one in posteriors], arguments)
+
+
 def write_result(path: Path, result: Result) -> None:
-    model, posteriors, first = result.model, list(result.values()), result.first
-    records, grid = [posterior.record for posterior in posteriors], Grid.of(result)
-    names = {model.dimension: list(result)}
-
-    def by_case(group: str, columns: dict[str, Any]) -> None:
-        write_group(file, group, names, {name: (list(names), values) for name, values in columns.items()})
-
-    def by_draw(group: str, columns: dict[str, Any]) -> None:
-        coordinates = {"chain": [0], "draw": range(len(first.samples))} | names
-        arrays = {name: (list(coordinates), np.transpose(values)[None]) for name, values in columns.items()}
-        write_group(file, group, coordinates, arrays)
-
+    model = result.model
     with hdf5.writing(path, model.kind, result.identity, model.record()) as file:
         file.attrs["synthetic"] = int(result.synthetic)
-        by_draw(
-            "posterior",
-            {name: [record.theta[:, i] for record in records] for i, name in enumerate(first.parameters)},
-        )
-        by_draw(
-            "sample_stats", {name: [getattr(record, name) for record in records] for name in FOR_EACH_DRAW}
-        )
-        runs: dict[str, Any] = {
-            name: [getattr(record, name) for record in records]
-            for name in ("log_evidence", "stop", "simulations", *ERRORS)
-        }
-        runs["failed"] = [record.failures.total for record in records]
-        runs["versions"] = [json.dumps(posterior.versions) for posterior in posteriors]
-        by_case("runs", runs)
-        fits = [(p.fit.p, int(p.fit.misfit), -1 if p.fit.wild is None else p.fit.wild) for p in posteriors]
-        by_case("fit", dict(zip(Fit._fields, zip(*fits, strict=True), strict=True)))
-        by_case("warnings", {"text": ["\n".join(posterior.warnings) for posterior in posteriors]})
-        by_case("constant_data", _facts(result.cohort.cases, model.dimension))
-        if first.truth is not None:
-            by_case(
-                "truth", dict(zip(first.parameters, np.array([p.truth for p in posteriors]).T, strict=True))
-            )
-
-        grid.write_observed(file, [posterior.observed for posterior in posteriors])
-        is_whole = grid.write_predictive(file, result)
-        if model.has_noise or model.splits_outputs or not is_whole:  # else they are the same
-            grid.write_draws(file, "simulated", [posterior.simulated for posterior in posteriors])
-
-        arguments = model.record().get("arguments", first.parameters)
-        write_rows(file, "history", [record.history._asdict() for record in records])
-        write_rows(file, "failures", [Calls(*record.failures[:2])._asdict() for record in records], arguments)
-        write_rows(
-            file, "failed_calls", [posterior.failed_calls._asdict() for posterior in posteriors], arguments
-        )
+        _write_draws(file, result)
+        _write_cases(file, result)
+        _write_values(file, result)
+        _write_logs(file, result)
         quantiles = {"theta": (["level", "parameter"], model.prior_quantiles)}
         write_group(file, "prior_quantiles", {"level": LEVELS, "parameter": model.names}, quantiles)
         if result.learned:
             write_learned(file, result.learned)
         write_emulators(file, result.emulators)
-        write_archives(file, [posterior.archive for posterior in posteriors], names, first.parameters)
+        archives = [posterior.archive for posterior in result.values()]
+        write_archives(file, archives, {model.dimension: list(result)}, result.first.parameters)
 
 
 def _column(file: h5py.File, group: str, name: str, missing: Any, cases: int) -> list[Any]:

@@ -9,7 +9,7 @@ from hpc_abc.errors import InputError
 
 
 class Shard(NamedTuple):
-    """Every `total`-th donor, from the donor at `number` on, counting from 1."""
+    """Every `total`-th case, from the case at `number` on, counting from 1."""
 
     number: int = 1
     total: int = 1
@@ -21,7 +21,7 @@ class Shard(NamedTuple):
     def parse(cls, text: str) -> "Shard":
         """From I/N. Shard 0 is shard N, so that job arrays may count from 0 or from 1."""
         number, _, total = (part.strip() for part in text.partition("/"))
-        if not (number.isdecimal() and total.isdecimal() and int(number) <= int(total) > 0):
+        if not (number.isdecimal() and total.isdecimal()) or int(total) < max(int(number), 1):
             raise InputError(f"the shard {text!r} should be I/N with I from 1 to N, such as 2/8")
         return cls(int(number) or int(total), int(total))
 
@@ -34,7 +34,7 @@ class Shard(NamedTuple):
         return whole.with_stem(f"{whole.stem}-{self.number}-of-{self.total}")
 
     @property
-    def donors(self) -> slice:
+    def cases(self) -> slice:
         return slice(self.number - 1, None, self.total)
 
 

@@ -58,7 +58,7 @@ def read_cases(
     table = read_table(path, list(columns.values()))
     case = table.find(case)
     rows = names.rows_by_case(table, case)
-    _check_spellings(table, case, rows)
+    names.check_spellings(table, case, rows)
     observed = _observed(table, case, rows, list(map(table.find, outputs)))
     given: dict[str, Mapping[str, float | str | np.ndarray]] = {}
     for argument, heading in conditions.items():
@@ -91,16 +91,6 @@ def _check_roles(
     for output in outputs:
         if used.count(letters(output)) > 1:
             raise InputError(f"the output {output!r} is named twice, whatever its case and punctuation")
-
-
-def _check_spellings(table: Table, case: str, rows: names.Rows) -> None:
-    """A slip in one row's name would make a case of that row."""
-    first: dict[str, str] = {}
-    for name, own in rows.items():
-        if (other := first.setdefault(names.likeness(name), name)) != name:
-            raise table.error(
-                own[0], f"{case} {name!r} and {other!r} differ only in case or spaces. Spell one in one way"
-            )
 
 
 def _observed(table: Table, case: str, rows: names.Rows, outputs: list[str]) -> dict[str, np.ndarray]:

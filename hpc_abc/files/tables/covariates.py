@@ -48,10 +48,7 @@ def read_covariates(
         notes.append(f"Recorded, but not read as a measurement or a group: {listed(aside)}.")
     if all(map(privacy.is_full_name, rows)):
         withheld.append(f"The column {case!r} labels the results as it is. If it names people, use codes.")
-    of_case = {
-        name: {heading: cells[i] for heading, cells in stored.items() if cells[i]}
-        for i, name in enumerate(rows)
-    }
+    of_case = dict(zip(rows, privacy.by_case(stored, len(rows)), strict=True))
     return Covariates(of_case, notes + withheld)
 
 

@@ -74,6 +74,17 @@ def rows_by_case(table: Table, case: str) -> Rows:
     return rows
 
 
+def check_spellings(table: Table, case: str, rows: Rows) -> None:
+    """A slip in one row's name would make a case of that row."""
+    first: dict[str, str] = {}
+    for name, own in rows.items():
+        if (other := first.setdefault(likeness(name), name)) != name:
+            raise table.error(
+                own[0],
+                f"{case} {name!r} and {other!r} differ only in case or spaces. Spell one {case} in one way",
+            )
+
+
 def in_natural_order(rows: Rows) -> Rows:
     return {name: rows[name] for name in sorted(rows, key=natural_order)}
 

@@ -96,6 +96,11 @@ def anonymised(
     return stored, notes
 
 
+def by_case(columns: Mapping[str, Sequence[str]], cases: int) -> list[dict[str, str]]:
+    """Each case's cells by their headings, without the empty ones."""
+    return [{heading: cells[i] for heading, cells in columns.items() if cells[i]} for i in range(cases)]
+
+
 def is_full_name(text: str) -> bool:
     """As in `Anna Meier`, `MEIER, Anna` or `A. Meier`."""
     words = re.findall(r"[^\W\d_]+", text)

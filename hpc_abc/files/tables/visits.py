@@ -20,7 +20,7 @@ def split_visits(table: Table, case: str, keep: Sequence[str] = ()) -> list[str]
     if all(len(own) < 2 for own in visits.values()):
         return []
     _check_public(table, heading, cells, keep)
-    _check_people(table, case, rows)
+    names.check_spellings(table, case, rows)  # or two people would get one code
     owners: dict[str, str] = {}
     cases, people = [""] * len(table), [""] * len(table)
     for person, own in rows.items():
@@ -59,14 +59,3 @@ def _check_public(table: Table, heading: str, cells: list[str], keep: Sequence[s
             f"{table.source}: the column {heading!r} would label the results, but its dates or text may "
             "point to a person. Number the visits, or name the column under `keep` in the job file"
         )
-
-
-def _check_people(table: Table, case: str, rows: names.Rows) -> None:
-    """Their codes would be the same."""
-    alike: dict[str, str] = {}
-    for name, own in rows.items():
-        if (other := alike.setdefault(names.likeness(name), name)) != name:
-            raise table.error(
-                own[0],
-                f"{case}s {name!r} and {other!r} differ only in case or spaces. Spell one {case} in one way",
-            )

@@ -28,7 +28,7 @@ def is_one(names_around: int) -> bool:
 
 
 @bare_inline
-def found(lattice: np.record) -> int:
+def start(lattice: np.record) -> int:
     """Start a cluster, and return its name."""
     label = lattice.unused_label
     lattice.names[label] = label | (HALF - label) << 16

@@ -18,8 +18,6 @@ from hpc_abc.models.platelet import coverage, wells
 from hpc_abc.models.platelet.donors import MEASURED, Donor, Donors
 from hpc_abc.wording import listed
 
-__all__ = ["MEASURED", "Donor", "Donors", "read_cohort"]
-
 DONOR = names.case_column("donor")
 MAX_TIMES = 200  # distinct, over the whole cohort, and each well of a time counts
 MAX_GRID = 100_000  # donors × distinct times: a store keeps predictive draws for each pair
@@ -101,9 +99,6 @@ def unit_headings(cohort: Donors) -> dict[str, str]:
     return {name: f"{name} ({QUANTITIES[name].column.unit})" for name in suspects}
 
 
-Recorded = dict[str, dict[str, str]]
-
-
 def _read(path: str | Path) -> Table:
     read_fn = partial(read_table, path, headerless=_AUTHORS, max_rows=MAX_GRID + names.MAX_CASES)
     table = read_fn(_TIDY)
@@ -156,7 +151,7 @@ def _tidy_values(table: Table, rows: Rows) -> tuple[np.ndarray, np.ndarray, list
     return times, values, notes
 
 
-def _authors_donors(table: Table, rows: Rows, recorded: Recorded) -> list[Donor]:
+def _authors_donors(table: Table, rows: Rows, recorded: dict[str, dict[str, str]]) -> list[Donor]:
     _check_repeats(table, rows, np.zeros(len(table)))
     values = np.array(
         [

@@ -187,7 +187,7 @@ def _occupy(lattice: np.record, tickets: int, cell: int, up: int, down: int, lef
         | _name(lattice, beneath + left) | _name(lattice, beneath) | _name(lattice, beneath + right)
     )  # fmt: skip
     if around == 0:
-        around = clusters.found(lattice)
+        around = clusters.start(lattice)
     elif not clusters.is_one(around):
         around = _bridge(lattice, cell, (up, 0, down), (left, 0, right))
     lattice.grid[uint64(cell)] = around & HALF

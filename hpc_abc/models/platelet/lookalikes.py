@@ -63,9 +63,8 @@ def _leans(result: Result) -> dict[tuple[str, str], np.ndarray]:
     leans[TRUE_AP, "low"] = np.zeros(len(marks), dtype=bool)
     if (settings := result.model.settings).starting_counts == "uncertain":
         # Platelets that do not stick pass for platelets that were never there, and the count for an error.
-        least = np.array([case.conditions["ap0"] for case in result.cohort.cases]) * np.exp(
-            -settings.noise.ap0
-        )
+        measured = np.array([case.conditions["ap0"] for case in result.cohort.cases])
+        least = measured * np.exp(-settings.noise.ap0)
         fitted = np.array([posterior["ap0"] for posterior in result.values()])
         leans[TRUE_AP, "low"] = (fitted < least[:, None]).mean(axis=1) > LEANS
     return leans

@@ -31,6 +31,10 @@ LOG_FLOOR = 1.0  # an output of 0 counts as one cluster, µm² or platelet, so t
 SWEEPS_ALLOWED = 200  # the budget, where none is set; annealing to temperature 1 needs far fewer
 
 
+_LIMITS = dict(zip(platelet.PARAMETERS, platelet.MAX_THETA, strict=True))
+_LIMITS |= {"nap0": platelet.MAX_NAP, "ap0": platelet.MAX_AP}
+
+
 class Range(Section):
     distribution: Literal["uniform", "log-uniform"]
     low: Annotated[float, Field(ge=0)]
@@ -125,7 +129,7 @@ class Settings(Section):
     @model_validator(mode="after")
     def _check(self) -> Self:
         for name, bounds in self.prior.items():
-            if bounds.high > (limit := platelet.MAX_THETA[platelet.PARAMETERS.index(name)]):
+            if bounds.high > (limit := _LIMITS[name]):
                 raise ValueError(f"prior.{name}: high = {bounds.high:g} is past the limit of {limit:g}")
         if self.has_noise and self.summaries.method != "none":
             raise ValueError(
@@ -201,10 +205,6 @@ def _with_protocol(table: Mapping[str, Any]) -> dict[str, Any]:
 def make_settings(protocol: str = "calibrated", **changes: Any) -> Settings:
     """A protocol with changes, as in `make_settings("paper", sampler={"particles": 100})`."""
     return parse(Settings, _with_protocol({"protocol": protocol, **changes}))
-
-
-_LIMITS = dict(zip(platelet.PARAMETERS, platelet.MAX_THETA, strict=True))
-_LIMITS |= {"nap0": platelet.MAX_NAP, "ap0": platelet.MAX_AP}
 
 
 class Validation(ValidationSettings):

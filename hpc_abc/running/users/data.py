@@ -10,11 +10,12 @@ import numpy as np
 
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.files.jobs.inference import MAX_CASES
-from hpc_abc.files.tables.privacy import anonymised
+from hpc_abc.files.tables.privacy import anonymised, by_case
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.result import ONLY
 from hpc_abc.running.users.gaps import gaps_of, shape_of
-from hpc_abc.running.users.simulator import in_order, labels_of, own_traceback
+from hpc_abc.running.users.importing import own_traceback
+from hpc_abc.running.users.returned import in_order, labels_of
 from hpc_abc.wording import listed, unknown
 
 Function = Callable[..., Any]
@@ -36,7 +37,7 @@ def _by_name(what: str, given: Mapping[Any, Any]) -> dict[str, Any]:
     return named
 
 
-def _by_case(what: str, given: Any, names: list[str], named: bool) -> dict[str, Any]:
+def _for_each_case(what: str, given: Any, names: list[str], named: bool) -> dict[str, Any]:
     """From a dict, or from a Series or DataFrame with a row for each case. One array of data has its own."""
     if given is None:
         return {}
@@ -48,10 +49,10 @@ def _by_case(what: str, given: Any, names: list[str], named: bool) -> dict[str, 
         if not given.index.is_unique:
             raise InputError(f"{what} should have one row for each data set, with its name as the index")
         given = given.to_dict("index")
-    by_case, known = _by_name(what, given), set(names)
-    if strangers := [name for name in by_case if name not in known]:
+    found, known = _by_name(what, given), set(names)
+    if strangers := [name for name in found if name not in known]:
         raise InputError(f"{what}: {unknown('data set', strangers[0], names[:20])}")
-    return by_case
+    return found
 
 
 def _is_missing(value: Any) -> bool:
@@ -81,7 +82,7 @@ def _covariates(
         if heading not in headings:
             raise InputError(f"keep: {unknown('covariate', str(heading), list(headings))}")
     columns, notes = anonymised({h: [_text(row.get(h)) for row in rows] for h in headings}, keep)
-    return [{h: cells[i] for h, cells in columns.items() if cells[i]} for i in range(len(rows))], notes
+    return by_case(columns, len(rows)), notes
 
 
 def given_cohort(
@@ -97,9 +98,9 @@ def given_cohort(
         raise InputError(f"there should be 1 to {MAX_CASES:,} data sets, not {len(observed):,}")
     data = _by_name("observed", observed) if named else {ONLY: observed}
     names = list(data)
-    conditions = _by_case("conditions", conditions, names, named)
-    groups = _by_case("groups", groups, names, named)
-    facts, notes = _covariates(_by_case("covariates", covariates, names, named), names, keep)
+    conditions = _for_each_case("conditions", conditions, names, named)
+    groups = _for_each_case("groups", groups, names, named)
+    facts, notes = _covariates(_for_each_case("covariates", covariates, names, named), names, keep)
 
     def case(name: str, covariates: dict[str, str]) -> Case:
         own = _mapping("conditions", name, conditions.get(name, {}))

@@ -60,7 +60,8 @@ def _last_generation(journal: Any) -> tuple[tuple[str, ...], Sample]:
         raise ValueError("some parameters share a name, so the journal cannot tell them apart")
     weights = np.asarray(journal.weights[-1], float).reshape(count) if journal.weights else np.ones(count)
     theta = np.column_stack(list(columns.values()))
-    if not (np.isfinite(theta).all() and np.isfinite(weights).all() and weights.min() >= 0 < weights.max()):
+    are_weights = np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0
+    if not (np.isfinite(theta).all() and are_weights):
         raise ValueError("its parameters or weights are not valid numbers")
     with np.errstate(divide="ignore"):
         rows = systematic(np.log(weights), count, generator("journal"))
@@ -68,8 +69,10 @@ def _last_generation(journal: Any) -> tuple[tuple[str, ...], Sample]:
     if journal.distances and np.size(journal.distances[-1]) == count:
         distance = np.asarray(journal.distances[-1], float).reshape(count)
     _, key = np.unique(theta[rows], axis=0, return_inverse=True)
-    unknown_ = np.full(1, np.nan)
-    history = History(np.array([0, *journal.number_of_simulations][-1:], int), unknown_, unknown_, unknown_)
+    unrecorded = np.full(1, np.nan)
+    history = History(
+        np.array([0, *journal.number_of_simulations][-1:], int), unrecorded, unrecorded, unrecorded
+    )
     failures = Failures(theta[:0], np.empty(0, np.uint64))
     record = distance[rows], distance[rows], key.astype(np.uint64), rows, np.nan, "budget", history, failures
     return tuple(columns), Sample(theta[rows], *record)

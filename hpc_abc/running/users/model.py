@@ -6,11 +6,11 @@ from contextlib import contextmanager, nullcontext
 from copy import copy
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from hpc_abc.errors import InputError, SimulationError
+from hpc_abc.errors import InputError
 from hpc_abc.files.jobs.inference import MAX_CASES, InferenceFile
 from hpc_abc.files.jobs.jobfile import overlay, parse, read_toml, split
 from hpc_abc.problem.batch import Batch, generator
@@ -20,13 +20,15 @@ from hpc_abc.problem.model import LEVELS, TRAINING, Domain, Method, Model, Rehea
 from hpc_abc.problem.noise import Noise
 from hpc_abc.problem.priors import Prior
 from hpc_abc.running.users.data import Labels, as_compared, check_conditions
+from hpc_abc.running.users.functions import Functions, distances
+from hpc_abc.running.users.importing import load_function
 from hpc_abc.running.users.noise import split_noise
 from hpc_abc.running.users.programs.program import Program
 from hpc_abc.running.users.randomness import NO_RANDOMNESS
 from hpc_abc.running.users.script_values import ScriptValues
 from hpc_abc.running.users.settings import InferenceSettings, Replicates, SimulatorKeys, TableLayout
 from hpc_abc.running.users.shipping import Code
-from hpc_abc.running.users.simulator import CaseFields, Simulator, load_function, own_traceback, watched
+from hpc_abc.running.users.simulator import CaseFields, Simulator, watched
 from hpc_abc.samplers.likelihood.repeats import MOST_COLUMNS
 from hpc_abc.wording import listed
 
@@ -34,18 +36,6 @@ HELD_SIMULATORS = 64
 PREDICTIVE_SHARE = 0.2  # of the budget, at most
 FEW_PREDICTIVE = (10, 50)  # to check the fit, where a simulation for each draw would cost too much
 MOST_EMULATED = 2_000  # values of a case
-
-
-class Functions(NamedTuple):
-    simulator: Callable[..., Any]
-    summary: Callable[..., Any] | None = None
-    distance: Callable[..., Any] | None = None
-    constraint: Callable[..., Any] | None = None
-
-    def check(self) -> None:
-        for role, function in self._asdict().items():
-            if not callable(function) and (function is not None or role == "simulator"):
-                raise InputError(f"the {role} should be a function, not {function!r:.60}")
 
 
 def _is_logarithmic(quantiles: np.ndarray) -> bool:
@@ -72,6 +62,13 @@ def _axis(cohort: Cohort) -> str | None:
     )
 
 
+def _layout(cohort: Cohort, labels: Labels, outputs: Sequence[str]) -> dict[str, Any]:
+    """What a store records of the data's rows and columns."""
+    is_one_row = bool(outputs) and all(case.observed.size == len(outputs) for case in cohort.cases)
+    axis = None if is_one_row and cohort.cases[0].observed.shape[0] > 1 else _axis(cohort)
+    return {"one_row": is_one_row, "labels": labels, "outputs": outputs, "axis": axis}
+
+
 def _headings(record: dict[str, Any], dimension: str) -> dict[str, str]:
     """Those of the cohort's table, by the names that they have here."""
     layout = (record.get("job") or {}).get("keys", {}).get("table") or {}
@@ -90,8 +87,10 @@ def _simulator(
         "time_limit": time_limit,
         "labels": labels,
         "given_shape": () if has_noise else case.given_shape,
+        "conditions": case.conditions,
+        "gaps": case.gaps,
     }
-    return CaseFields(fields | {"conditions": case.conditions, "gaps": case.gaps}).with_code(code)
+    return CaseFields(fields).with_code(code)
 
 
 class OwnModel(Model):
@@ -117,10 +116,8 @@ class OwnModel(Model):
         self.title = settings.page.title or f"Estimates of {listed(self.names, 4)}"
         self.headings = _headings(record, self.dimension)
         if rows := record.get("rows"):
-            self.headings, self.row_places = (
-                {self.place: quantity_fn(rows["heading"]).heading},
-                rows["places"],
-            )
+            self.headings = {self.place: quantity_fn(rows["heading"]).heading}
+            self.row_places = rows["places"]
         self.summaries = Summaries(settings.learn, settings.pilot_size) if settings.learn else None
         self.block, self.has_noise = settings.block, settings.noise is not None
         self.has_repeats = settings.iid
@@ -145,42 +142,21 @@ class OwnModel(Model):
         outputs = labels or (() if functions.summary else columns)
         noise, scales = split_noise(table.get("noise"), outputs)
         settings = parse(InferenceSettings, table | {"noise": noise})
-        if functions.distance and (settings.noise or settings.learn):
-            raise InputError("give a distance, a noise model or learned summaries, but only one of them")
-        if functions.distance and (settings.iid or settings.method == "likelihood"):
-            raise InputError(
-                'a distance takes neither `iid` nor method = "likelihood": leave it out to use those'
-            )
-        if settings.method == "own-distance" and not functions.distance:
-            raise InputError('method = "own-distance" needs a `distance`')
+        functions.check_against(settings)
         prior = make_prior(prior, functions.constraint, scales)
+        conditions = [case.conditions for case in cohort.cases]
+        if isinstance(functions.simulator, Program):
+            functions = functions._replace(simulator=functions.simulator.checked(prior.order, conditions))
 
-        record: dict[str, Any] = {"model": cls.name}
-        record |= {
-            role: f and getattr(f, "__qualname__", type(f).__name__)
-            for role, f in functions._asdict().items()
-        }
-        if isinstance(program := functions.simulator, Program):
-            if settings.batched:
-                raise InputError("a program makes one simulation in each call, so it cannot be `batched`")
-            program = program.checked(prior.order, [case.conditions for case in cohort.cases])
-            functions, record["simulator"] = functions._replace(simulator=program), program.name
-        record |= settings.model_dump(mode="json")
+        record: dict[str, Any] = {"model": cls.name, **functions.names(), **settings.model_dump(mode="json")}
         record["prior"] = dict(prior.marginals) | dict(prior.constants)
-        is_one_row = bool(outputs) and all(case.observed.size == len(outputs) for case in cohort.cases)
-        record |= {
-            "one_row": is_one_row,
-            "labels": labels,
-            "outputs": outputs,
-            "axis": None if is_one_row and cohort.cases[0].observed.shape[0] > 1 else _axis(cohort),
-            "arguments": prior.order,
-        } | facts
+        record |= _layout(cohort, labels, outputs) | {"arguments": prior.order} | facts
         model = cls(record, dict(zip(prior.names, prior_quantiles(prior).T, strict=True)))
         places = [record["axis"], (record.get("rows") or {}).get("heading")]
         settings.page.check([*model.names, *record["outputs"], *filter(None, places)])
         model._code, model._distance_fn, model._prior = Code(*functions[:2]), functions.distance, prior
         model._script_values = ScriptValues(functions, prior)
-        if isinstance(program, Program):
+        if isinstance(functions.simulator, Program):
             model.failure = "crashed or gave no usable output"
         return model, cohort
 
@@ -203,9 +179,8 @@ class OwnModel(Model):
         functions = Functions(*(reference and load_function(reference, folder) for reference in references))
         if keys.program:
             functions = functions._replace(simulator=Program.of(keys.program, folder))
-        if (
-            keys.table and not functions.summary
-        ):  # a simulator may then name its outputs by the table's headings
+        if keys.table and not functions.summary:
+            # A simulator may then name its outputs by the table's headings.
             facts["labels"] = keys.table.outputs if len(keys.table.outputs) > 1 else ()
         columns = keys.table.outputs if keys.table else keys.columns or ()
         return cls.made(functions, keys.priors(), given, settings, columns, **facts)
@@ -235,7 +210,7 @@ class OwnModel(Model):
             self._code.function, self._code.reduce, self._distance_fn, self._prior.constraint_fn
         )
         parts |= {f"{role}'s code and constants": f for role, f in functions._asdict().items() if f}
-        layout = ("named", "outputs", "axis", "one_row", "columns", "rows", "labels", "arguments")
+        layout = ("named", "outputs", "axis", "one_row", "rows", "labels", "arguments")
         unused = ("model", "diagnosis", "page", "job", *layout)
         program = {}
         if isinstance(functions.simulator, Program):
@@ -331,8 +306,14 @@ class OwnModel(Model):
             trial = partial(try_program, session, self, simulator, case, *plan)
             calls, failed, warnings = session.remember("trial", Trial, trial)
         else:
-            check = partial(check_randomness, session.pool, simulator, *plan)
-            check = partial(check, batched=bool(self.block), has_noise=self.has_noise)
+            check = partial(
+                check_randomness,
+                session.pool,
+                simulator,
+                *plan,
+                batched=self.block > 0,
+                has_noise=self.has_noise,
+            )
             calls, failed, is_absent = session.remember("randomness", Randomness, check)
             warnings = (NO_RANDOMNESS,) if is_absent else ()
         # As much is set aside whichever case was tried, so that no posterior depends on that.
@@ -362,8 +343,11 @@ class OwnModel(Model):
             budget -= self.domain(case).simulations
         most = min(int(PREDICTIVE_SHARE * budget), self.most_predicted // max(case.observed.size, 1))
         budget -= self.rehearsal.reserved
-        few = min(FEW_PREDICTIVE[1], most, budget - particles if settings.anneals_particles else budget)
-        replicates = particles if particles <= most else few if few >= FEW_PREDICTIVE[0] else 0
+        replicates = particles
+        if particles > most:
+            spare = budget - particles if settings.anneals_particles else budget
+            few = min(FEW_PREDICTIVE[1], most, spare)
+            replicates = few if few >= FEW_PREDICTIVE[0] else 0
         options = {"staggered": True} if settings.sampler == "tempering" else {}
         return Method(self._sampler(), particles, budget - replicates, replicates, options)
 
@@ -389,18 +373,4 @@ class OwnModel(Model):
         return self.settings.noise and self.settings.noise.noise(case.observed.shape, self.names)
 
     def distance(self, case: Case, learned: Any) -> Callable[[np.ndarray], np.ndarray] | None:
-        return partial(_distances, self._distance_fn, case) if self._distance_fn else None
-
-
-def _distances(distance_fn: Callable[..., Any], case: Case, results: np.ndarray) -> np.ndarray:
-    """Both arguments of the user's function have the gaps of the data."""
-    distances = []
-    for result in np.where(case.measured, results, np.nan):
-        try:
-            distances.append(np.ravel(distance_fn(result.copy(), case.observed.copy())) + 0.0)
-        except Exception as error:
-            raise SimulationError(f"The distance failed for {result}.\n{own_traceback(error)}") from None
-    stacked = np.array(distances)
-    if (negative := stacked[np.isfinite(stacked) & (stacked < 0)]).size:
-        raise SimulationError(f"The distance returned {negative[0]:g}, but it must never be negative.")
-    return stacked
+        return partial(distances, self._distance_fn, case) if self._distance_fn else None

@@ -32,9 +32,8 @@ class NoiseModel(Section):
 
     def noise(self, shape: tuple[int, ...], parameters: Sequence[str]) -> Noise:
         entries = np.array(self.scale, object)
-        column = np.vectorize(lambda x: parameters.index(x) if isinstance(x, str) else KNOWN, otypes=[int])(
-            entries
-        )
+        places = [parameters.index(x) if isinstance(x, str) else KNOWN for x in entries.flat]
+        column = np.array(places, int).reshape(entries.shape)
         try:
             scale = np.broadcast_to(np.where(column == KNOWN, entries, 1.0).astype(float), shape)
         except ValueError:

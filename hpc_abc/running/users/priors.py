@@ -17,7 +17,7 @@ from hpc_abc.problem.joint import Factor, JointPrior
 from hpc_abc.problem.model import LEVELS
 from hpc_abc.problem.priors import NormalisedPrior
 from hpc_abc.running.users.data import check_name
-from hpc_abc.running.users.simulator import own_traceback
+from hpc_abc.running.users.importing import own_traceback
 from hpc_abc.wording import listed, unknown
 
 MAX_PARAMETERS = 200

@@ -160,9 +160,8 @@ class SimulatorKeys(Section):
     constraint: str | None = None
     prior: dict[str, Any]  # a key may be several names, parted by commas
     table: TableLayout | None = None  # of the job's `cohort`
-    observed: Any = (
-        None  # in its place: numbers, or the name of a table; or a table of either, for each data set
-    )
+    # In its place: numbers, or the name of a table; or a table of either, for each data set.
+    observed: Any = None
     columns: list[str] | None = None  # of such a table
 
     @model_validator(mode="after")

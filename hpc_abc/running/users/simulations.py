@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from hpc_abc.errors import InputError, SimulationError
-from hpc_abc.files.identity import to_json
 from hpc_abc.files.jobs.jobfile import file_path
 from hpc_abc.problem.archive import MOST_ARCHIVED, Given
 from hpc_abc.problem.batch import generator
@@ -17,9 +16,11 @@ from hpc_abc.problem.case import Cohort
 from hpc_abc.problem.inverse import positions
 from hpc_abc.problem.joint import JointPrior
 from hpc_abc.problem.model import Model
-from hpc_abc.running.banks import checksum, design, obstacle
+from hpc_abc.running.banks import checksum, design, has_same_conditions, obstacle
+from hpc_abc.running.users.importing import own_traceback
 from hpc_abc.running.users.model import OwnModel
-from hpc_abc.running.users.simulator import Simulator, labels_of, own_traceback
+from hpc_abc.running.users.returned import labels_of
+from hpc_abc.running.users.simulator import Simulator
 from hpc_abc.wording import listed
 
 
@@ -108,7 +109,7 @@ def _given(theta: Any, x: Any, model: Model, cohort: Cohort, is_labelled: bool) 
     if cause := obstacle(model, first):
         raise InputError(f"reuse: {cause}")
     assert isinstance(model, OwnModel) and isinstance(prior, JointPrior)
-    if len({to_json(case.conditions, sort_keys=True) for case in cohort.cases}) > 1:
+    if not all(has_same_conditions(first, case) for case in cohort.cases):
         raise InputError(
             "reuse: arrays hold simulations under one set of conditions, but these data sets have several. "
             "Infer those that share their conditions together"
@@ -134,9 +135,9 @@ def _read_arrays(path: Path) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(f"{path} should be saved by np.savez(path, theta=theta, x=x): {error}") from None
 
 
-def reused(reuse: Any, model: Model, cohort: Cohort, is_labelled: bool = False) -> Path | Given | None:
+def reused(reuse: Any, model: Model, cohort: Cohort, is_labelled: bool) -> Path | Given | None:
     """A store's path, or the simulations of a pair of arrays or of a file of them."""
-    if reuse is None or isinstance(reuse, str | os.PathLike):
+    if isinstance(reuse, str | os.PathLike):
         path = file_path(reuse) if reuse else None  # type: ignore[arg-type]
         if path is None or path.suffix != ".npz":
             return path

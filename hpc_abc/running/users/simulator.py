@@ -1,100 +1,31 @@
-"""Users' own simulators: found by name, given a random stream for each key, and checked at every call."""
+"""Users' own simulators: given a random stream for each key, and checked at every call."""
 
 import copy
-import importlib
 import math
 import pickle
 import random
-import sys
-import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpc_abc.errors import InputError, SimulationError
+from hpc_abc.errors import SimulationError
 from hpc_abc.files.fingerprint import reachable
 from hpc_abc.running.users.gaps import ShapeCheck, has_failed, with_gaps
+from hpc_abc.running.users.importing import own_traceback
 from hpc_abc.running.users.programs.failures import Request
 from hpc_abc.running.users.programs.program import Program
+from hpc_abc.running.users.returned import as_numbers, in_order
 from hpc_abc.running.users.shipping import GLOBAL_GENERATORS, Code, code_of, forget_code
 from hpc_abc.running.users.streams import Seeder, Streams, borrowed_generators, global_generators
 from hpc_abc.running.users.watchdog import WATCHDOG, Late
-from hpc_abc.wording import listed
 
 SIGNS_OF_A_SLIP = "shape", "indices", "unpack"  # in `batched`, among the words of an error
 BATCHED = "With `batched`, theta has a row for each simulation, and so must the result."
 UNBATCHED = "Without `batched`, theta is one vector of parameters."
-
-
-def load_function(reference: str, folder: Path | None = None) -> Callable[..., Any]:
-    """The function named by "module:function". The module may lie in `folder` or in the working folder."""
-    module, _, name = reference.partition(":")
-    if not (module and name) or module.startswith("."):
-        raise InputError(f'{reference!r} should be "module:function", such as "epidemic:simulate"')
-    places = [str(place.resolve()) for place in (folder, Path.cwd()) if place]
-    sys.path[:] = dict.fromkeys(places + sys.path)  # workers are given the same path
-    try:
-        function: Any = importlib.import_module(module.removesuffix(".py"))
-    except (Exception, SystemExit) as error:
-        if isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}."):
-            raise InputError(f"there is no module {module!r} in {places[0]}, and none is installed") from None
-        raise InputError(f"importing {module!r} failed.\n{own_traceback(error)}") from None
-    source = getattr(function, "__file__", "Python itself")  # shows a name that another module has taken
-    for part in name.split("."):
-        function = getattr(function, part, None)
-    if not callable(function):
-        raise InputError(f"the module {module!r} has no function {name!r}. It was loaded from {source}")
-    return function
-
-
-def own_traceback(error: BaseException) -> str:
-    """The traceback of the user's code, without our frames or those of the import system."""
-    report = traceback.TracebackException.from_exception(error)
-    ours = (str(Path(__file__).parents[1] / "_")[:-1], "<frozen importlib", importlib.__file__)
-    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(ours)]
-    return "".join(report.format()).rstrip()
-
-
-def labels_of(values: Any) -> tuple[str, ...]:
-    """The keys of a dict, the index of a Series or the columns of a DataFrame. Mere numbering is none."""
-    labels = list(values.keys()) if hasattr(values, "keys") else []
-    numbered = labels == list(range(len(labels))) and not isinstance(values, Mapping)
-    return () if numbered else tuple(map(str, labels))
-
-
-def in_order(result: Any, names: Sequence[str], source: str) -> Any:
-    """A labelled result as an array whose last axis follows `names`. Any other is left as it is."""
-    if not names or not (labels := labels_of(result)):
-        return result
-    if sorted(labels) != sorted(names):
-        raise SimulationError(f"{source} returned {listed(labels)}, but the outputs are {listed(names)}")
-    keys = dict(zip(labels, result.keys(), strict=True))
-    columns = [result[keys[name]] for name in names]
-    if len({np.shape(column) for column in columns}) > 1:
-        raise SimulationError(f"{source} returned {listed(labels)} in different shapes")
-    stack: Any = np.ma.stack if any(map(np.ma.isMA, columns)) else np.stack
-    return stack(columns, axis=-1)
-
-
-def as_numbers(result: Any, shape: tuple[int, ...], source: str) -> np.ndarray:
-    """A result as floats of the wanted shape. Axes of length 1 do not matter; masked values are NaN."""
-    if type(result) is np.ndarray and result.shape == shape and result.dtype.kind != "c":
-        return result
-    if result is None or np.iscomplexobj(result):
-        raise SimulationError(f"{source} returned {result!r:.60}, but real numbers are needed")
-    if isinstance(result, Mapping):
-        raise SimulationError(f"{source} returned a dict, but the data have no names to match: return a list")
-    values = np.ma.filled(result.astype(float), np.nan) if np.ma.isMA(result) else np.asarray(result, float)
-    if values.shape != shape and values.squeeze().shape != tuple(size for size in shape if size != 1):
-        if values.ndim == 0 and not np.isfinite(values):  # a bare NaN is a plain way to say "failed"
-            return np.full(shape, np.nan)
-        raise SimulationError(f"{source} returned the shape {values.shape}, but the data need {shape}")
-    return values.reshape(shape)
 
 
 @contextmanager
@@ -137,9 +68,7 @@ class Simulator:
     parameters: Sequence[str]
     shape: tuple[int, ...]  # of one result, after `reduce`
     reduce: Callable[[Any], Any] | None = None  # applied to each result, such as a summary
-    time_limit: float | None = (
-        None  # seconds for one call, which then runs in a child, unless it is a program
-    )
+    time_limit: float | None = None  # seconds for one call. A function then runs in a child.
     labels: tuple[str, ...] = ()  # of the last axis of a result; one that has labels is matched to them
     conditions: Mapping[str, Any] = field(default_factory=dict)  # each call gets copies
     gaps: Any = None  # `gaps_of` the data before `reduce`; each result is given them

@@ -21,7 +21,7 @@ from typing import Any
 import cloudpickle
 
 from hpc_abc.errors import HpcAbcError, InputError, SimulationError
-from hpc_abc.parallel.launcher import child_environment
+from hpc_abc.parallel.launcher import python_environment
 from hpc_abc.parallel.signals import STOP_SIGNALS
 from hpc_abc.running.users.shipping import Code, set_module_values
 
@@ -47,7 +47,7 @@ class _Child:
             program = f"import {__name__} as watchdog; watchdog.serve({theirs.fileno()})"
             self._process = subprocess.Popen(
                 [sys.executable, "-u", "-P", "-c", program],
-                env=child_environment() | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                env=python_environment(),
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 process_group=self._guard.pid,

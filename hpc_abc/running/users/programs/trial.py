@@ -19,7 +19,7 @@ IGNORES_SEED = (
     "The program ignores <<seed>>: at the same parameters, every seed gives the same result. So the "
     "posterior would have no spread. Seed its generator with it. If it has no randomness, give `noise`."
 )
-NO_RANDOMNESS = (
+NOT_RANDOM = (
     "the program has no randomness, or a fixed seed. With no noise of its own, the draws show the best fit "
     "and not the uncertainty. Give the data's errors as `noise`, or seed the program with <<seed>>."
 )
@@ -49,7 +49,7 @@ def _caution(first: np.ndarray, same: np.ndarray, other: np.ndarray, seeded: boo
         return ""
     if seeded:
         raise InputError(IGNORES_SEED)
-    return NO_RANDOMNESS
+    return NOT_RANDOM
 
 
 def try_program(
