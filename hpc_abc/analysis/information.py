@@ -12,11 +12,24 @@ ROUGH = 0.2  # Monte Carlo error, in posterior standard deviations, beyond which
 PILED = 0.25  # the share of the posterior on one edge that suggests the truth lies beyond it
 STRAIGHT = 1e-12  # the most that rounding takes a uniform prior's levels off their line
 LEANS = 0.75  # the share of the posterior in an outer third of the prior that makes it low, or high
+LARGEST_COUNT = 1e14  # not far beyond, every float is a whole number
+RECURRING = 0.1  # the least share of a discrete prior's distinct quantiles that occur more than once
+
+
+def _is_discrete(quantiles: np.ndarray) -> bool:
+    """Whether a prior's quantiles are whole numbers, or many of their values recur.
+
+    A single tie will not do: a vague gamma prior has many quantiles that round to 0.
+    """
+    if not np.isfinite(quantiles).all():
+        return False
+    counts = np.unique(quantiles, return_counts=True)[1]
+    are_whole = (quantiles % 1 == 0).all() and np.abs(quantiles).max() < LARGEST_COUNT
+    return bool(are_whole or (counts > 1).mean() > RECURRING)
 
 
 def discrete_parameters(model: Model) -> np.ndarray:
-    quantiles = model.prior_quantiles
-    return (np.diff(quantiles, axis=0) == 0).any(axis=0) | (quantiles % 1 == 0).all(axis=0)
+    return np.array([_is_discrete(quantiles) for quantiles in model.prior_quantiles.T])
 
 
 @once_for_each_result

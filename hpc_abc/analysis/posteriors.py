@@ -149,10 +149,11 @@ class Posteriors:
             raise InputError(f"there are {len(names)} groups, which is past the limit of {MAX_GROUPS}")
         if (wanted := self.diagnosis.reference) is None:
             return usual_reference(names)
-        spellings = {likeness(name): name for name in names}
-        if likeness(wanted) not in spellings:
+        # From Python, groups may differ in case alone, as the genotypes AA and Aa do.
+        matches = [wanted] if wanted in names else [x for x in names if likeness(x) == likeness(wanted)]
+        if len(matches) != 1:
             raise InputError(unknown("reference group", wanted, names))
-        return Reference(spellings[likeness(wanted)], guessed=False)
+        return Reference(matches[0], guessed=False)
 
     def compared_groups(self) -> list[str]:
         """Two groups or more, the reference first."""

@@ -14,7 +14,7 @@ from hpc_abc.analysis.cautions import study_cautions
 from hpc_abc.analysis.checks import confounding_table, convergence_table
 from hpc_abc.analysis.copies import copies
 from hpc_abc.analysis.diagnosis import diagnosis_notes, held_out_table
-from hpc_abc.analysis.information import prior_levels, spread_ratios
+from hpc_abc.analysis.information import discrete_parameters, prior_levels, spread_ratios
 from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.analysis.residuals import fit_table, shared_residuals
 from hpc_abc.problem.case import Case
@@ -45,6 +45,23 @@ def test_a_posterior_that_is_its_prior_is_uninformed_and_a_certain_one_is_not(pr
 def test_the_map_of_a_discrete_parameter_is_one_of_its_values():
     result = made_up_result(normal_cases([3]), {"a": stats.norm(), "k": stats.bernoulli(0.8)})
     assert Posteriors.of(result).maps[0, 1] == 1
+
+
+@pytest.mark.parametrize(
+    ("prior", "centre"),
+    [(stats.loguniform(1e17, 1e21), 1e19), (stats.gamma(0.001, scale=1000), 3), (stats.beta(0.1, 0.1), 0.5)],
+)
+def test_a_prior_whose_quantiles_round_to_whole_numbers_or_to_its_edge_is_not_discrete(prior, centre):
+    halves = stats.rv_discrete(values=([0.5, 1.5], [0.3, 0.7]))()
+    result = made_up_result(normal_cases([3]), {"a": prior, "k": halves}, draws=500)
+    result.first.samples[:, 0] = centre * np.random.default_rng(0).normal(1, 0.05, 500)
+    assert list(discrete_parameters(result.model)) == [False, True]
+    assert list(Posteriors.of(result).maps[0]) == pytest.approx([centre, 1.5], rel=0.05)
+
+
+def test_the_reference_is_the_group_that_was_named_and_not_one_that_differs_in_case():
+    posteriors = Posteriors.of(made_up_result(normal_cases([3] * 3, groups=("AA", "Aa", "aa"))))
+    assert [posteriors.against(name).reference().name for name in ("AA", "Aa", "aa")] == ["AA", "Aa", "aa"]
 
 
 @pytest.mark.parametrize("shift", [0, 1.5])
