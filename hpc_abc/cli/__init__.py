@@ -71,7 +71,8 @@ def _spare_the_last_collection() -> None:
 
 def main() -> None:
     atexit.register(_spare_the_last_collection)
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    # A file name in another encoding is printed as it was given.
+    sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     if READERS.intersection(sys.argv[1:2]):
         gc.set_threshold(200_000)  # searching the libraries' many objects would take a tenth of the time
     launcher = find_launcher()  # not `is_master`: a rank can start MPI once, and most commands need none

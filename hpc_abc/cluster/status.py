@@ -44,6 +44,8 @@ def _row(out: Path) -> dict[str, Any]:
 
 def status_table(out: Path) -> pd.DataFrame:
     """One row for the output, or until they are merged one for each of its shards."""
+    if out.is_dir():
+        raise InputError(f"{out} is a folder. Name the run's output, such as study.h5")
     outputs = [out] if out.exists() or checkpoint_folder(out).is_dir() else shard_paths(out)
     if not outputs:
         raise InputError(

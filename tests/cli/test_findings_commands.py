@@ -8,6 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from rich.cells import cell_len
+from scipy import stats
+from support.cohorts import made_up_result, normal_cases
 from support.studies import made_up_study
 from typer.testing import CliRunner
 
@@ -63,6 +66,29 @@ def test_the_default_leads_with_the_answer_and_fits_a_terminal(store, command):
         opening.get(command, "No difference is shown in =ill vs healthy")
     ) and answer.endswith(".")
     assert max(map(len, f"{answer}\n{tables}".splitlines())) <= 100
+
+
+def test_long_and_odd_names_fit_and_stay_text_and_an_estimate_keeps_its_remark_beside_it(tmp_path):
+    groups = ["healthy", "血小板" * 30, "stage_" * 30, "rare\x1b[31m"]
+    cases = normal_cases([3] * 11, groups)
+    cases = [replace(case, name=f"University Hospital, cohort B, patient {case.name}") for case in cases]
+    write_result(path := tmp_path / "s.h5", made_up_result(cases))
+    printed = {name: run(name, path) for name in ("map", "check", "test", "diagnose", "score")}
+    for done in printed.values():
+        assert max(map(cell_len, done.stdout.splitlines())) <= 100 and "\x1b" not in done.output
+    block = r"^dataset University.* c0, group healthy\nparameter .*\na +\S+ +\S+ +\S+ to \S+ +uninformed$"
+    assert re.search(block, printed["map"].stdout, re.M)
+
+
+def test_a_users_name_that_is_also_one_of_our_headings_loses_no_row_or_column(tmp_path):
+    cases = [replace(case, conditions={"p": np.array([1.0, 2, 3])}) for case in normal_cases([3] * 10)]
+    prior = dict.fromkeys(["error", "error_q50", "group"], stats.norm())
+    write_result(path := tmp_path / "s.h5", made_up_result(cases, prior))
+    assert len(table("check", path)["spread_error"].dropna()) == 10
+    first = json.loads(run("map", path, "--format", "json").stdout)[0]
+    assert first["group"] == "a" and {"group_", "error_q50", "error_q50_"} <= set(first)
+    shared = json.loads(run("check", path, "--show", "systematic", "--format", "json").stdout)
+    assert [row["p"] for row in shared] == [1, 2, 3] and "p_" in shared[0]
 
 
 def test_each_map_has_the_interval_of_its_draws(store):

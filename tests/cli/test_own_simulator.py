@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import processes
+from support.commands import command
 from typer.testing import CliRunner
 
 import hpc_abc
@@ -58,6 +59,7 @@ def test_a_job_file_is_run_reported_and_validated(job):
 
     result = invoke("validate", job, "--workers", 1, "--format", "csv")
     assert "joint (TARP)" in result.stdout and "No sign of miscalibration" in result.stderr
+    assert invoke("validate", job, "--workers", 1).stdout.startswith("No sign of miscalibration")
     invoke("report", "validation.h5")
     assert "the ranks of 20 data sets" in Path("report.html").read_text(encoding="utf-8")
 
@@ -108,7 +110,9 @@ def test_options_for_a_study_are_refused(job):
         invoke("run", job, "--protocol", "paper")
 
 
-def test_the_tutorial_runs_and_finds_the_truth(tmp_path):
+def test_the_tutorial_runs_and_finds_the_truth(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
     text = (ROOT / "docs" / "tutorial.md").read_text()
     shutil.copytree(ROOT / "jobs" / "epidemic", tmp_path, dirs_exist_ok=True)
     model, *steps = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
@@ -123,7 +127,7 @@ def test_the_tutorial_runs_and_finds_the_truth(tmp_path):
     )
     assert "joint (TARP)" in processes.output_of([sys.executable, "fit.py"], cwd=tmp_path)
     for line in re.findall(r"^hpc-abc ((?:run|report) [^#\n]*)", text, re.MULTILINE):
-        processes.output_of([*processes.PROGRAM, *shlex.split(line)], cwd=tmp_path)
+        command(*shlex.split(line))
     from_python, from_job = (hpc_abc.load(tmp_path / name) for name in ("outbreak.h5", "epidemic.h5"))
     assert np.array_equal(from_python.samples, from_job.samples) and not from_job.warnings
     low, high = np.quantile(from_job.samples, [0.05, 0.95], axis=0)

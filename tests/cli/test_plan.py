@@ -110,7 +110,8 @@ def test_a_users_store_or_job_file(small_network, tmp_path):
     command("run", job, "--out", store, "--donors", "S0,S1")
     short, long = (table(store, "--donors", 4, "--times", times)[0] for times in ("0.1,0.2", "0.1,6"))
     assert long["spread"][0] < 0.5 * short["spread"][0]
-    assert "from the prior" in table(job, "--donors", 2, "--times", "1,2")[1]
+    answer = command("plan", job, "--donors", 2, "--times", "1,2", "--workers", 1).stdout.partition("\n\n")[0]
+    assert answer.startswith("In most cases, the design would inform") and "from the prior" in answer
 
 
 def test_a_store_without_its_simulator_says_what_to_do(small_network, tmp_path):

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from support import processes
+from support.commands import command
 from support.populations import toy, toy_job
 
+from hpc_abc.errors import InputError
 from hpc_abc.populations.store import read_populations
 
 POPULATE = [*processes.PROGRAM, "populate"]
@@ -16,7 +18,7 @@ POPULATE = [*processes.PROGRAM, "populate"]
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
     job = toy_job(tmp_path_factory.mktemp("populate"))
-    processes.output_of([*POPULATE, job, "--out", job.with_suffix(".h5"), "--workers", 1])
+    command("populate", job, "--out", job.with_suffix(".h5"), "--workers", 1)
     return job
 
 
@@ -31,14 +33,14 @@ def test_three_ranks_give_the_same_bits(job, tmp_path):
 
 
 def test_a_stopped_run_resumes_on_other_workers_to_the_same_bits(job, tmp_path):
-    command = [*POPULATE, job, "--out", tmp_path / "p.h5", "--workers"]
-    with processes.started([*command, 1]) as process:
+    words = [*POPULATE, job, "--out", tmp_path / "p.h5", "--workers"]
+    with processes.started([*words, 1]) as process:
         # The pilot is saved first, then the first of four calibrations.
         processes.wait_for(lambda: len(list(tmp_path.glob("p.h5.checkpoint/saved-*"))) >= 2, pause=0.002)
         process.send_signal(signal.SIGTERM)
         assert processes.finish(process).returncode == 75
     assert not (tmp_path / "p.h5").exists()
-    processes.output_of([*command, 2])
+    processes.output_of([*words, 2])
     assert_same_result(job, tmp_path / "p.h5")
     assert [path.name for path in tmp_path.iterdir()] == ["p.h5"]
 
@@ -55,5 +57,9 @@ def test_the_export_is_exact_and_loads_neither_numba_nor_mpi(job):
 
 def test_a_table_that_the_job_cannot_give_is_refused_before_the_work(job, tmp_path):
     options = ["--data", job.parent / "0.csv", "--table", "shifts", "--out", tmp_path / "p.h5"]
-    done = processes.run([*POPULATE, job, *options])
-    assert done.returncode == 2 and "only one" in done.stderr and not list(tmp_path.iterdir())
+    with pytest.raises(InputError, match="only one"):
+        command("populate", job, *options, "--workers", 1)
+    assert not list(tmp_path.iterdir())
+    (unblocked := job.with_name("unblocked.toml")).write_text(job.read_text().replace("[block]\nb = 0", ""))
+    with pytest.raises(InputError, match="the table 'block' needs"):
+        command("populate", unblocked, "--table", "block", "--out", tmp_path / "p.h5", "--workers", 1)

@@ -1,12 +1,15 @@
 import json
+import os
 import sys
 from pathlib import Path
 
 import pytest
+from support.commands import command
 from support.populations import toy_job
 from support.processes import PROGRAM, mpirun, output_of, result_of, run
 from support.small_study import write_job
 
+from hpc_abc.cli import main
 from hpc_abc.cluster.status import status_table
 from hpc_abc.cluster.submit import make_scripts
 from hpc_abc.errors import InputError
@@ -42,7 +45,7 @@ def test_a_dry_run_prints_the_table_as_directives(tmp_path):
     job = write_job(
         tmp_path, ntasks=32, time="1-12", setup=["module load mpi"], **{"options.exclusive": True}
     )
-    lines = output_of([*PROGRAM, "submit", job, "--dry-run"]).splitlines()
+    lines = command("submit", job, "--dry-run").stdout.splitlines()
     wanted = ("ntasks=32", "time=1-12", "exclusive", "requeue", "signal=B:USR1@30")
     assert {f"#SBATCH --{option}" for option in wanted} | {"module load mpi"} <= set(lines)
 
@@ -99,6 +102,16 @@ def test_status_lists_shards_and_refuses_what_is_no_study(tmp_path):
     assert list(status_table(tmp_path / "study.h5").state) == ["not started", "stopped", "not started"]
     with pytest.raises(InputError, match="not a store"):
         status_table(write_job(tmp_path))
+    with pytest.raises(InputError, match="is a folder"):
+        status_table(Path("/"))
+
+
+def test_a_file_name_that_is_not_utf_8_is_printed_as_it_is(monkeypatch, capfdbinary):
+    checkpoint_folder(name := os.fsdecode(b"\xe9tude.h5")).mkdir()
+    monkeypatch.setattr(sys, "argv", ["hpc-abc", "status", name, "--format", "csv"])
+    with pytest.raises(SystemExit):
+        main()
+    assert b"\xe9tude.h5,stopped" in capfdbinary.readouterr().out
 
 
 def test_doctor_hears_from_every_rank():

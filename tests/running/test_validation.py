@@ -198,7 +198,7 @@ def test_validate_leaves_a_run_jobs_output_alone(stand_in, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     (tmp_path / "job.toml").write_text('out = "study.h5"\n[sampler]\nparticles = 60\n')
     result = CliRunner().invoke(app, ["validate", "job.toml", "--donors", "3", "--workers", "1"])
-    assert result.stdout.split()[:3] == ["parameter", "coverage_50", "coverage_90"]
+    assert result.stdout.partition("\n\n")[2].split()[:3] == ["parameter", "coverage_50", "coverage_90"]
     assert [path.name for path in tmp_path.glob("*.h5")] == ["validation.h5"]
 
 

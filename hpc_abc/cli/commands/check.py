@@ -1,5 +1,5 @@
 from enum import StrEnum
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -31,6 +31,8 @@ def command(
     seem copied, other causes that would look the same, and settings that are confounded with the groups are
     named too.
     """
+    import pandas as pd
+
     from hpc_abc.analysis import checks, residuals
     from hpc_abc.analysis.cautions import cautions
     from hpc_abc.analysis.copies import unsearched
@@ -61,7 +63,8 @@ def command(
                 print(part.title() if part is Part.fit else f"\n{part.title()}")
                 print_table(table, format)
     else:
-        print_table(reduce(lambda a, b: a.merge(b), (tables[part](result) for part in FOR_EACH_CASE)), format)
+        first, *others = (tables[part](result) for part in FOR_EACH_CASE)  # each starts with case and group
+        print_table(pd.concat([first, *(table.iloc[:, 2:] for table in others)], axis=1), format)
     note(*cautions(posteriors))
     if len(result) > 1 and (reason := unsearched(Measurements.of(result))):
         note(f"Copied values were not looked for: {reason}.")

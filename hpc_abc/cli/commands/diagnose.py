@@ -78,7 +78,6 @@ def _give_verdicts(
     from hpc_abc.analysis.diagnosis import diagnosis_notes, scored_groups
     from hpc_abc.analysis.verdicts import check_study, verdict_table
     from hpc_abc.cli.views.diagnosis import print_verdicts
-    from hpc_abc.files.tables.export import printable
     from hpc_abc.running.asking import ask_scorer
     from hpc_abc.running.cohort_model import new_likelihoods
     from hpc_abc.running.driver import infer_more
@@ -108,7 +107,7 @@ def _give_verdicts(
         print_table(table, format)
     if uncompared := table.attrs["uncompared"]:
         note(
-            f"For {listed(map(printable, uncompared))}, only the parameters were checked against the study's "
+            f"For {listed(uncompared)}, only the parameters were checked against the study's "
             f"range: too few of its {model.noun}s have the same conditions and shape to compare raw values."
         )
     note("Probabilities and error rates take all of the study's groups as equally common.")

@@ -13,6 +13,8 @@ def command(
     format: FormatOption = Format.table,
 ) -> None:
     """Print each case's most probable parameters (the MAP), each with its median and 90% interval."""
+    import pandas as pd
+
     from hpc_abc.analysis.cautions import cautions
     from hpc_abc.analysis.posteriors import map_table, quantile_table
     from hpc_abc.cli.views.cases import print_estimates
@@ -22,5 +24,5 @@ def command(
     if format is Format.table:
         print_estimates(posteriors)
     else:
-        print_table(map_table(posteriors).join(quantile_table(posteriors)), format)
+        print_table(pd.concat([map_table(posteriors), quantile_table(posteriors)], axis=1), format)
     note(*cautions(posteriors))

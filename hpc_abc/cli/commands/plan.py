@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hpc_abc.cli.options import SeedOption, WorkersOption, comma_separated
-from hpc_abc.cli.output import Format, FormatOption, note, print_table
+from hpc_abc.cli.output import Format, FormatOption, note, print_answer, print_table
 from hpc_abc.errors import InputError
+from hpc_abc.wording import listed
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from hpc_abc.parallel.pool import Pool
 
 
@@ -92,8 +95,20 @@ def _drive(pool: "Pool", source: Path | None, options: dict[str, Any], show: Par
     else:
         request = read_request(source, "validate", {})
         found = plan(pool, request.model, request.selected, None, question)
-    print_table(found.spreads if show is Part.spreads else found.design, format)
-    note(*found.notes)
+    table = found.spreads if show is Part.spreads else found.design
+    if format is Format.table:
+        print_answer([_informed(found.spreads), *found.notes], table)
+    else:
+        print_table(table, format)
+        note(*found.notes)
+
+
+def _informed(spreads: "pd.DataFrame") -> str:
+    names, is_informed = spreads["parameter"], spreads["informed"] > 0.5
+    text = f"In most cases, the design would inform {listed(names[is_informed]) or 'no parameter'}."
+    if is_informed.any() and not is_informed.all():
+        text += f" That leaves out {listed(names[~is_informed])}."
+    return text
 
 
 def _size(
@@ -127,5 +142,8 @@ def _size(
         raise InputError("--effect should end in a number, and --sizes should be whole numbers") from None
     question, sizing = parse(Question, overlay({}, options)), parse(Sizing, overlay({}, asked))
     table, notes = sample_sizes(pool, open_result(source), question, sizing)
-    print_table(table, format)
-    note(*notes)
+    if format is Format.table:
+        print_answer(notes, table)
+    else:
+        print_table(table, format)
+        note(*notes)

@@ -6,6 +6,7 @@ import typer
 
 from hpc_abc.cli.options import SeedOption, WorkersOption
 from hpc_abc.cli.output import Format, FormatOption, note, print_table
+from hpc_abc.errors import InputError
 
 if TYPE_CHECKING:
     from hpc_abc.parallel.pool import Pool
@@ -40,18 +41,17 @@ def command(
     The model is a built-in heart cell, unless a job file names another. The same command resumes a run that
     was stopped. To export a population: hpc-abc populate STORE.h5 --table members --format csv
     """
-    from hpc_abc.errors import InputError
     from hpc_abc.parallel import launch
 
-    options = {"data": data, "out": out, "particles": particles, "seed": seed}
+    name, options = table.value, {"data": data, "out": out, "particles": particles, "seed": seed}
     if job is None or not _is_store(job):
-        launch(lambda pool: _show(_calibrate(pool, job, options, table), table, format), workers)
-    elif given := [name for name, value in options.items() if value is not None]:
+        launch(lambda pool: _show(_calibrate(pool, job, options, name), name, format), workers)
+    elif given := [option for option, value in options.items() if value is not None]:
         raise InputError(f"{job} is a finished store, so --{given[0]} does not apply")
     else:
         from hpc_abc.populations.store import read_populations
 
-        _show(read_populations(job), table, format)
+        _show(read_populations(job), name, format)
 
 
 def _is_store(path: Path) -> bool:
@@ -77,7 +77,6 @@ def _calibrate(pool: "Pool", path: Path | None, options: dict[str, Any], table: 
 
 def _show(populations: "Populations", table: str, format: Format) -> None:
     from hpc_abc.cli.views.populations import print_populations
-    from hpc_abc.files.tables.export import printable
     from hpc_abc.populations import tables as population_tables
 
     population_tables.check_available(table, populations.settings, len(populations.cohorts))
@@ -88,4 +87,4 @@ def _show(populations: "Populations", table: str, format: Format) -> None:
         print_table(frame, format)
         if populations.synthetic:
             note("The data are synthetic, not measurements.")
-    note(*(printable(f"Warning: {warning}") for warning in population_tables.warnings(populations)))
+    note(*(f"Warning: {warning}" for warning in population_tables.warnings(populations)))

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hpc_abc.cli.options import JobArgument, ParticlesOption, ProtocolOption, SeedOption, WorkersOption
-from hpc_abc.cli.output import Format, FormatOption, note, print_table
+from hpc_abc.cli.output import Format, FormatOption, note, print_answer, print_table
+from hpc_abc.errors import InputError
 
 if TYPE_CHECKING:
     from hpc_abc.parallel.pool import Pool
@@ -50,7 +51,6 @@ def _drive(pool: "Pool", job: Path | None, options: dict[str, Any], narrow: floa
     from hpc_abc.analysis.cautions import study_cautions
     from hpc_abc.analysis.posteriors import Posteriors
     from hpc_abc.analysis.validation import calibrate, repeatability
-    from hpc_abc.errors import InputError
     from hpc_abc.running.driver import run
     from hpc_abc.running.request import read_request
 
@@ -63,6 +63,9 @@ def _drive(pool: "Pool", job: Path | None, options: dict[str, Any], narrow: floa
         print_table(repeatability(Posteriors.of(result)), format)
     else:
         calibration = calibrate(result, narrow)
-        print_table(calibration.table, format)
-        note(calibration.summary())
+        if format is Format.table:
+            print_answer([calibration.summary()], calibration.table)
+        else:
+            print_table(calibration.table, format)
+            note(calibration.summary())
     note(*study_cautions(result), f"{request.out} holds the synthetic {result.model.noun}s.")

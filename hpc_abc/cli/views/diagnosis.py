@@ -41,6 +41,11 @@ def print_scores(scores: pd.DataFrame, posteriors: Posteriors) -> None:
     print_answer(_scores_in_words(scores), *tables)
 
 
+def _probability(p: float) -> str:
+    """It is never rounded to certainty."""
+    return ">0.99" if p > 0.99 else short(p, 2)
+
+
 def print_verdicts(verdicts: pd.DataFrame) -> None:
     """Each verdict or the reason for none; then each informed quantity beside the reference group's range."""
     names, probabilities = verdicts.iloc[:, :1], verdicts.filter(regex="^probability_")
@@ -48,7 +53,7 @@ def print_verdicts(verdicts: pd.DataFrame) -> None:
     errors = verdicts[list(ERROR)].to_numpy(float)
     columns = {
         "verdict": verdicts["verdict"].where(given, "withheld"),
-        "probability": probabilities.max(axis=1).where(given).map(lambda p: short(p, 2)),
+        "probability": probabilities.max(axis=1).where(given).map(_probability),
         "error rate (95%)": [share(*row) for row in errors],
         "why": verdicts["drivers"].where(given, verdicts["withheld"]),
     }
