@@ -34,11 +34,11 @@ def test_permutation_p_is_the_exact_one():
 
 
 def test_the_shuffles_do_not_decide_a_result_near_the_level():
-    # One donor against 149: the exact p is 1/150, which is 0.0467 once adjusted for seven parameters.
-    scores, groups = np.c_[np.arange(150.0) ** 2, np.ones((150, 6))], np.arange(150) == 149
+    # One donor against 41: the exact p is 1/42, which is 0.0476 once adjusted for two parameters.
+    scores, groups = np.c_[np.arange(42.0) ** 2, np.ones(42)], np.arange(42) == 41
 
     def found(p_fn, seeds):
-        return [7 * p_fn(scores, groups, np.random.default_rng(seed))[0] < 0.05 for seed in seeds]
+        return [2 * p_fn(scores, groups, np.random.default_rng(seed))[0] < 0.05 for seed in seeds]
 
     first_round = found(permutation_p, range(40))
     unlucky = np.flatnonzero(np.logical_not(first_round))
