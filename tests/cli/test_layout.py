@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from hpc_abc.cli.layout import fitted
-from hpc_abc.cli.views.cells import estimate
+from hpc_abc.cli.views.cells import estimate, probability
 from hpc_abc.files.tables.export import to_text
 
 
@@ -28,6 +28,10 @@ def test_any_text_fits_and_none_is_lost(columns):
     assert max(map(cell_len, text.splitlines())) <= 100
     given_text = Counter("".join(cell for cells in columns for cell in cells))
     assert all(text.count(letter) == given_text[letter] for letter in "ab血é")
+
+
+def test_a_probability_is_not_rounded_to_certainty():
+    assert list(map(probability, [0.61, 0.994, 0.996, float("nan")])) == ["0.61", "0.99", ">0.99", ""]
 
 
 def test_a_narrow_interval_keeps_its_digits():

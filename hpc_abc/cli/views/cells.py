@@ -33,6 +33,12 @@ def estimate(value: float, low: float, high: float) -> str:
     return f"{within(value, low, high)} ({span(low, high)})" if low <= high else short(value)
 
 
+def probability(value: float) -> str:
+    """It is never rounded to certainty."""
+    text = short(value, 2)
+    return ">0.99" if text == "1" else text
+
+
 def share(value: float, low: float, high: float) -> str:
     return "" if math.isnan(value) else f"{value:.2f} ({low:.2f}-{high:.2f})"
 

@@ -10,7 +10,7 @@ from hpc_abc.analysis.held_out import GUESS
 from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.analysis.verdicts import ERROR, RANGE
 from hpc_abc.cli.output import print_answer
-from hpc_abc.cli.views.cells import estimate, share, short, span, with_intervals
+from hpc_abc.cli.views.cells import estimate, probability, share, span, with_intervals
 
 SCORES = {"auc": "AUC (95%)", "sensitivity": "sensitivity", "specificity": "specificity"}
 IN_SAMPLE = ["parameter", "sensitivity_in_sample", "specificity_in_sample"]
@@ -41,11 +41,6 @@ def print_scores(scores: pd.DataFrame, posteriors: Posteriors) -> None:
     print_answer(_scores_in_words(scores), *tables)
 
 
-def _probability(p: float) -> str:
-    """It is never rounded to certainty."""
-    return ">0.99" if p > 0.99 else short(p, 2)
-
-
 def print_verdicts(verdicts: pd.DataFrame) -> None:
     """Each verdict or the reason for none; then each informed quantity beside the reference group's range."""
     names, probabilities = verdicts.iloc[:, :1], verdicts.filter(regex="^probability_")
@@ -53,7 +48,7 @@ def print_verdicts(verdicts: pd.DataFrame) -> None:
     errors = verdicts[list(ERROR)].to_numpy(float)
     columns = {
         "verdict": verdicts["verdict"].where(given, "withheld"),
-        "probability": probabilities.max(axis=1).where(given).map(_probability),
+        "probability": probabilities.max(axis=1).where(given).map(probability),
         "error rate (95%)": [share(*row) for row in errors],
         "why": verdicts["drivers"].where(given, verdicts["withheld"]),
     }
