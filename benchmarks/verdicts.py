@@ -51,6 +51,9 @@ def far_donors(study: Result, count: int) -> tuple[Donors, np.ndarray]:
     rng, noise = generator("far donors"), measurement_noise()
     donors: list[Donor] = []
     shifts = []
+    # With no shear, every one of them would be denied a verdict for that alone.
+    settings = pd.DataFrame([case.covariates for case in study.cohort.cases]).mode().head(1)
+    recorded = {name: str(commonest) for name, (commonest,) in settings.items()}
     for name, value in FAR:
         for i in range(count):
             draws = list(study.values())[rng.integers(len(study))].samples
@@ -59,7 +62,7 @@ def far_donors(study: Result, count: int) -> tuple[Donors, np.ndarray]:
             outputs = platelet.simulate(true[:, :7], true[:, 7], true[:, 8], times=times, seed=len(donors))
             shifts.append((np.abs(np.diff(np.log1p(outputs), axis=0)) / noise.scale)[..., :3].max())
             values = noise.measure(outputs[1:], rng)[0] * [1, 1, 1, np.nan]
-            donors.append(Donor(f"{name}={value:g}/{i}", "", times, values, *true[1, 7:]))
+            donors.append(Donor(f"{name}={value:g}/{i}", "", times, values, *true[1, 7:], recorded))
     return Donors(tuple(donors), synthetic=True), np.array(shifts)
 
 
@@ -115,7 +118,8 @@ def main() -> None:
     withheld = verdict_table(known, study)["withheld"].str.startswith(UNLIKE)
     print(f"The study's own donors, each held out: {withheld.sum()} of {len(withheld)} are {UNLIKE}.")
     judged = rows["verdict"] & ~rows["change"].isin(CAN_HIDE)
-    sys.exit(bool(judged.any() or withheld.mean() > MOST_WITHHELD))
+    is_blind = not rows["verdict"].any()  # some changes do hide, so a run that passes nobody tests nothing
+    sys.exit(bool(judged.any() or is_blind or withheld.mean() > MOST_WITHHELD))
 
 
 if __name__ == "__main__":
