@@ -16,7 +16,7 @@ from hpc_abc.analysis.words import NAMED, number, some_names
 from hpc_abc.errors import InputError
 from hpc_abc.files.identity import to_json
 from hpc_abc.files.tables.export import printable
-from hpc_abc.files.tables.names import likeness, natural_order
+from hpc_abc.files.tables.names import is_genotype, likeness, natural_order
 from hpc_abc.problem.case import Case
 from hpc_abc.problem.model import Model
 from hpc_abc.samplers.cohort.hierarchy import Layout
@@ -33,12 +33,14 @@ class Question(NamedTuple):
 
 
 def _cell(model: Model, case: Case, column: str) -> str | float | None:
-    """So that "400" is "400.0", and "Male" is "male"."""
+    """So that "400" is "400.0", and "Male" is "male", but "Aa" is not "aa"."""
     cells = {likeness(name): x for name, x in recorded_settings(model, case).items()}
     if (cell := cells.get(likeness(column))) is None:
         return None
-    value = float(pd.to_numeric(str(cell), errors="coerce"))
-    return value if np.isfinite(value) else str(cell).strip().casefold()
+    value, text = float(pd.to_numeric(str(cell), errors="coerce")), str(cell).strip()
+    if np.isfinite(value):
+        return value
+    return text if is_genotype(text) else text.casefold()
 
 
 def conditions_key(model: Model, case: Case) -> str:

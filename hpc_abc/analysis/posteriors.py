@@ -175,7 +175,8 @@ def map_table(posteriors: Posteriors) -> pd.DataFrame:
     names = pd.DataFrame({posteriors.dimension: posteriors.cases, "group": posteriors.groups})
     table = pd.concat([names, pd.DataFrame(posteriors.maps, columns=list(posteriors.parameters))], axis=1)
     if posteriors.uninformed is not None:
-        table["uninformed"] = marked(posteriors.parameters, posteriors.uninformed)
+        marks = marked(posteriors.parameters, posteriors.uninformed)
+        table.insert(table.shape[1], "uninformed", marks, allow_duplicates=True)  # a parameter's name too
     return table.assign(synthetic="yes") if posteriors.synthetic else table
 
 

@@ -92,7 +92,9 @@ def residual_table(result: Result) -> pd.DataFrame:
         labels = np.full(len(row), name), np.array(series.outputs)[column], series.places[row]
         parts.append([*labels, *(x[row, column] for x in (series.values, *own))])
     columns = [result.model.dimension, "output", result.model.place, "observed", *Residuals._fields]
-    return pd.DataFrame(dict(zip(columns, map(np.concatenate, zip(*parts, strict=True)), strict=True)))
+    # By position, as the user's axis may have one of our headings.
+    values = map(np.concatenate, zip(*parts, strict=True))
+    return pd.DataFrame(dict(enumerate(values))).set_axis(columns, axis=1)
 
 
 def shared_residuals(result: Result) -> pd.DataFrame:

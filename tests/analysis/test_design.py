@@ -36,6 +36,12 @@ def test_a_column_that_cannot_serve_is_named(question, cells, message):
         design(question, site=cells)
 
 
+def test_case_parts_genotypes_and_no_other_values():
+    for cells, levels in (["Aa", "aa"], 2), (["Male", "male", "f", "F"], 2):
+        (covariate,) = design(Question(("x",)), x=cells * 4).covariates
+        assert len(covariate.levels) == levels
+
+
 def test_a_donor_with_no_partner_or_no_value_is_named():
     assert "D3 and D7" in design(Question(paired="Subject"), subject="pqrspqrt").notes[0]
     found = design(Question(("site",)), site="xy-yxyxy")

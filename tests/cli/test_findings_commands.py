@@ -90,6 +90,14 @@ def test_a_users_name_that_is_also_one_of_our_headings_loses_no_row_or_column(tm
     shared = json.loads(run("check", path, "--show", "systematic", "--format", "json").stdout)
     assert [row["p"] for row in shared] == [1, 2, 3] and "p_" in shared[0]
 
+    cases = [replace(case, conditions={"output": case.conditions["p"]}) for case in cases]
+    write_result(
+        path := tmp_path / "t.h5", made_up_result(cases, dict.fromkeys(["a", "uninformed"], stats.norm()))
+    )
+    assert table("map", path)["uninformed"].dtype == float
+    assert list(table("check", path, "--show", "residuals")["output_"][:3]) == [1, 2, 3]
+    assert run("report", path, "--out", tmp_path / "page.html").exit_code == 0
+
 
 def test_each_map_has_the_interval_of_its_draws(store):
     name, posterior = next(iter(hpc_abc.load(store).items()))

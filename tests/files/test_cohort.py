@@ -298,6 +298,13 @@ def test_a_missing_group_is_no_group(read, missing):
     assert read(TIDY.replace("COPD,120", f"{missing},120")) == read(TIDY)
 
 
+@pytest.mark.parametrize("groups", [("AA", "Aa"), ("r/r", "R/r"), ("AaBb", "aabb")])
+def test_genotypes_are_not_merged_as_spellings_of_one_group(read, groups):
+    with pytest.raises(InputError, match="If they are genotypes"):
+        read(TIDY.replace("healthy", groups[0]).replace("COPD", groups[1]))
+    assert len({one.group for one in read(TIDY.replace("COPD", "Healthy")).donors}) == 1
+
+
 @pytest.mark.parametrize("minus", ["-", "–", "'-"])
 def test_a_minus_is_a_group_beside_a_plus(read, minus):
     cohort = read(TIDY.replace("healthy", "+").replace("COPD", minus) + "W,null,20,1500,,,\n")

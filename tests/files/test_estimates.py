@@ -42,6 +42,12 @@ def test_exported_maps_read_back_exactly(read):
     np.testing.assert_array_equal(np.vstack(estimates.samples), draws(3))
 
 
+def test_a_parameter_with_a_space_in_its_name_keeps_its_mark(tmp_path):
+    rows = ["case,rate,growth rate,uninformed", "a,1,2,Growth  rate", "b,2,1,rate growth rate", "c,1,1,rate"]
+    (path := tmp_path / "maps.csv").write_text("\n".join(rows))
+    assert read_estimates(path, {}).uninformed == (("growth rate",), ("rate", "growth rate"), ("rate",))
+
+
 def test_samples_belong_to_their_donor_in_any_order(read):
     table = draws(60).assign(donor=["A", "B"] * 30)
     estimates, shuffled = read(table), read(table.sample(frac=1, random_state=1))

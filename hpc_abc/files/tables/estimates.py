@@ -1,5 +1,6 @@
 """Reads a plain table of estimates: one MAP for each case, or equally weighted posterior samples."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -67,18 +68,26 @@ def read_estimates(path: str | Path, units: Mapping[str, str], case: str = "case
     for name, column in zip(parameters, values.T, strict=True):
         if name not in units:
             _check_is_drawn(table, name, [column[own] for own in rows.values()])
-    marked = [set(text.casefold().replace(",", " ").split()) for text in table.text(_UNINFORMED.name)]
-    uninformed = (set().union(*(marked[row] for row in own)) for own in rows.values())
+    cells = table.text(_UNINFORMED.name)
+    meanings = {cell: _named(cell, parameters) for cell in set(cells)}
+    uninformed = (set().union(*(meanings[cells[row]] for row in own)) for own in rows.values())
     return Estimates(
         parameters,
         tuple(rows),
         tuple(names.groups_of(table, case, rows).values()),
         # Sorted, so that even the rounding of a sum does not depend on the order of rows.
         tuple(values[own][np.lexsort(values[own].T)] for own in rows.values()),
-        tuple(tuple(name for name in parameters if name.casefold() in words) for words in uninformed),
+        tuple(tuple(name for name in parameters if name in marked) for marked in uninformed),
         table.synthetic,
         case,
     )
+
+
+def _named(cell: str, parameters: Sequence[str]) -> set[str]:
+    """Those in a list with spaces or commas. A name may have spaces too, so the longest are found first."""
+    longest_first = "|".join(map(re.escape, sorted(parameters, key=len, reverse=True)))
+    words = re.findall(rf"(?<![^\s,])(?:{longest_first})(?![^\s,])", names.tidy(cell), re.IGNORECASE)
+    return {name for name in parameters if name.casefold() in map(str.casefold, words)}
 
 
 def _without_quantiles(headings: Sequence[str], parameters: Sequence[str]) -> list[str]:

@@ -14,6 +14,7 @@ SYNTHETIC = Column("synthetic")
 MAX_CASES = 10_000
 MAX_NAME = 200  # characters
 _WHOLE_NUMBER = re.compile(r"^([0-9]+)[.,]00?$")
+_GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1 ?)+", re.IGNORECASE)
 _MINUS = str.maketrans("–—−", "---")
 
 Rows = dict[str, list[int]]  # of each case
@@ -34,6 +35,11 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
 def likeness(name: str) -> str:
     """Equal for names that differ only in case or spaces."""
     return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def is_genotype(label: str) -> bool:
+    """Whether it is pairs of one letter, as in `Aa`, `r/r` or `AaBb`, so that its case may matter."""
+    return bool(_GENOTYPE.fullmatch(label))
 
 
 def tidy(text: str) -> str:
@@ -114,6 +120,14 @@ def groups_of(table: Table, case: str, rows: Rows, column: str = GROUP.name) -> 
     counts, commonest = Counter(written), {}
     for label in sorted(counts, key=lambda label: (counts[label], label)):
         commonest[likeness(label)] = label
+    for label in counts:
+        if is_genotype(label) and label != (other := commonest[likeness(label)]):
+            raise table.error(
+                written.index(label),
+                f"the groups {label!r} and {other!r} differ only in case or spaces. If they are genotypes, "
+                f"give them names that differ by more, such as '{label} 1' and '{other} 2'. If not, spell "
+                "them alike",
+            )
     spelling = {label: commonest[likeness(label)] or None for label in counts}
     groups = one_value_each(table, case, rows, [spelling[label] for label in written], "is in two groups")
     for name, group in groups.items():
