@@ -2,8 +2,9 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 UNFINISHED = ".hpc-abc-*.tmp"
@@ -22,6 +23,8 @@ def replacing(path: Path | str, *, durable: bool = True) -> Iterator[Path]:
         if durable:
             with temporary.open("rb") as file:
                 os.fsync(file)
+        with suppress(OSError):  # a file that its owner made private stays so
+            shutil.copymode(target, temporary)
         temporary.replace(target)
     except OSError as error:
         if error.errno and error.filename in (None, temporary, str(temporary)):

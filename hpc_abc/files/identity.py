@@ -35,7 +35,7 @@ def _plain(thing: Any) -> Any:
 
     if thing is None or isinstance(thing, str | int | float):
         return thing
-    if isinstance(thing, list | tuple):
+    if isinstance(thing, list | tuple | range):
         return list(map(_plain, thing))
     if isinstance(thing, dict) and set(map(type, thing)) in ({str}, {int}, set()):  # keys that JSON can sort
         return {key: _plain(value) for key, value in thing.items()}

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from numbers import Integral
 from typing import TYPE_CHECKING, TypeVar
 
 from hpc_abc.errors import HpcAbcError, InputError
@@ -36,8 +37,8 @@ def launch(driver: Callable[[Pool], T], workers: int | None = None, *, everywher
     included, or one for each core. The other ranks stay in this call until the master exits, unless
     `everywhere` is set: then every rank returns the driver's result, or raises its error.
     """
-    if workers is not None and not 1 <= workers <= MOST_LOCAL_WORKERS:
-        raise InputError(f"workers must be from 1 to {MOST_LOCAL_WORKERS}, not {workers}.")
+    if workers is not None and not (isinstance(workers, Integral) and 1 <= workers <= MOST_LOCAL_WORKERS):
+        raise InputError(f"workers must be a whole number from 1 to {MOST_LOCAL_WORKERS}, not {workers!r}.")
     if _launched.get():  # a simulator or driver that itself launches
         from hpc_abc.parallel.pool import Pool
 

@@ -9,10 +9,8 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import TypeVar
 
-import cloudpickle
-
 from hpc_abc.errors import HpcAbcError, InputError
-from hpc_abc.parallel import signals
+from hpc_abc.parallel import pickling, signals
 from hpc_abc.parallel.costs import QUEUED_BYTES
 from hpc_abc.parallel.local import LocalWorkers
 from hpc_abc.parallel.mpi import World
@@ -61,7 +59,7 @@ class Pool:
             signals.check()
         if self.workers:
             try:
-                self._job = pickle.dumps(NewJob(cloudpickle.dumps(job), sys.path, sys.argv))
+                self._job = pickle.dumps(NewJob(pickling.dumps(job), sys.path, sys.argv))
             except (pickle.PicklingError, TypeError, ValueError) as error:
                 raise InputError(
                     f"The simulator cannot be sent to other processes: {error}. Create such objects inside "

@@ -1,20 +1,30 @@
 """From simulations to the numbers that a sampler compares with one case."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import numpy as np
 
 from hpc_abc import summaries
-from hpc_abc.errors import InputError
+from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.problem.case import Case
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.priors import Prior
 from hpc_abc.samplers.interface import Target
 from hpc_abc.samplers.likelihood.repeats import invariants
+from hpc_abc.wording import listed
 
 WIDEST = 1_000  # outputs that a distance is learned from; more are summed with their neighbours
 FEW_VALUES = 12
+
+
+def check_components(counts: Iterable[int]) -> None:
+    """Of the numbers that a distance returned, call by call."""
+    if len(distinct := sorted(set(counts))) > 1 or distinct == [0]:
+        raise SimulationError(
+            "The distance must return as many numbers for every simulation, and at least one, but it "
+            f"returned {listed(map(str, distinct))}. For a failure, return that many NaN."
+        )
 
 
 class Comparison:
@@ -35,7 +45,9 @@ class Comparison:
             succeeded = self.case.succeeded(results)
             distances = np.full((len(results), self._components), np.nan)
             if succeeded.any():
-                distances[succeeded] = self.distance_fn(results[succeeded])
+                found = self.distance_fn(results[succeeded])
+                check_components([self._components, found.shape[1]])
+                distances[succeeded] = found
             return distances
         if self.learned:
             features = self.model.features(self.case, results, self.learned.places)

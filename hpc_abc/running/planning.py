@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -97,9 +97,14 @@ def _times(model: Model, usual: Case, question: Question) -> np.ndarray:
     return times
 
 
+def _length(condition: Any) -> int | None:
+    if isinstance(condition, list | tuple):  # which may be ragged
+        return len(condition)
+    return np.shape(condition)[0] if np.ndim(condition) else None
+
+
 def _has_free_axis(model: Model, case: Case) -> bool:
-    rows = len(case.observed)
-    return model.axis is not None and not any(np.shape(x)[:1] == (rows,) for x in model.design(case).values())
+    return model.axis is not None and len(case.observed) not in map(_length, model.design(case).values())
 
 
 def _grid(model: Model, usual: Case, question: Question) -> Grid:

@@ -12,7 +12,7 @@ from hpc_abc import registry
 from hpc_abc.errors import InputError
 from hpc_abc.files.identity import Identity, checksum_of
 from hpc_abc.files.jobs.inference import InferenceFile, ValidationSettings
-from hpc_abc.files.jobs.jobfile import flat, overlay, parse, read_toml, split
+from hpc_abc.files.jobs.jobfile import flat, parse, read_toml, split, with_options
 from hpc_abc.files.stores.arrays import common_shape
 from hpc_abc.files.stores.result import check_storable
 from hpc_abc.files.stores.shards import Shard
@@ -151,7 +151,7 @@ def read_request(
     reuse: Path | None = None,
 ) -> Request:
     """A job file, or none, under the command line's options. Those that were not given are None."""
-    table = overlay(read_toml(path), options)
+    table = with_options(read_toml(path), options)
     if table.get("command") == "populate":
         raise InputError(f"{path} is a job for `hpc-abc populate`")
     model_class = registry.model_class(table)

@@ -66,13 +66,23 @@ class Session:
         if not self._quiet:
             print(text, file=sys.stderr, flush=True)
 
-    def remember(self, label: str, kind: type[T], compute: Callable[[], T]) -> T:
-        """The tree of arrays that `compute` gave, now or before a stop."""
+    def remember(
+        self,
+        label: str,
+        kind: type[T],
+        compute: Callable[[], T],
+        is_work: Callable[[T], bool] = lambda _: True,
+    ) -> T:
+        """The tree of arrays that `compute` gave, now or before a stop.
+
+        It is saved only if it `is_work`: once anything is saved, the checkpoint refuses a corrected job.
+        """
         if saved := self._load((label,), kind):
             return saved[0]
         value = compute()
-        self._saver.save((label,), (value,))
-        self._saver.wait()
+        if is_work(value):
+            self._saver.save((label,), (value,))
+            self._saver.wait()
         return value
 
     def complete(

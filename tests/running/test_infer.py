@@ -208,18 +208,19 @@ def test_learned_summaries_count_their_pilot_and_its_failures(tmp_path):
     assert np.allclose(posterior.samples.mean(axis=0), [0.3, 1], atol=0.08) and posterior["b"].std() < 0.3
 
 
-@pytest.mark.parametrize(("path", "calls"), [({}, 400), ({}, 2_500), ({"batched": 7}, 300)])
-def test_a_stopped_run_resumes_to_the_same_result(path, calls, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("path", "stops"), [({}, [400, 2_100]), (PATHS[1], [300]), (PATHS[4], [400, 2_100])])
+def test_a_stopped_run_resumes_to_the_same_result(path, stops, tmp_path, monkeypatch):
     def simulator(theta, rng):  # counts in the environment, which is no part of its fingerprint
         os.environ["CALLS_LEFT"] = str(int(os.environ["CALLS_LEFT"]) - 1)
         if os.environ["CALLS_LEFT"] == "0":
             signal.raise_signal(signal.SIGUSR1)
         return flaky(theta, rng)
 
-    monkeypatch.setenv("CALLS_LEFT", str(calls))
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
-    with pytest.raises(Interrupted):
-        infer(simulator, out=tmp_path / "x.h5", **path)
+    for calls in stops:
+        monkeypatch.setenv("CALLS_LEFT", str(calls))
+        with pytest.raises(Interrupted):
+            infer(simulator, out=tmp_path / "x.h5", **path)
     resumed, whole = infer(simulator, out=tmp_path / "x.h5", **path), infer(flaky, **path)
     assert np.array_equal(resumed.samples, whole.samples)
     assert np.array_equal(resumed.failures.key, whole.failures.key)

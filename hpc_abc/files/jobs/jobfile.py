@@ -91,12 +91,24 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
     return merged
 
 
+def with_options(table: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """As `overlay`, but a value where a table belongs stays, so that `parse` names it."""
+    spoilt = [
+        key
+        for key, x in options.items()
+        if isinstance(x, Mapping) and not isinstance(table.get(key, {}), Mapping)
+    ]
+    return overlay(table, {key: x for key, x in options.items() if key not in spoilt})
+
+
 def parse(model: type[Model], table: Mapping[str, Any], source: Path | str | None = None) -> Model:
     try:
         return model.model_validate(table)
     except ValidationError as invalid:
         error = invalid.errors()[0]
         problem = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
+        if error["type"] in ("model_type", "dict_type"):
+            problem = "should be a table of keys and values"
         if error["type"] not in ("value_error", "missing"):
             problem += f", not {error['input']!r:.60}"
         places = [str(source or ""), ".".join(map(str, error["loc"])), problem]

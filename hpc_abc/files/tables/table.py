@@ -32,11 +32,15 @@ def read_table(
     *,
     headerless: Sequence[Column] = (),
     max_rows: int = MAX_ROWS,
+    keeps_missing: bool = False,
 ) -> "Table":
-    """Reads the table whose header names some of `columns`, or else one laid out as `headerless`."""
+    """Reads the table whose header names some of `columns`, or else one laid out as `headerless`.
+
+    A row of nothing but marks such as NA is passed over, unless it `keeps_missing`.
+    """
     layout = find_table(Path(path), columns, len(headerless))
     source, headings = layout.sheet.name, Headings(columns)
-    rows = list(itertools.islice(_data_rows(layout, headings), max_rows + 1))
+    rows = list(itertools.islice(_data_rows(layout, headings, keeps_missing), max_rows + 1))
     if len(rows) > max_rows:
         raise InputError(f"{source} has more than the limit of {max_rows:,} rows")
     if layout.header:
@@ -54,11 +58,12 @@ def read_table(
     return table
 
 
-def _data_rows(layout: Layout, headings: Headings) -> Iterator[Row]:
+def _data_rows(layout: Layout, headings: Headings, keeps_missing: bool) -> Iterator[Row]:
     header = layout.header.cells if layout.header else []
     for row in layout.rows:
         is_comment = comments.is_remark(row) and not _with_units(header, row, headings)
-        if not (is_comment or row.cells == header or all(map(numerals.is_missing, row.cells))):
+        is_void = not keeps_missing and all(map(numerals.is_missing, row.cells))
+        if not (is_comment or is_void or row.cells == header):
             yield row
 
 

@@ -23,6 +23,7 @@ from hpc_abc.files.jobs.jobfile import (
     flat,
     overlay,
     parse,
+    with_options,
 )
 from hpc_abc.models import platelet
 from hpc_abc.wording import unknown
@@ -257,7 +258,7 @@ def _refuse_idle_keys(settings: Settings, given: Mapping[str, Any]) -> None:
 def read_settings(table: Mapping[str, Any], source: Path | None) -> Settings:
     """From a job file's keys. `particles`, which every model takes, stands for `sampler.particles`."""
     rest = {key: value for key, value in table.items() if key != "particles"}
-    table = overlay(rest, {"sampler": {"particles": table.get("particles")}})
+    table = with_options(rest, {"sampler": {"particles": table.get("particles")}})
     settings = parse(Settings, _with_protocol(table), source)
     _refuse_idle_keys(settings, flat(table))
     return settings

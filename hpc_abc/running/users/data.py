@@ -11,11 +11,13 @@ import numpy as np
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.files.jobs.inference import MAX_CASES
 from hpc_abc.files.tables.privacy import anonymised, by_case
+from hpc_abc.parallel.pickling import deep_copy
 from hpc_abc.problem.case import Case, Cohort
 from hpc_abc.problem.result import ONLY
 from hpc_abc.running.users.gaps import gaps_of, shape_of
 from hpc_abc.running.users.importing import own_traceback
 from hpc_abc.running.users.returned import in_order, labels_of
+from hpc_abc.running.users.streams import GENERATORS
 from hpc_abc.wording import listed, unknown
 
 Function = Callable[..., Any]
@@ -104,7 +106,9 @@ def given_cohort(
 
     def case(name: str, covariates: dict[str, str]) -> Case:
         own = _mapping("conditions", name, conditions.get(name, {}))
-        return Case(name, data[name], own, _text(groups.get(name)), covariates)
+        if group := _text(groups.get(name)):
+            check_name("group", " ".join(group.split()))
+        return Case(name, data[name], own, group, covariates)
 
     return Cohort(tuple(map(case, names, facts)), notes=tuple(notes))
 
@@ -132,6 +136,11 @@ def check_conditions(simulator: Function, cohort: Cohort) -> None:
             if name not in case.conditions or _is_missing(case.conditions[name]):
                 raise InputError(
                     f"the data set {case.name!r} lacks the condition {name!r}, which others have"
+                )
+            if isinstance(case.conditions[name], GENERATORS):
+                raise InputError(
+                    f"the condition {name!r} is a random generator. Each call gets a copy of its conditions, "
+                    "so its numbers would repeat. Draw from the simulator's argument `rng`"
                 )
     try:
         signature = inspect.signature(simulator, follow_wrapped=False)
@@ -170,6 +179,8 @@ def _output_names(data: Any) -> Labels:
 
 def _summarised(data: Any, summary: Function, what: str) -> Any:
     try:
+        if isinstance(data, np.ndarray | list | tuple | dict) or hasattr(data, "iloc"):
+            data = deep_copy(data)  # the summary may work in place
         return summary(np.array(data) if _is_table(data) else data)
     except Exception as error:
         raise InputError(f"the summary failed on {what}.\n{own_traceback(error)}") from None

@@ -7,6 +7,7 @@ import numpy as np
 
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.problem.case import Case
+from hpc_abc.running.comparison import check_components
 from hpc_abc.running.users.importing import own_traceback
 from hpc_abc.running.users.programs.program import Program
 from hpc_abc.running.users.settings import InferenceSettings
@@ -56,6 +57,7 @@ def distances(distance_fn: Callable[..., Any], case: Case, results: np.ndarray) 
             rows.append(np.ravel(distance_fn(result.copy(), case.observed.copy())) + 0.0)
         except Exception as error:
             raise SimulationError(f"The distance failed for {result}.\n{own_traceback(error)}") from None
+    check_components(map(len, rows))
     stacked = np.array(rows)
     if (negative := stacked[np.isfinite(stacked) & (stacked < 0)]).size:
         raise SimulationError(f"The distance returned {negative[0]:g}, but it must never be negative.")

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from copy import copy
 from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -27,7 +28,7 @@ from hpc_abc.running.users.programs.program import Program
 from hpc_abc.running.users.randomness import NO_RANDOMNESS
 from hpc_abc.running.users.script_values import ScriptValues
 from hpc_abc.running.users.settings import InferenceSettings, Replicates, SimulatorKeys, TableLayout
-from hpc_abc.running.users.shipping import Code
+from hpc_abc.running.users.shipping import Code, code_among
 from hpc_abc.running.users.simulator import CaseFields, Simulator, watched
 from hpc_abc.samplers.likelihood.repeats import MOST_COLUMNS
 from hpc_abc.wording import listed
@@ -51,10 +52,15 @@ def _axis(cohort: Cohort) -> str | None:
     """The first condition that has a number for each row of every case."""
 
     def runs_along(case: Case, name: str) -> bool:
-        values = (
-            np.asarray(case.conditions[name]) if hasattr(case.conditions[name], "__len__") else np.array(0)
-        )
-        return values.shape == case.observed.shape[:1] and values.dtype.kind in "iuf"
+        value = case.conditions[name]
+        if np.ma.is_masked(value) or not (
+            isinstance(value, list | tuple | range) or hasattr(value, "__array__")
+        ):
+            return False  # a store would not hold its numbers
+        with suppress(ValueError):  # a ragged list
+            values = np.asarray(value)
+            return values.shape == case.observed.shape[:1] and values.dtype.kind in "iuf"
+        return False
 
     return next(
         (name for name in cohort.cases[0].conditions if all(runs_along(case, name) for case in cohort.cases)),
@@ -155,7 +161,9 @@ class OwnModel(Model):
         places = [record["axis"], (record.get("rows") or {}).get("heading")]
         settings.page.check([*model.names, *record["outputs"], *filter(None, places)])
         model._code, model._distance_fn, model._prior = Code(*functions[:2]), functions.distance, prior
-        model._script_values = ScriptValues(functions, prior)
+        model._script_values = ScriptValues(
+            functions, prior, *chain.from_iterable(map(code_among, conditions))
+        )
         if isinstance(functions.simulator, Program):
             model.failure = "crashed or gave no usable output"
         return model, cohort
@@ -314,7 +322,9 @@ class OwnModel(Model):
                 batched=self.block > 0,
                 has_noise=self.has_noise,
             )
-            calls, failed, is_absent = session.remember("randomness", Randomness, check)
+            calls, failed, is_absent = session.remember(
+                "randomness", Randomness, check, lambda found: found.calls > 0
+            )
             warnings = (NO_RANDOMNESS,) if is_absent else ()
         # As much is set aside whichever case was tried, so that no posterior depends on that.
         return Rehearsal(

@@ -150,6 +150,17 @@ class TableLayout(Section):
         return Cohort(tuple(Case(*case) for case in cases), synthetic, notes)
 
 
+def _check_unbroken(table: "Table") -> None:
+    """An empty row may be spacing, or missing values. Passing over those would move every later row up."""
+    steps = np.diff(table.row_numbers)
+    if len(set(steps)) > 1:
+        empty = table.row_numbers[int(np.argmax(steps > steps.min()))] + 1
+        raise InputError(
+            f"{table.source}, row {empty} has no values, and rows are matched to the simulator's by their "
+            "order. If its values are missing, write NA. If not, delete the row"
+        )
+
+
 class SimulatorKeys(Section):
     """A job file's keys for a user's simulator, besides its settings. Functions are "module:function"."""
 
@@ -213,12 +224,13 @@ class SimulatorKeys(Section):
                     return {"heading": heading, "places": places.tolist()}
         return None
 
-    def _table(self, name: str, folder: Path, *others: str) -> "Table":
+    def _table(self, name: str, folder: Path, *others: str, keeps_missing: bool = False) -> "Table":
         if not self.columns:
             raise InputError(f'say which columns of {name} the simulator returns, as in columns = ["cases"]')
         from hpc_abc.files.tables.table import Column, read_table
 
-        return read_table(folder / file_path(name), [Column(one, "") for one in (*self.columns, *others)])
+        columns = [Column(one, "") for one in (*self.columns, *others)]
+        return read_table(folder / file_path(name), columns, keeps_missing=keeps_missing)
 
     def _data_set(self, given: Any, folder: Path) -> tuple[Any, bool]:
         if not isinstance(given, str):
@@ -226,5 +238,8 @@ class SimulatorKeys(Section):
         table = self._table(given, folder)
         assert self.columns
         table.require(*self.columns)
+        if not table.others:  # so only its place says what a row is of
+            table = self._table(given, folder, keeps_missing=True)
+            _check_unbroken(table)
         values = np.column_stack([table.numbers(name) for name in self.columns])
         return values[:, 0] if len(self.columns) == 1 else values, table.synthetic

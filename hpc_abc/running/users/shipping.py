@@ -4,39 +4,27 @@ import functools
 import importlib
 import io
 import pickle
-import random
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum
 from types import FunctionType, ModuleType
 from typing import Any
 
-import cloudpickle
-import numpy as np
-
 from hpc_abc.files.fingerprint import reachable
 from hpc_abc.files.user_code import Global, globals_of, is_users
+from hpc_abc.parallel import pickling
 
 
-def global_generator(module: str) -> Any:
-    """The object behind the functions of `random` or `numpy.random`."""
-    return sys.modules[module].random.__self__
+class _Pickler(pickling.Pickler):
+    """Notes the functions and classes of the script."""
 
-
-GLOBAL_GENERATORS = {id(global_generator(m.__name__)): m.__name__ for m in (random, np.random)}
-
-
-class _Pickler(cloudpickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
         self.from_script: dict[str, Any] = {}
 
     def reducer_override(self, thing: Any) -> Any:
-        # scipy's distributions hold a global generator. A copy would give every worker the same numbers.
-        if id(thing) in GLOBAL_GENERATORS:
-            return global_generator, (GLOBAL_GENERATORS[id(thing)],)
         if isinstance(thing, FunctionType | type) and thing.__module__ == "__main__":
             self.from_script[thing.__qualname__] = thing
         return super().reducer_override(thing)
@@ -67,15 +55,10 @@ class Code:
         finally:
             sys.modules["__main__"] = main
 
-    def module_values(self) -> list[bytes]:
-        """What the code reads from the user's modules. A fresh import would undo `model.DOSE = 5`."""
-        return list(filter(None, map(pickled, module_globals((self.function, self.reduce)))))
-
 
 def pickled(value: Any) -> bytes | None:
     with suppress(Exception):  # such as a library's handle, which the import makes anew
-        _Pickler(file := io.BytesIO()).dump(value)
-        return file.getvalue()
+        return pickling.dumps(value)
     return None
 
 
@@ -100,6 +83,11 @@ def module_globals(code: Any) -> list[Global]:
         for each in {each[:2]: each for each in found}.values()
         if each.module != "__main__" and each.module in sys.modules and not _is_definition(each)
     ]
+
+
+def code_among(conditions: Mapping[str, Any]) -> list[Any]:
+    """Those that may hold functions. Arrays and tables would only take long to search."""
+    return [value for value in conditions.values() if not hasattr(value, "__array__")]
 
 
 def set_global(module: str, name: str, value: Any) -> None:
@@ -133,8 +121,13 @@ def _arrived(pickled: bytes) -> Code:
     return Code(function, reduce, script)
 
 
+def module_values(code: Any) -> list[bytes]:
+    """What the code reads from the user's modules. A fresh import would undo `model.DOSE = 5`."""
+    return list(filter(None, map(pickled, module_globals(code))))
+
+
 def set_module_values(pickled: list[bytes]) -> None:
-    """Those of `Code.module_values`."""
+    """Those of `module_values`."""
     for each in pickled:
         with suppress(Exception):  # a module that only the sender can import is not used here
             set_global(*pickle.loads(each))

@@ -1,6 +1,5 @@
 """Users' own simulators: given a random stream for each key, and checked at every call."""
 
-import copy
 import math
 import pickle
 import random
@@ -14,13 +13,14 @@ import numpy as np
 
 from hpc_abc.errors import SimulationError
 from hpc_abc.files.fingerprint import reachable
+from hpc_abc.parallel.pickling import GLOBAL_GENERATORS, deep_copy
 from hpc_abc.running.users.gaps import ShapeCheck, has_failed, with_gaps
 from hpc_abc.running.users.importing import own_traceback
 from hpc_abc.running.users.programs.failures import Request
 from hpc_abc.running.users.programs.program import Program
 from hpc_abc.running.users.returned import as_numbers, in_order
-from hpc_abc.running.users.shipping import GLOBAL_GENERATORS, Code, code_of, forget_code
-from hpc_abc.running.users.streams import Seeder, Streams, borrowed_generators, global_generators
+from hpc_abc.running.users.shipping import Code, code_of, forget_code
+from hpc_abc.running.users.streams import GENERATORS, Seeder, Streams, borrowed_generators, global_generators
 from hpc_abc.running.users.watchdog import WATCHDOG, Late
 
 SIGNS_OF_A_SLIP = "shape", "indices", "unpack"  # in `batched`, among the words of an error
@@ -40,8 +40,7 @@ def watched() -> Iterator[None]:
 
 def own_generators(code: Any) -> list[Any]:
     """The random generators that the code keeps from call to call."""
-    kinds = (np.random.Generator, np.random.RandomState, random.Random)
-    found = [part for part in reachable(code) if issubclass(type(part), kinds)]
+    found = [part for part in reachable(code) if issubclass(type(part), GENERATORS)]
     return [x for x in found if id(x) not in GLOBAL_GENERATORS and type(x) is not random.SystemRandom]
 
 
@@ -261,7 +260,7 @@ class CaseFields(NamedTuple):
 def _copied(value: Any) -> Any:
     if type(value) is np.ndarray and not value.dtype.hasobject:
         return value.copy()
-    return value if isinstance(value, float | int | str) else copy.deepcopy(value)
+    return value if isinstance(value, float | int | str) else deep_copy(value)
 
 
 def _filled(block: np.ndarray) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
 
 _SPREAD = 0x2360ED051FC65DA44385DF649FCCF645  # odd, so it spreads a key over all 128 bits of the state
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 FIRST_CALLS = 32  # in which a simulator shows which of the global generators it uses
 
 

@@ -18,12 +18,11 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-import cloudpickle
-
 from hpc_abc.errors import HpcAbcError, InputError, SimulationError
+from hpc_abc.parallel import pickling
 from hpc_abc.parallel.launcher import python_environment
 from hpc_abc.parallel.signals import STOP_SIGNALS
-from hpc_abc.running.users.shipping import Code, set_module_values
+from hpc_abc.running.users.shipping import Code, code_among, module_values, set_module_values
 
 SET_UP = 10.0  # more seconds for a child's first call, until one has shown what the simulator needs
 TICK = 0.02  # seconds between looks at what the simulator is doing
@@ -100,7 +99,7 @@ class _Watchdog(threading.local):
                 self._child, self._case = _Child(), None
                 self._ask(self._loading)
             if case is not self._case:
-                self._ask(cloudpickle.dumps((_Server.set_case, case)))
+                self._ask(_setting(case))
                 self._case = case
             request, began = pickle.dumps((_Server.call, method, arguments)), time.monotonic()
             answer = self._ask(request, seconds + self._set_up if is_first else seconds)
@@ -132,12 +131,17 @@ WATCHDOG = _Watchdog()
 
 def _loading(code: Code) -> bytes:
     try:
-        return pickle.dumps((_Server.load, sys.argv, pickle.dumps(code), code.module_values()))
+        values = module_values((code.function, code.reduce))
+        return pickle.dumps((_Server.load, sys.argv, pickle.dumps(code), values))
     except Exception as error:  # objects refuse in many ways
         raise InputError(
             f"With a time limit the simulator runs in another process, but it cannot be sent there: {error}. "
             "Create such objects inside the simulator, or in a module that it imports."
         ) from None
+
+
+def _setting(case: Any) -> bytes:
+    return pickling.dumps((_Server.set_case, case, module_values(code_among(case.fields["conditions"]))))
 
 
 class _Server:
@@ -152,8 +156,9 @@ class _Server:
         self._code = pickle.loads(code)
         set_module_values(values)
 
-    def set_case(self, case: Any) -> None:
+    def set_case(self, case: Any, values: list[bytes]) -> None:
         self._case = case.with_code(self._code)
+        set_module_values(values)
 
     def call(self, method: str, arguments: tuple[Any, ...]) -> Any:
         self._is_calling = True
