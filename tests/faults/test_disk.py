@@ -11,6 +11,7 @@ import textwrap
 import h5py
 import pytest
 from support import processes
+from support.commands import command
 from support.populations import toy_job
 from support.studies import made_up_study
 
@@ -21,7 +22,7 @@ from hpc_abc.files.stores import hdf5
 from hpc_abc.files.stores.result import read_result, write_result
 
 JOB = """
-simulator = "noisy:simulate"
+simulator = "cramped:simulate"
 observed = [0.5]
 particles = 50
 simulations = 500
@@ -29,11 +30,11 @@ prior.a = {low = 0, high = 1}
 """
 
 
-def run_within(size, command, **options):
+def run_within(size, words, **options):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
-    return processes.run(command, preexec_fn=limit, env={"PYTHONDONTWRITEBYTECODE": "1"}, **options)
+    return processes.run(words, preexec_fn=limit, env={"PYTHONDONTWRITEBYTECODE": "1"}, **options)
 
 
 def assert_clean_failure(done, out):
@@ -44,27 +45,30 @@ def assert_clean_failure(done, out):
     assert not out.exists() and not list(out.parent.rglob("*.tmp"))
 
 
-def test_a_run_whose_store_does_not_fit_keeps_its_work_for_the_next_try(tmp_path):
-    (tmp_path / "noisy.py").write_text("def simulate(theta, rng):\n    return rng.normal(theta, 0.1)\n")
+def test_a_run_whose_store_does_not_fit_keeps_its_work_for_the_next_try(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "cramped.py").write_text("def simulate(theta, rng):\n    return rng.normal(theta, 0.1)\n")
     (tmp_path / "job.toml").write_text(JOB)
-    command = [*processes.PROGRAM, "run", tmp_path / "job.toml", "--workers=1", "--out", tmp_path / "x.h5"]
-    assert_clean_failure(run_within(30_000, command), tmp_path / "x.h5")
+    arguments = ["run", tmp_path / "job.toml", "--workers=1", "--out", tmp_path / "x.h5"]
+    assert_clean_failure(run_within(30_000, [*processes.PROGRAM, *arguments]), tmp_path / "x.h5")
     assert (tmp_path / "x.h5.checkpoint").is_dir()
-    processes.output_of(command)
+    command(*arguments)
     assert hdf5.kind_of(tmp_path / "x.h5") == "inference"
 
 
-def test_a_population_that_does_not_fit(tmp_path):
-    command = [*processes.PROGRAM, "populate", toy_job(tmp_path), "--workers=1", "--out"]
-    processes.output_of([*command, tmp_path / "whole.h5"])
+def test_a_population_that_does_not_fit(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    arguments = ["populate", toy_job(tmp_path), "--workers=1", "--out"]
+    command(*arguments, tmp_path / "whole.h5")
     size = (tmp_path / "whole.h5").stat().st_size
-    assert_clean_failure(run_within(size - 5_000, [*command, tmp_path / "x.h5"]), tmp_path / "x.h5")
+    done = run_within(size - 5_000, [*processes.PROGRAM, *arguments, tmp_path / "x.h5"])
+    assert_clean_failure(done, tmp_path / "x.h5")
 
 
 def test_a_journal_that_does_not_fit(tmp_path):
     write_result(tmp_path / "study.h5", made_up_study({"": 1}))
-    command = [*processes.PROGRAM, "journal", tmp_path / "study.h5", "--out", tmp_path / "x.jnl"]
-    assert_clean_failure(run_within(1_000, command), tmp_path / "x.jnl")
+    words = [*processes.PROGRAM, "journal", tmp_path / "study.h5", "--out", tmp_path / "x.jnl"]
+    assert_clean_failure(run_within(1_000, words), tmp_path / "x.jnl")
 
 
 def test_a_study_can_run_out_of_room_at_any_point(tmp_path):
@@ -97,10 +101,10 @@ def test_a_kernel_runs_where_its_cache_does_not_fit(tmp_path):
         "double = kernel(lambda x: 2 * x)\n"
         "print(double(21), sum(double.stats.cache_hits.values()))\n"
     )
-    command = ["env", f"NUMBA_CACHE_DIR={tmp_path}", sys.executable, tmp_path / "double.py"]
-    done = run_within(2_000, command)
+    words = ["env", f"NUMBA_CACHE_DIR={tmp_path}", sys.executable, tmp_path / "double.py"]
+    done = run_within(2_000, words)
     assert (done.stdout, done.stderr) == ("42 0\n", "")
-    assert [processes.run(command).stdout for _ in range(2)] == ["42 0\n", "42 1\n"]
+    assert [processes.run(words).stdout for _ in range(2)] == ["42 0\n", "42 1\n"]
 
 
 @pytest.mark.parametrize(("cause", "status"), [(errno.ENOSPC, 1), (errno.EACCES, 2)])

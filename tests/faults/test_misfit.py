@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 from scipy import special, stats
-from support import processes
+from support.commands import command
 from support.studies import made_up_study, rechecked
 
 import hpc_abc
@@ -87,7 +87,7 @@ def test_the_page_names_a_misfit_that_the_store_did_not_record(observed, misfit,
     warnings_of(line, observed, noise=0.1, simulations=20_000, out=tmp_path / "x.h5")
     with h5py.File(tmp_path / "x.h5", "r+") as file:
         file["warnings/text"][0] = ""
-    processes.output_of([*processes.PROGRAM, "report", tmp_path / "x.h5", "--out", tmp_path / "x.html"])
+    command("report", tmp_path / "x.h5", "--out", tmp_path / "x.html")
     page = (tmp_path / "x.html").read_text()
     assert ("does not fit" in page, "showed no sign of trouble" in page) == (misfit, not misfit)
 

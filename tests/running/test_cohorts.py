@@ -21,6 +21,7 @@ CONDITIONS = {
     "c": {"time": np.array([2.0, 5]), "dose": 4.0},
 }
 OBSERVED = {"a<b": [2, 4, np.nan], "c": [24, 60]}
+FEW = {"particles": 20, "simulations": 1_000}  # where no posterior is judged
 
 
 def line(theta, rng, time, dose):
@@ -160,12 +161,14 @@ def test_a_cohort_may_come_straight_from_pandas(tmp_path):
         conditions={number: own[["time", "dose"]] for number, own in rows},
         groups=facts["arm"],
         covariates=facts[["weight"]],
+        **FEW,
         out=tmp_path / "x.h5",
     )
     plain = infer(
         observed=dict(zip(("7", "12"), OBSERVED.values(), strict=True)),
         conditions=dict(zip(("7", "12"), CONDITIONS.values(), strict=True)),
         groups=None,
+        **FEW,
     )
     assert np.array_equal(result.samples, plain.samples) and result[12] is result["12"]
     stored = hpc_abc.load(tmp_path / "x.h5").cohort.cases

@@ -34,7 +34,7 @@ def simulate(theta, rng):
             os.kill(os.getpid(), getattr(signal, stop))
     return theta
 """
-DYING_JOB = """simulator = "model:simulate"
+DYING_JOB = """simulator = "dying:simulate"
 observed = 1.5
 noise = 0.3
 method = "emulation"
@@ -164,18 +164,21 @@ def test_a_study_is_the_same_cold_on_two_ranks_as_warm_on_one(tmp_path):
     np.testing.assert_array_equal(replayed, posterior.simulated)
 
 
-def test_a_run_that_is_stopped_and_killed_in_training_resumes(tmp_path):
-    (tmp_path / "model.py").write_text(DYING)
+def test_a_run_that_is_stopped_and_killed_in_training_resumes(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "dying.py").write_text(DYING)
     (job := tmp_path / "job.toml").write_text(DYING_JOB)
 
-    def attempt(name, **more):
-        environment = {emulator_cache.FOLDER: str(tmp_path / name), "LOG": str(tmp_path / f"{name}.log")}
-        arguments = "run", job, "--workers", 1, "--out", tmp_path / f"{name}.h5"
-        return run([*PROGRAM, *arguments], env=environment | more).returncode
+    def prepared(name):
+        monkeypatch.setenv(emulator_cache.FOLDER, str(tmp_path / name))
+        monkeypatch.setenv("LOG", str(tmp_path / f"{name}.log"))
+        return "run", job, "--workers", 1, "--out", tmp_path / f"{name}.h5"
 
-    assert [attempt("resumed", STOP=stop) for stop in ("SIGTERM", "SIGKILL")] == [75, -9]
+    for stop, status in (("SIGTERM", 75), ("SIGKILL", -9)):
+        assert run([*PROGRAM, *prepared("resumed")], env={"STOP": stop}).returncode == status
     assert not (tmp_path / "resumed").exists()  # the emulator had not been learned
-    assert attempt("resumed") == attempt("whole") == 0
+    for name in ("resumed", "whole"):
+        command(*prepared(name))
     assert_same_study(tmp_path / "resumed.h5", tmp_path / "whole.h5")
     calls = [(tmp_path / f"{name}.log").stat().st_size for name in ("resumed", "whole")]
     assert calls[0] - calls[1] < 300  # starting afresh would repeat 400

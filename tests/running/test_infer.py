@@ -3,6 +3,7 @@ import os
 import signal
 import sys
 import time
+from functools import cache
 
 import numba
 import numpy as np
@@ -36,14 +37,21 @@ def flaky(theta, rng):
     return np.where(fails[..., None], rng.choice([np.nan, np.inf]), rng.normal(theta, 0.1))
 
 
-@pytest.mark.parametrize("simulations", [100, 401, 3_000])
-@pytest.mark.parametrize("path", PATHS)
-def test_the_budget_is_a_hard_limit_and_is_reported(path, simulations):
+@cache
+def flaky_run(simulations, **path):
+    """The posterior, and how many rows were simulated."""
     rows = []
     posterior = infer(
         lambda x, rng: rows.append(x.size // 2) or flaky(x, rng), simulations=simulations, **path
     )
-    assert sum(rows) == posterior.simulations <= simulations
+    return posterior, sum(rows)
+
+
+@pytest.mark.parametrize("simulations", [100, 401, 3_000])
+@pytest.mark.parametrize("path", PATHS)
+def test_the_budget_is_a_hard_limit_and_is_reported(path, simulations):
+    posterior, rows = flaky_run(simulations, **path)
+    assert rows == posterior.simulations <= simulations
     assert posterior.samples.shape == (100, 2)
 
 
@@ -75,17 +83,17 @@ def test_no_draw_lies_where_the_simulator_fails():
 
 
 def test_failures_can_be_replayed():
-    theta, keys, *_ = infer(flaky).failures
+    theta, keys, *_ = flaky_run(3_000)[0].failures
     assert not any(
         np.isfinite(flaky(x, hpc_abc.stream(key))).any() for x, key in zip(theta, keys, strict=True)
     )
     assert (theta[:, 0] < 0.6).sum() > 50  # these needed their own key to fail
 
-    posterior = infer(flaky, batched=16)
+    posterior, _ = flaky_run(3_000, batched=7)
     theta, keys = posterior.failed_calls
     call = theta[keys == keys[0]]
     again = call[~np.isfinite(flaky(call, hpc_abc.stream(keys[0]))[:, 0])]
-    assert len(call) == 16 and np.array_equal(again, posterior.failures.theta[: len(again)])
+    assert len(call) == 7 and np.array_equal(again, posterior.failures.theta[: len(again)])
 
 
 @pytest.mark.parametrize("path", PATHS)
@@ -180,7 +188,8 @@ def test_numba_gives_what_python_gives():
     def simulator(theta, rng):
         return theta + 0.1 * rng.standard_normal(2)
 
-    assert np.array_equal(infer(numba.njit(simulator)).samples, infer(simulator).samples)
+    compiled, plain = (infer(one, method="smc-abc") for one in (numba.njit(simulator), simulator))
+    assert np.array_equal(compiled.samples, plain.samples)
 
 
 def test_learned_summaries_count_their_pilot_and_its_failures(tmp_path):
@@ -221,7 +230,7 @@ def test_a_stopped_run_resumes_to_the_same_result(path, stops, tmp_path, monkeyp
         monkeypatch.setenv("CALLS_LEFT", str(calls))
         with pytest.raises(Interrupted):
             infer(simulator, out=tmp_path / "x.h5", **path)
-    resumed, whole = infer(simulator, out=tmp_path / "x.h5", **path), infer(flaky, **path)
+    resumed, whole = infer(simulator, out=tmp_path / "x.h5", **path), flaky_run(3_000, **path)[0]
     assert np.array_equal(resumed.samples, whole.samples)
     assert np.array_equal(resumed.failures.key, whole.failures.key)
     assert [file.name for file in tmp_path.iterdir()] == ["x.h5"]

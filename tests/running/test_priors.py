@@ -152,7 +152,7 @@ def test_scales_in_a_table_stay_with_their_rows_and_columns(tmp_path):
 
     def run(data, noise, **files):
         arguments = lambda theta, rng: np.full(data.shape, theta), {"a": stats.norm(0, 5)}, data
-        return hpc_abc.infer(*arguments, particles=50, noise=noise, **files)
+        return hpc_abc.infer(*arguments, particles=50, simulations=1_000, noise=noise, **files)
 
     for labelled in (errors, errors.to_dict("list")):
         assert np.array_equal(run(data, labelled).samples, run(data, [[5, 0.1], [0.2, 9]]).samples)

@@ -1,15 +1,18 @@
 """The study as users run it, on the bundled synthetic cohort with few particles."""
 
 import re
+import sys
 from dataclasses import replace
 from importlib.resources import files
 
 import numpy as np
 import pytest
 from support import processes
+from support.commands import command
 from support.small_study import contents
 
 from hpc_abc import load
+from hpc_abc.cli import main
 from hpc_abc.errors import InputError
 from hpc_abc.files.stores.shards import Shard
 from hpc_abc.models import platelet
@@ -29,7 +32,8 @@ COHORT = read_cohort(EXAMPLE)
 DONORS = ["H01", "H02", "P01"]
 SETTINGS = make_settings(sampler={"particles": 40})
 TINY = {"particles": 40, "simulations": 120}
-RUN = [*processes.PROGRAM, "run", "--cohort", EXAMPLE, "--donors", ",".join(DONORS), "--particles", 40]
+ARGUMENTS = ["run", "--cohort", EXAMPLE, "--donors", ",".join(DONORS), "--particles", 40]
+RUN = [*processes.PROGRAM, *ARGUMENTS]
 
 
 def run(out=None, settings=SETTINGS, cohort=COHORT, donors=DONORS, **options):
@@ -67,11 +71,12 @@ def test_the_planted_speeds_are_found_and_the_data_are_fitted(store):
     assert np.std(np.log(stacked(study, "predictive")[..., 0] / simulated[..., 0])) > 0.05
 
 
-@pytest.mark.parametrize("pool", ["mpi 1", "mpi 2", "mpi 5", "local 2"])
+@pytest.mark.parametrize("pool", ["mpi 1", "mpi 5", "local 2"])
 def test_any_pool_writes_the_same_store(pool, store, tmp_path):
+    """test_emulating.py has two ranks."""
     kind, size = pool.split()
-    command = [*processes.mpirun(size), *RUN] if kind == "mpi" else [*RUN, "--workers", size]
-    assert processes.output_of(command, cwd=tmp_path) == ""
+    words = [*processes.mpirun(size), *RUN] if kind == "mpi" else [*RUN, "--workers", size]
+    assert processes.output_of(words, cwd=tmp_path) == ""
     np.testing.assert_equal(contents(tmp_path / "study.h5"), contents(store))
     assert [path.name for path in tmp_path.iterdir()] == ["study.h5"]
 
@@ -199,11 +204,12 @@ def test_a_misspelt_group_is_refused_before_any_simulation(diagnosis, no_simulat
         run(settings=make_settings(diagnosis=diagnosis))
 
 
-def test_a_study_does_not_take_the_output_of_a_validation(tmp_path):
+def test_a_study_does_not_take_the_output_of_a_validation(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "job.toml").write_text(
         'command = "validate"\nout = "validation.h5"\nsampler.simulations = 40'
     )
-    processes.output_of([*RUN, "job.toml", "--workers", 1], cwd=tmp_path)
+    command(*ARGUMENTS, "job.toml")
     assert [path.name for path in tmp_path.glob("*.h5")] == ["study.h5"]
 
 
@@ -270,7 +276,7 @@ def test_merged_shards_equal_a_single_job_and_wrong_ones_are_named(store, tmp_pa
             merge(shards, out)
     with pytest.raises(InputError, match=r"Cannot write .*nowhere"):
         merge([first, second], tmp_path / "nowhere" / "merged.h5")
-    processes.output_of([*processes.PROGRAM, "merge", second, first, "--out", out])
+    command("merge", second, first, "--out", out)
     np.testing.assert_equal(contents(out), contents(store))
 
 
@@ -285,8 +291,12 @@ def test_merged_shards_equal_a_single_job_and_wrong_ones_are_named(store, tmp_pa
         (["--shard", "1/9"], "9 shards, but only 3 donors"),
     ],
 )
-def test_bad_input_gets_one_message_and_leaves_nothing(arguments, message, tmp_path):
-    done = processes.run([*RUN, *arguments], cwd=tmp_path)
-    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
-    assert re.search(message, done.stderr)
+def test_bad_input_gets_one_message_and_leaves_nothing(arguments, message, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["hpc-abc", *map(str, [*ARGUMENTS, *arguments])])
+    with pytest.raises(SystemExit) as ended:
+        main()
+    stdout, stderr = capfd.readouterr()
+    assert (ended.value.code, stdout, len(stderr.splitlines())) == (2, "", 1)
+    assert re.search(message, stderr)
     assert not list(tmp_path.iterdir())
