@@ -77,7 +77,7 @@ def test_sorted_data_are_no_misfit_for_a_distance_that_ignores_order():
         return rng.normal(theta[:, :1], theta[:, 1:], (len(theta), 50))
 
     data = np.sort(np.random.default_rng(0).normal(1, 1, 50))
-    options = {"distance": lambda x, y: np.abs(np.sort(x) - np.sort(y)).mean()}
+    options = {"distance": lambda x, y: np.abs(np.sort(x) - np.sort(y)).mean(), "method": "smc-abc"}
     assert "fit" not in warnings_of(sample, data, **options)
     assert "does not fit" in warnings_of(sample, data + 20, **options)
 
