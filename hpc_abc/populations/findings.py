@@ -8,6 +8,7 @@ import pandas as pd
 
 from hpc_abc.analysis.words import interval, number
 from hpc_abc.populations import tables
+from hpc_abc.populations.built_in import Meaning
 from hpc_abc.populations.comparisons import rho
 from hpc_abc.populations.drivers import WELL_EXPLAINED
 from hpc_abc.populations.settings import ONLY_COHORT
@@ -69,8 +70,8 @@ def methods_in_words(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_meaning(populations: Populations, name: str) -> str:
-    meaning = populations.settings.meanings.get(name)
-    return f"{name} ({meaning})" if meaning else name
+    words = populations.meanings.get(name, Meaning("")).words
+    return f"{name} ({words})" if words else name
 
 
 def main_drivers(populations: Populations, drivers: pd.DataFrame) -> str:

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from hpc_abc.analysis.words import interval, number
 from hpc_abc.populations import figures, findings, tables
+from hpc_abc.populations.built_in import Meaning
 from hpc_abc.populations.drivers import NOTABLE
 from hpc_abc.populations.settings import ONLY_COHORT
 from hpc_abc.populations.shifts import CERTAIN
 from hpc_abc.populations.store import Populations, read_populations
 from hpc_abc.report.blocks import Block, Glossary, Note, Page, Plot, Section, Table
 from hpc_abc.report.provenance import settings_section
+from hpc_abc.report.sections.phrases import sentence
 from hpc_abc.wording import counted, listed
 
 FURTHEST = math.sqrt(math.log(2))  # of the Jensen-Shannon distance
@@ -128,7 +130,7 @@ def _comparison(populations: Populations) -> Section:
 
 
 def _terms(populations: Populations) -> Section:
-    meanings, count = populations.settings.meanings, len(populations.biomarkers)
+    count = len(populations.biomarkers)
     terms = {
         "biomarker": "A quantity that is measured in each recording, and that each model predicts.",
         "ρ": "A distance between two sets, over every biomarker and every pair of them. It runs from 0, "
@@ -142,9 +144,9 @@ def _terms(populations: Populations) -> Section:
         "confounded": "A change in either parameter would look much the same.",
     }
     for name in (*populations.biomarkers, *populations.parameters):
-        # A suffix names the condition under which a biomarker was recorded.
-        if meaning := meanings.get(name) or meanings.get(name.rpartition("_")[0]):
-            terms[name] = f"{meaning[0].upper()}{meaning[1:]}."
+        words, detail = populations.meanings.get(name, Meaning(""))
+        if words or detail:
+            terms[name] = f"{sentence(words)} {detail}".strip()
     return Section("Terms", [Glossary(terms)])
 
 

@@ -49,10 +49,11 @@ def _search(
 
 
 def _out_of_reach(cohort: str, name: str, unit: str, values: np.ndarray, outputs: np.ndarray) -> str:
+    unit = f" {unit}" if unit else ""
     return (
         f"the model can reach none of the values of {name} in {cohort!r}. "
         f"They run from {values.min():.4g} to {values.max():.4g}, but within the box the model gave "
-        f"{outputs.min():.4g} to {outputs.max():.4g}{unit and ' '}{unit}. "
+        f"{outputs.min():.4g} to {outputs.max():.4g}{unit}. "
         "If they are in another unit, such as V for mV, convert them. Otherwise widen the box"
     )
 

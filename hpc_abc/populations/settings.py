@@ -69,11 +69,6 @@ class PopulationSettings(_ModelTables):
             return self.built_in.units
         return {name: self.units.get(name, "") for name in self.outputs}
 
-    @property
-    def meanings(self) -> dict[str, str]:
-        """Of the parameters and outputs that have one."""
-        return self.built_in.meanings if self.built_in else {}
-
     def heading(self, name: str) -> str:
         """A parameter or an output, with its unit."""
         return Quantity(name, (self.units | self.output_units).get(name, "")).heading
@@ -103,9 +98,11 @@ class PopulationSettings(_ModelTables):
     @model_validator(mode="before")
     @classmethod
     def _model_defaults(cls, table: Any) -> Any:
-        if isinstance(table, dict) and table.get("program"):
+        if not isinstance(table, dict):
+            return table
+        if table.get("program"):
             table = {"model": "program"} | table
-        kind = isinstance(table, dict) and BUILT_IN.get(str(table.get("model", DEFAULT_MODEL)))
+        kind = BUILT_IN.get(str(table.get("model", DEFAULT_MODEL)))
         return overlay(kind.defaults, table) if kind else table
 
     @model_validator(mode="after")
@@ -127,13 +124,8 @@ class PopulationSettings(_ModelTables):
             raise ValueError(f"model: {unknown('model', self.model, [*BUILT_IN, 'module:function'])}")
         elif not self.outputs or not self.box:
             raise ValueError("your own model needs `box` and `outputs`, the names of what it returns")
-        names = [
-            *self.box,
-            *(self.outputs or self.output_units),
-            "cohort",
-            "synthetic",
-        ]  # an export's columns
-        if repeated := [name for name in names if names.count(name) > 1]:
+        columns = [*self.box, *(self.outputs or self.output_units), "cohort", "synthetic"]  # of an export
+        if repeated := [name for name in columns if columns.count(name) > 1]:
             raise ValueError(f"{repeated[0]!r} is taken: give each parameter and output a name of its own")
         for key, known in (
             ("block", self.box),

@@ -1,6 +1,7 @@
 """The store of `hpc-abc populate`: a group `cohort0`, `cohort1`, ... for each table, which xarray opens."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -8,6 +9,7 @@ import h5py
 import numpy as np
 
 from hpc_abc.files.stores import hdf5
+from hpc_abc.populations.built_in import Meaning
 from hpc_abc.populations.settings import PopulationSettings
 
 if TYPE_CHECKING:
@@ -88,6 +90,12 @@ class Populations:
     @property
     def synthetic(self) -> bool:
         return any(cohort.synthetic for cohort in self.cohorts)
+
+    @cached_property
+    def meanings(self) -> dict[str, Meaning]:
+        """Of the parameters and outputs of a built-in model."""
+        model = self.settings.built_in
+        return model.meanings(self.parameters, self.source) if model else {}
 
     def only(self, name: str) -> "Populations":
         return replace(self, cohorts=tuple(cohort for cohort in self.cohorts if cohort.name == name))

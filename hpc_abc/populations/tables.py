@@ -103,13 +103,13 @@ def _resolution(populations: Populations, inverse: cohort_shifts.Inverse) -> lis
 
 def parameters(populations: Populations) -> pd.DataFrame:
     """Each parameter among the members, and how well the biomarkers tell it from the others."""
-    meanings, units = populations.settings.meanings, populations.settings.units
+    meanings, units = populations.meanings, populations.settings.units
 
     def rows(c: Calibration) -> Rows:
         quantiles = np.quantile(c.member_theta, [0.05, 0.5, 0.95], axis=0).T
         told = _resolution(populations, _inverse(populations, c))
         for name, (low, median, high), marks in zip(populations.parameters, quantiles, told, strict=True):
-            row = {"parameter": name} | ({"meaning": meanings[name]} if name in meanings else {})
+            row = {"parameter": name} | ({"meaning": meanings[name].words} if name in meanings else {})
             row |= {"unit": units.get(name, "")} if units else {}
             yield row | {"5%": low, "median": median, "95%": high} | marks
 
@@ -124,10 +124,8 @@ def _between_members(populations: Populations, first: np.ndarray, second: np.nda
 
 
 def _between_recordings(populations: Populations, first: Calibration, second: Calibration) -> Rows:
-    inverse, level = (
-        _inverse(populations, first, second),
-        cohort_shifts.LEVEL / (len(populations.cohorts) - 1),
-    )
+    inverse = _inverse(populations, first, second)
+    level = cohort_shifts.LEVEL / (len(populations.cohorts) - 1)
     rng = generator(populations.settings.seed, second.name, "shifts")
     found = cohort_shifts.shifts(inverse, first.data, second.data, rng, level)
     for k, (width, marks) in enumerate(

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpc_abc.models.cardiac.definitions import MAX_BEATS as MAX_BEATS
-from hpc_abc.models.cardiac.definitions import MAX_FACTOR as MAX_FACTOR
 from hpc_abc.models.cardiac.definitions import Flaw
 
 FACTORS = (

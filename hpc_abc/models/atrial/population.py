@@ -10,6 +10,7 @@ from pydantic import Field
 from hpc_abc.errors import InputError
 from hpc_abc.files.jobs.jobfile import Positive
 from hpc_abc.models import atrial, cardiac
+from hpc_abc.models.cardiac import loading
 from hpc_abc.models.cardiac.population import HeartCell, Paced
 from hpc_abc.populations.built_in import Box
 from hpc_abc.wording import unknown
@@ -23,22 +24,12 @@ def _check_names(names: Iterable[str]) -> None:
         raise InputError(unknown("factor", strangers[0], atrial.FACTORS))
 
 
+def _constants(parameters: tuple[str, ...]) -> list[str]:
+    return [f"cell.{name}" for name in parameters]
+
+
 class Atrial(HeartCell):
     defaults: ClassVar[dict[str, Any]] = {"box": _BOX, "rho_hat_without": ("dVdt_max",)}
-    meanings: ClassVar[dict[str, str]] = HeartCell.meanings | {
-        "s_Na": "fast sodium current",
-        "s_to": "transient outward potassium current",
-        "s_Kur": "ultrarapid potassium current",
-        "s_Kr": "rapid delayed rectifier",
-        "s_Ks": "slow delayed rectifier",
-        "s_K1": "inward rectifier",
-        "s_CaL": "L-type calcium current",
-        "s_NaK": "sodium-potassium pump",
-        "s_NaCa": "sodium-calcium exchanger",
-        "s_up": "calcium uptake",
-        "s_rel": "calcium release",
-        "s_tauh": "time of sodium inactivation",
-    }
     trace_caption = "Beat {beats} of every model"
 
     T: Annotated[float, Field(gt=250, lt=350)] = _BATH.T
@@ -56,18 +47,22 @@ class Atrial(HeartCell):
         if "s_tauh" in box and box["s_tauh"][0] * block.get("s_tauh", 1) == 0:
             raise ValueError("a time constant cannot vanish: keep s_tauh above 0")
 
+    def described(self, parameters: tuple[str, ...], source: bytes) -> list[tuple[str, str]]:
+        return loading.described(atrial.FILE.read_bytes(), _constants(parameters), {})
+
     def paced(self, parameters: tuple[str, ...], source: Path | None) -> Paced:
         """As any model file, whose statuses tell an early afterdepolarisation from other failures."""
         _check_names(parameters)
         bath = {f"cell.{name}": getattr(self, name) for name in atrial.Bath._fields}
-        cell = cardiac.load(atrial.FILE, [f"cell.{name}" for name in parameters], bath)
+        cell = cardiac.load(atrial.FILE, _constants(parameters), bath)
         return Paced(cell, self.beats, (cell.period,), self.accuracy)
 
     def function(self, parameters: tuple[str, ...], source: Path | None) -> Self:
         return self
 
     def __call__(self, theta: np.ndarray, *, traces: bool = False) -> np.ndarray:
-        bath, times = atrial.Bath(self.T, self.Nao, self.Ko, self.Cao), self.times if traces else ()
+        bath = atrial.Bath(self.T, self.Nao, self.Ko, self.Cao)
+        times = self.times if traces else ()
         cells = atrial.simulate(theta, self.beats, accuracy=self.accuracy, times=times, bath=bath)
         return cells.traces if traces else cells.biomarkers
 

@@ -4,10 +4,10 @@ import contextlib
 import fcntl
 import functools
 import hashlib
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from hpc_abc.files.atomic import replacing
 from hpc_abc.user_cache import cache_root
 
 _DIGEST = hashlib.sha256().digest_size
@@ -47,7 +47,6 @@ def cached(key: object, make: Callable[[], bytes]) -> bytes:
             fcntl.flock(lock, fcntl.LOCK_EX)
         if (content := _read(path)) is None:
             content = make()
-            with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
-                file.write(hashlib.sha256(content).digest() + content)
-            Path(file.name).replace(path)
+            with replacing(path, durable=False) as temporary:
+                temporary.write_bytes(hashlib.sha256(content).digest() + content)
     return content

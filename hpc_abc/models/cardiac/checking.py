@@ -85,7 +85,8 @@ def _tight_beat(model: _Model, stimulus: Stimulus, factors: np.ndarray) -> tuple
     floor = 1e-3 * TIGHT * np.clip(abs(y), 1e-4, 1)
     earlier = [(0.0, np.array([0, stimulus.start]))] + [(pace, t[[0, -1]]) for pace, t in beat] * (BEATS - 1)
     paths, slopes = [], []
-    for model.pace[0], t in earlier + beat:
+    for pace, t in earlier + beat:
+        model.pace[0] = pace
         with warnings.catch_warnings(action="error", category=ODEintWarning):
             paths.append(odeint(model.rates, y, t, rtol=TIGHT, atol=floor, mxstep=50_000))
         slopes.append([model.rates(state)[0] for state in paths[-1]])
@@ -99,10 +100,8 @@ def tight(
     """The last beats by LSODA, the times of their traces, and the largest magnitude of each state."""
     model, times = _Model(equations, factors.shape[1]), np.concatenate([t for _, t in _phases(stimulus)])
     biomarkers = np.full((len(factors), len(BIOMARKERS)), np.nan)
-    flaws, traces = (
-        np.full(len(factors), int(Flaw.SOLVER_FAILED)),
-        np.full((len(factors), len(times)), np.nan),
-    )
+    flaws = np.full(len(factors), int(Flaw.SOLVER_FAILED))
+    traces = np.full((len(factors), len(times)), np.nan)
     sizes = np.full(len(equations.rates), SMALLEST_SIZE)
     for cell, row in enumerate(factors):
         try:

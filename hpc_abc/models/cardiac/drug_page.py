@@ -16,12 +16,13 @@ from hpc_abc.models.cardiac.drug_findings import RISK_TITLES, at_highest, durati
 from hpc_abc.models.cardiac.drug_store import Trial, read_trial
 from hpc_abc.report.blocks import Block, Glossary, Note, Page, Plot, Section, Table
 from hpc_abc.report.provenance import settings_section
+from hpc_abc.report.sections.phrases import sentence
 from hpc_abc.report.style import GREY, colour, label, marker, subplots
 from hpc_abc.wording import counted, listed
 
 MAX_DRAWN = 30  # drugs
 MOST_UNFOLDED = 20  # rows of a drug's table, which then prints on one page with its curves
-TERMS = {name: f"{meaning[0].upper()}{meaning[1:]}." for name, meaning in MEANINGS.items()} | {
+TERMS = {name: sentence(meaning) for name, meaning in MEANINGS.items()} | {
     "IC50": "The concentration at which a drug blocks half of a current.",
     "fail to repolarise": "The potential has not come back to rest by the next stimulus.",
     "depolarise early": "The potential turns and rises again on its way back: an early afterdepolarisation.",
@@ -69,11 +70,16 @@ def _baseline(trial: Trial) -> str:
     return f"The median APD90 is {said}." if said else "No cell beats normally."
 
 
+def _current(trial: Trial, name: str) -> str:
+    meaning = trial.settings.get("currents", {}).get(name)
+    return f"{name} ({meaning})" if meaning else name
+
+
 def _drug(trial: Trial, drug: str, rows: pd.DataFrame) -> Section:
     heading, doses = drug_effects.concentration_heading(trial), trial.doses
     remaining = doses.remaining[np.array(doses.drugs) == drug][-1]
     blocked = [
-        f"{percent(1 - left)} of {name}"
+        f"{percent(1 - left)} of {_current(trial, name)}"
         for name, left in zip(doses.currents, remaining, strict=True)
         if left < 1
     ]

@@ -16,7 +16,7 @@ KIND = "drug"
 class Trial(NamedTuple):
     """Every member of a population under every dose. Along the first axis, the control comes first."""
 
-    settings: dict[str, Any]  # the model's title, the beats, and the population's own settings
+    settings: dict[str, Any]  # the model's title, the beats, the currents' meanings, the population's
     doses: Doses
     cohorts: np.ndarray  # (members,) the name of each one's cohort
     rates: np.ndarray  # (rates,) Hz

@@ -99,7 +99,9 @@ def _amounts(table: Table, quantity: str, mark: str) -> Iterator[_Amount]:
     headings[quantity] = table.written_units.get(quantity, "")
     for name, heading_unit in headings.items():
         for row, cell in enumerate(table.text(name)):
-            items = [] if numerals.is_missing(cell) else [cell] if quantity == "IC50" else _listed(cell, mark)
+            if numerals.is_missing(cell):
+                continue
+            items = [cell] if quantity == "IC50" else _listed(cell, mark)
             try:
                 readings = [_number(item, mark) for item in items]
             except ValueError as error:

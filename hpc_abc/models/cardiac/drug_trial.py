@@ -76,11 +76,9 @@ def dosed_cells(populations: Populations, doses: Doses, beats: int | None) -> _D
             f"{len(theta):,} members at {len(doses.drugs):,} doses are past the limit of {MAX_CELLS:,} "
             "cells. Split the table of drugs"
         )
-    factors, remaining = (
-        np.ones((len(theta), len(constants))),
-        np.ones((1 + len(doses.drugs), len(constants))),
-    )
+    factors = np.ones((len(theta), len(constants)))
     factors[:, : theta.shape[1]] = theta
+    remaining = np.ones((1 + len(doses.drugs), len(constants)))
     remaining[1:, list(map(constants.index, doses.currents))] = doses.remaining
     paced = _paced(model, populations, constants)
     for name in doses.currents:
@@ -110,7 +108,9 @@ def run_trial(
         results = simulate_all(session, dosed, fixed_batch(pairs), "drugs")
         results = results.reshape(*shape, *results.shape[1:])
         rates = 1000 / np.array(dosed.paced.periods)
-        recorded = settings | {"population": populations.settings.recorded()}
+        meanings = model.meanings(doses.currents, populations.source)
+        currents = {name: meanings[name].words for name in doses.currents}
+        recorded = settings | {"currents": currents, "population": populations.settings.recorded()}
         return Trial(recorded, doses, cohorts, rates, results[..., :-1], results[..., -1].astype(np.int8))
 
     return compute_once(pool, out, identity, compute, read_trial, partial(write_trial, identity=identity))

@@ -5,7 +5,7 @@ import json
 import math
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,18 @@ def _study(content: bytes, scale: tuple[str, ...], constants: dict[str, float]) 
 
     equations, stimulus = reading.read(content, scale, constants)
     return json.dumps([stimulus, equations, checking.choose_solver(equations, stimulus, len(scale))]).encode()
+
+
+def described(content: bytes, names: Sequence[str], constants: Mapping[str, float]) -> list[tuple[str, str]]:
+    """As `describing.describe`, which takes a second to import Myokit and to parse."""
+
+    def describe() -> bytes:
+        _import_myokit()
+        from hpc_abc.models.cardiac import describing
+
+        return json.dumps(describing.describe(content, names, constants)).encode()
+
+    return json.loads(cached(("meanings", content, names, constants), describe))
 
 
 def _as_tuples(value: Any) -> Any:

@@ -90,7 +90,8 @@ def _enter_phase(task: Task, group: Group, lane: int, phase: int) -> None:
 def _admit(task: Task, group: Group, lane: int, cell: int) -> None:
     """Start a cell. Past the last one the lane idles, and what it computes is ignored."""
     state, starts = group.lanes[lane], len(group.newcomer) - task.factors.shape[1]
-    state.cell, state.nodes = cell if cell < len(task.factors) else IDLE, 0
+    state.cell = cell if cell < len(task.factors) else IDLE
+    state.nodes = 0
     if state.cell == IDLE:
         return
     for i in range(task.factors.shape[1]):
@@ -160,7 +161,7 @@ def _note_attempt(task: Task, group: Group, lane: int) -> bool:
     state.attempts += 1
     node = state.nodes
     record[lane, node, 2] = table[SLOPE, lane]
-    if state.phase >= 2 * task.beats - 3:
+    if state.phase >= 2 * task.beats - 3:  # one of the last two beats
         node += taken > 0 or left == 0
     record[lane, node, 0] = state.time
     record[lane, node, 1], state.nodes = table[V, lane], node

@@ -10,8 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from hpc_abc.files.jobs.jobfile import FilePath, Integer
 from hpc_abc.models import cardiac
+from hpc_abc.models.cardiac import loading
 from hpc_abc.models.cardiac.definitions import MAX_BEATS, MAX_FACTOR, MEANINGS, VERDICTS
-from hpc_abc.populations.built_in import Box, BuiltIn, Dotted
+from hpc_abc.populations.built_in import Box, BuiltIn, Dotted, Meaning
 
 MAX_RATES = 4  # of seven biomarkers each
 LOWEST_RATE, HIGHEST_RATE = 0.01, 20.0  # Hz
@@ -50,7 +51,7 @@ class HeartCell(BuiltIn):
     """What `hpc-abc drug` needs of a population's model."""
 
     times = TRACE_TIMES
-    meanings = MEANINGS
+    trace_axes = ("time after the stimulus (ms)", "membrane potential (mV)")
     about_parameters = (
         "Each parameter is a factor on the model's own value: 1 leaves it as it is, and 0.5 halves it."
     )
@@ -60,9 +61,9 @@ class HeartCell(BuiltIn):
     accuracy: Literal["production", "fine"] = "production"
 
     @property
-    def suffixes(self) -> tuple[str, ...]:
-        """Of the biomarkers' names, for each rate."""
-        return ("",)
+    def suffixes(self) -> dict[str, str]:
+        """For each rate: that of the biomarkers' names, and that of their meanings."""
+        return {"": ""}
 
     @property
     def units(self) -> dict[str, str]:
@@ -72,6 +73,20 @@ class HeartCell(BuiltIn):
         for name, (low, high) in box.items():
             if low < 0 or high * max(block.get(name, 1), 1) > MAX_FACTOR:
                 raise ValueError(f"{name}: this is a factor on the model's value, from 0 to {MAX_FACTOR:g}")
+
+    def meanings(self, parameters: tuple[str, ...], source: bytes) -> dict[str, Meaning]:
+        meanings = {
+            name + suffix: Meaning(words + rate)
+            for suffix, rate in self.suffixes.items()
+            for name, words in MEANINGS.items()
+        }
+        for name, (words, value) in zip(parameters, self.described(parameters, source), strict=True):
+            meanings[name] = Meaning(words, "" if value == "1" else f"A factor of 1 stands for {value}.")
+        return meanings
+
+    def described(self, parameters: tuple[str, ...], source: bytes) -> list[tuple[str, str]]:
+        """Each one's meaning and value, in the model's file."""
+        raise NotImplementedError
 
     def paced(self, parameters: tuple[str, ...], source: Path | None) -> Paced:
         raise NotImplementedError
@@ -106,8 +121,10 @@ class Cardiac(HeartCell):
         return f"The cell model {self.file and self.file.name}"
 
     @property
-    def suffixes(self) -> tuple[str, ...]:
-        return tuple(f"_{rate:g}Hz" for rate in self.rates) if len(self.rates) > 1 else ("",)
+    def suffixes(self) -> dict[str, str]:
+        if len(self.rates) < 2:
+            return super().suffixes
+        return {f"_{rate:g}Hz": f", when paced at {rate:g} Hz" for rate in self.rates}
 
     def check(self, box: Box, block: Mapping[str, float]) -> None:
         if self.file is None:
@@ -118,6 +135,9 @@ class Cardiac(HeartCell):
 
     def source(self, folder: Path) -> Path | None:
         return self.file and folder / self.file
+
+    def described(self, parameters: tuple[str, ...], source: bytes) -> list[tuple[str, str]]:
+        return loading.described(source, parameters, self.constants)
 
     def paced(self, parameters: tuple[str, ...], source: Path | None) -> Paced:
         assert source is not None

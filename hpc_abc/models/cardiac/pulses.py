@@ -24,7 +24,8 @@ def _edges(signal: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     def is_on(times: np.ndarray) -> np.ndarray:
         return (signal(times) != off).any(axis=0)
 
-    edges, levels = [0.0] if is_on(GRID[:1])[0] else [], off[:, :0]
+    edges = [0.0] if is_on(GRID[:1])[0] else []
+    levels = np.empty((len(off), 0))  # of the terms, at each time within a pulse
     for start in np.arange(0, 2 * MAX_PERIOD + WINDOW, WINDOW):
         times = start + GRID
         levels = np.hstack([levels, signal(times[is_on(times)])])

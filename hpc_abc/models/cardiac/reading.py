@@ -97,9 +97,13 @@ class _Translator:
         return _FUNCTIONS[type(expression)](*map(self, expression))
 
 
-def _parse(content: bytes) -> tuple[Any, Any]:
-    """Myokit's model and protocol, of which the second may be None."""
-    text = content.decode("utf-8-sig", errors="replace")  # beyond ASCII there are only comments
+def decoded(content: bytes) -> str:
+    return content.decode("utf-8-sig", errors="replace")  # beyond ASCII there are only comments
+
+
+def parse(content: bytes, constants: Mapping[str, float]) -> tuple[Any, Any]:
+    """Myokit's model with these constants set, and its protocol, which may be None."""
+    text = decoded(content)
     try:
         with warnings.catch_warnings(action="ignore"):  # about metadata and style
             if text.lstrip().startswith("<"):
@@ -114,6 +118,8 @@ def _parse(content: bytes) -> tuple[Any, Any]:
         raise InputError("it has no [[model]] section.")
     if model.count_states() > MAX_STATES:
         raise InputError(f"it has {model.count_states()} states, and the limit is {MAX_STATES}.")
+    for name, value in constants.items():
+        _constant(model, name).set_rhs(myokit.Number(value))
     return model, protocol
 
 
@@ -211,9 +217,7 @@ def _translate(model: Any, scale: Sequence[str], time: Node, pace: Node) -> tupl
 
 def read(content: bytes, scale: Sequence[str], constants: Mapping[str, float]) -> tuple[Equations, Stimulus]:
     """The equations, with factor i on the constant scale[i]. An error's message follows the file's name."""
-    model, protocol = _parse(content)
-    for name, value in constants.items():
-        _constant(model, name).set_rhs(myokit.Number(value))
+    model, protocol = parse(content, constants)
     graph, milliseconds = Graph(), _size(model.time(), myokit.units.ms)
     time, pace, silent = graph.input("time"), graph.input("pace"), graph.number(0)
 

@@ -187,7 +187,8 @@ def program(equations: Equations, solver: Solver) -> Program:
     y, carry = _take(free, size), _take(free, size)
     fixed = dict(zip(fixed_rows, free, strict=False))
     trial, f = _take(free, size), _take(free, size)
-    margin, per_step = SINGLE_MARGIN if solver.single else DOUBLE_MARGIN, 1 / graph.input("row", STEP)
+    margin = SINGLE_MARGIN if solver.single else DOUBLE_MARGIN
+    per_step = 1 / graph.input("row", STEP)
 
     rates, states = _rates(equations, y, fixed, margin)
     # The sign is turned, J - I/(γh), to save negating every entry of J.

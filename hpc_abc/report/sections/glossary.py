@@ -2,7 +2,7 @@
 
 from hpc_abc.analysis.groups import BORDERLINE
 from hpc_abc.report.blocks import Glossary, Section
-from hpc_abc.report.sections.phrases import capitalised
+from hpc_abc.report.sections.phrases import capitalised, sentence
 from hpc_abc.report.sections.tables import MOST_ROWS, Tables
 
 
@@ -12,7 +12,7 @@ def glossary_section(tables: Tables) -> Section:
         if one.meaning:  # a bare name may be any word, and would be linked wherever that stands
             terms[one.name] = capitalised(one.meaning) + (f", in {one.unit}." if one.unit else ".")
             terms[one.name] += f" Its prior: {model.prior_text(one.name)}." if one.name in model.names else ""
-    terms |= {name: f"{capitalised(meaning)}." for name, meaning in model.terms.items()}
+    terms |= {name: sentence(meaning) for name, meaning in model.terms.items()}
     terms |= {
         "parameter": "A quantity of the model that is not measured, but estimated from the measurements.",
         "prior": "The values that a parameter was allowed before the data were seen.",

@@ -16,6 +16,10 @@ def ended(text: str) -> str:
     return text if text.endswith(".") else f"{text}."
 
 
+def sentence(phrase: str) -> str:
+    return ended(capitalised(phrase)) if phrase else ""
+
+
 def called(quantity: Quantity, capital: bool = False) -> str:
     """As in "the rate of growth (r)". A user's name keeps its case."""
     if not quantity.meaning:

@@ -18,7 +18,7 @@ from hpc_abc.problem.sample import STOP_REASONS
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Block, Note, Section, Sheet
 from hpc_abc.report.sections.case_charts import MOST_PARAMETERS, CaseCharts
-from hpc_abc.report.sections.phrases import called, capitalised, ended
+from hpc_abc.report.sections.phrases import called, capitalised, ended, sentence
 from hpc_abc.report.sections.tables import Tables
 from hpc_abc.wording import counted, first_few, listed
 
@@ -148,7 +148,7 @@ class Sheets:
         elif suspect := suspect_value(self.cases.model, posterior):
             yield Note(f"The value of {suspect} may be mistyped.", f"Check it first. {text}", "caution")
         elif not posterior.record.converged:
-            reason = ended(capitalised(STOP_REASONS[posterior.record.stop]))
+            reason = sentence(STOP_REASONS[posterior.record.stop])
             yield Note("The computation did not finish.", f"{reason} {text}", "caution")
         elif reading.answer == UNUSUAL:
             text += " That alone proves no fault: among so many values, chance can put one outside."
@@ -159,7 +159,7 @@ class Sheets:
             yield Note(f"Nothing is clearly unusual beside {self.others}.", text)
         elif len(self.study.result) > 1:
             reason = self.usual.obstacle(posterior.case) or "too few are like it, or the data say too little"
-            yield Note(f"This {noun} cannot be set beside {self.others}.", ended(capitalised(reason)))
+            yield Note(f"This {noun} cannot be set beside {self.others}.", sentence(reason))
 
     def _grounds(self, reading: Reading) -> Iterator[str]:
         for one in sorted(reading.outside, key=lambda one: not one.is_clear)[:NAMED]:
