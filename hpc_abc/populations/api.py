@@ -13,8 +13,8 @@ from hpc_abc.errors import InputError
 from hpc_abc.files.jobs.jobfile import parse
 from hpc_abc.parallel import launch
 from hpc_abc.parallel.pool import Pool
-from hpc_abc.populations import tables as population_tables
 from hpc_abc.populations.biomarkers import Biomarkers, checked_biomarkers, read_biomarkers
+from hpc_abc.populations.cautions import cautions
 from hpc_abc.populations.inputs import make_inputs
 from hpc_abc.populations.result import Population, by_cohort
 from hpc_abc.populations.run import run_populations
@@ -94,6 +94,6 @@ def populate(
     if own is None and not isinstance(function, str):
         raise InputError(f"function should be a function or a model's name, not {function!r:.60}")
     result = launch(drive, workers, everywhere=True)
-    for caution in population_tables.warnings(result):
+    for caution in cautions(result):
         warnings.warn(caution, stacklevel=2)
     return by_cohort(result)[ONLY_COHORT]

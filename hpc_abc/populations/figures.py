@@ -17,8 +17,7 @@ from hpc_abc.populations.settings import ONLY_COHORT
 from hpc_abc.populations.store import Populations
 from hpc_abc.populations.tables import block_changes
 from hpc_abc.report.blocks import ScatterPairs
-from hpc_abc.report.charts import Axis, Key, ticks
-from hpc_abc.report.panels import Scale
+from hpc_abc.report.charts import Axis, Key, Scale, ticks
 from hpc_abc.report.style import BLUE, FAINT, GREY, INK, ORANGE, colour, label, subplots
 
 MAX_PAIRED = 12  # more variables make a pairs plot illegible

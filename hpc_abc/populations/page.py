@@ -7,6 +7,7 @@ from pathlib import Path
 from hpc_abc.analysis.words import interval, number
 from hpc_abc.populations import figures, findings, tables
 from hpc_abc.populations.built_in import Meaning
+from hpc_abc.populations.cautions import cautions
 from hpc_abc.populations.drivers import NOTABLE
 from hpc_abc.populations.settings import ONLY_COHORT
 from hpc_abc.populations.shifts import CERTAIN
@@ -26,7 +27,7 @@ def _of(name: str, caption: str) -> str:
 
 def _findings(populations: Populations) -> Section:
     blocks: list[Block] = [Note(lead, text) for lead, text in findings.opening(populations)]
-    blocks += [Note("Caution.", warning, "caution") for warning in tables.warnings(populations)]
+    blocks += [Note("Caution.", warning, "caution") for warning in cautions(populations)]
     blocks.append(
         "Each model is the same set of equations with other values of the parameters. The population is a "
         "set of models whose biomarkers are spread like those of the recordings. Many other populations "

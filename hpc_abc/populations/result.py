@@ -8,6 +8,7 @@ import pandas as pd
 
 from hpc_abc.errors import InputError
 from hpc_abc.populations import findings, tables
+from hpc_abc.populations.cautions import cautions
 from hpc_abc.populations.comparisons import rho
 from hpc_abc.populations.store import Populations
 from hpc_abc.report.notebook import as_html, as_text, shown
@@ -67,11 +68,7 @@ class Population:
 
     def _display(self) -> tuple[str, pd.DataFrame, list[str]]:
         summary = findings.labelled(self.table("summary")).set_index("biomarker")
-        return (
-            findings.fit(self._alone.cohorts[0], self.result.biomarkers),
-            summary,
-            tables.warnings(self._alone),
-        )
+        return findings.fit(self._alone.cohorts[0], self.result.biomarkers), summary, cautions(self._alone)
 
     def __repr__(self) -> str:
         return as_text(*self._display())

@@ -12,14 +12,10 @@ from hpc_abc.populations import comparisons
 from hpc_abc.populations import shifts as cohort_shifts
 from hpc_abc.populations.comparisons import rho
 from hpc_abc.populations.drivers import find_drivers
-from hpc_abc.populations.settings import ONLY_COHORT, PopulationSettings
-from hpc_abc.populations.spread import is_wild, usual
+from hpc_abc.populations.settings import PopulationSettings
 from hpc_abc.populations.store import METHODS, Calibration, Populations
 from hpc_abc.problem.batch import generator
-from hpc_abc.problem.sample import STOP_REASONS
-from hpc_abc.wording import first_few, listed
 
-POOR_FIT = 0.33  # Jensen-Shannon distance; about that of two normals one standard deviation apart
 Rows = Iterator[dict[str, Any]]
 
 
@@ -197,35 +193,3 @@ def check_available(table: str, settings: PopulationSettings, cohorts: int) -> N
         )
     if table in ("block", "correlations") and not settings.block:
         raise InputError(f"the table {table!r} needs a job with a [block], such as NAME = 0.5")
-
-
-def _wild_values(populations: Populations, c: Calibration) -> Iterator[str]:
-    rest, own = np.nanstd(usual(c.data), axis=0, ddof=1), c.member_outputs.std(axis=0, ddof=1)
-    for k, wild in enumerate(is_wild(c.data).T):
-        if wild.any():
-            name, values = populations.biomarkers[k], listed(map("{:g}".format, c.data[wild, k]), 4)
-            yield f"{name} = {values} (sd {rest[k]:.3g} in the other rows, {own[k]:.3g} in the population)"
-
-
-def warnings(populations: Populations) -> list[str]:
-    """Why some part of the result should not be taken at face value."""
-    found = []
-    for c in populations.cohorts:
-        table, of = ("The table", "") if c.name == ONLY_COHORT else (c.name, f" of {c.name}")
-        for run, stop in ((f"The calibration{of}", c.stop), (f"The check calibration{of}", c.check_stop)):
-            if stop not in ("", "converged"):
-                found.append(f"{run} stopped early: {STOP_REASONS[stop]}.")
-        if wild := first_few(_wild_values(populations, c), 7):
-            found.append(
-                f"{table} has outliers, far from its other rows: {wild}. Correct any that are slips."
-            )
-        marginals = np.diag(c.distance("fitted", "population"))
-        if poor := [
-            name for name, jsd in zip(populations.biomarkers, marginals, strict=True) if jsd > POOR_FIT
-        ]:
-            found.append(f"The population{of} fits {', '.join(poor)} poorly (JSD above {POOR_FIT}).")
-            if len(populations.cohorts) > 1:
-                found[-1] += " A shift in a parameter may then stand in for what the model lacks."
-        if not len(c.held_out) and populations.settings.check:
-            found.append(f"{table} has too few rows, or too few distinct values, for a held-out score.")
-    return found

@@ -42,9 +42,9 @@ class Fit(NamedTuple):
         return self.misfit or self.wild is not None
 
 
-def _notebook() -> Any:
+def _report(module: str) -> Any:
     """Its libraries are loaded only for those who ask."""
-    return importlib.import_module("hpc_abc.report.notebook")
+    return importlib.import_module(f"hpc_abc.report.{module}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -109,7 +109,7 @@ class Posterior:
 
     def to_arviz(self) -> Any:
         """ArviZ's own container, with the draws as one chain, the data and the predictive draws as `x`."""
-        return _notebook().posterior_to_arviz(self)
+        return _report("inference_data").posterior_to_arviz(self)
 
     def plot(self, parameters: Sequence[str] | None = None) -> Figure:
         """A pairs plot, as a matplotlib figure.
@@ -117,13 +117,13 @@ class Posterior:
         Args:
             parameters: Those to draw. By default the first twelve.
         """
-        return _notebook().posterior_figure(self, parameters)
+        return _report("notebook").posterior_figure(self, parameters)
 
     def __repr__(self) -> str:
-        return _notebook().as_text(self._headline(), self.summary(), self.warnings)
+        return _report("notebook").as_text(self._headline(), self.summary(), self.warnings)
 
     def _repr_html_(self) -> str:
-        return _notebook().as_html(self._headline(), self.summary(), self.warnings)
+        return _report("notebook").as_html(self._headline(), self.summary(), self.warnings)
 
     def _headline(self) -> str:
         name = "" if self.case.name == ONLY else f" of {self.case.name}"
@@ -207,7 +207,7 @@ class Result(dict[str, Posterior]):
 
     def to_arviz(self) -> Any:
         """ArviZ's own container, with the groups and dimensions of a store."""
-        return _notebook().result_to_arviz(self)
+        return _report("inference_data").result_to_arviz(self)
 
     def plot(self, parameters: Sequence[str] | None = None) -> Figure:
         """Each case's median and 90% interval, coloured by its group, as a matplotlib figure.
@@ -215,13 +215,13 @@ class Result(dict[str, Posterior]):
         Args:
             parameters: Those to draw. By default the first twelve.
         """
-        return _notebook().result_figure(self, parameters)
+        return _report("notebook").result_figure(self, parameters)
 
     def __repr__(self) -> str:
-        return _notebook().as_text(self._headline(), self._medians(), self.warnings)
+        return _report("notebook").as_text(self._headline(), self._medians(), self.warnings)
 
     def _repr_html_(self) -> str:
-        return _notebook().as_html(self._headline(), self._medians(), self.warnings)
+        return _report("notebook").as_html(self._headline(), self._medians(), self.warnings)
 
     def _headline(self) -> str:
         noun = f"synthetic {self.model.noun}" if self.synthetic else self.model.noun

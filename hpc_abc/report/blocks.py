@@ -11,8 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from hpc_abc.report.charts import Graph, Key
-    from hpc_abc.report.panels import Scale
+    from hpc_abc.report.charts import Graph, Key, Scale
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,32 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hpc_abc.report.panels import Scale
 from hpc_abc.report.style import BLUE, GREY, round_values, tick_label
 
 MOST_TICKS = 7
 LINE = 2.5  # the height that a label needs, in widths of a character
+
+
+class Scale(NamedTuple):
+    low: float
+    high: float
+    logarithmic: bool = False
+
+    @classmethod
+    def around(cls, values: np.ndarray, logarithmic: bool = False) -> "Scale":
+        """One that holds all the finite values, with a margin."""
+        values = values[np.isfinite(values)] if np.isfinite(values).any() else np.ones(1)
+        low, high = (np.log if logarithmic else np.array)([values.min(), values.max()])
+        margin = 0.05 * ((high - low) or abs(high) or 1)
+        low, high = (np.exp if logarithmic else np.array)([low - margin, high + margin])
+        return cls(low, high, logarithmic)
+
+    def share(self, values: ArrayLike) -> np.ndarray:
+        """0 at the low end and 1 at the high end. Values beyond them stop there."""
+        inside = np.minimum(np.maximum(values, self.low), self.high)  # np.clip takes three times as long
+        if self.logarithmic:
+            return np.log(inside / self.low) / np.log(self.high / self.low)
+        return (inside - self.low) / (self.high - self.low)
 
 
 class Axis(NamedTuple):

@@ -8,9 +8,9 @@ from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Result
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Block, Chart, Page, Section, Table
-from hpc_abc.report.charts import Axis, Band, Dots, Graph, Key, Line, Mark, joined
-from hpc_abc.report.panels import Scale
-from hpc_abc.report.sections.tables import MOST_OUTPUTS, heading
+from hpc_abc.report.charts import Axis, Band, Dots, Graph, Key, Line, Mark, Scale, joined
+from hpc_abc.report.sections.curves import MOST_OUTPUTS
+from hpc_abc.report.sections.phrases import heading
 from hpc_abc.wording import listed
 
 MAX_DRAWN = 12  # cases

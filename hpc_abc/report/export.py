@@ -9,7 +9,7 @@ from hpc_abc.files.tables.export import to_csv
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Chart, Page, PairsPlot, Plot, ScatterPairs, Table
 from hpc_abc.report.drawing import chart_figure
-from hpc_abc.report.pairs import pairs_figure, scatter_figure
+from hpc_abc.report.pairs_drawing import pairs_figure, scatter_figure
 
 MAX_STEM = 50  # characters, of up to 4 bytes each; a file's name may have 255 bytes
 

@@ -1,11 +1,11 @@
-"""Results in a notebook or at the prompt: their display, their figures, and their way to ArviZ."""
+"""Results in a notebook or at the prompt: their display and their figures."""
 
 from __future__ import annotations
 
 import io
 from collections.abc import Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_DRAWN, MOST_ROWS, MOST_NAMED = 12, 30, 60  # parameters in a figure, rows of a table, names on an axis
-WIDE = 30  # a ratio of the largest draw to the smallest that is better seen in logs
+WIDE = 10  # draws whose 99th percentile is so many times their median are better seen in logs
 
 
 def as_text(headline: str, table: pd.DataFrame, warnings: Sequence[str]) -> str:
@@ -41,7 +41,7 @@ def _chosen(names: Sequence[str], wanted: Sequence[str] | None) -> list[str]:
 
 
 def _is_wide(values: np.ndarray) -> bool:
-    return bool(values.min() > 0 and np.quantile(values, 0.99) > WIDE * np.median(values) / 3)
+    return bool(values.min() > 0 and np.quantile(values, 0.99) > WIDE * np.median(values))
 
 
 def shown(figure: Figure) -> Figure:
@@ -56,22 +56,21 @@ def shown(figure: Figure) -> Figure:
 
 
 def posterior_figure(posterior: Posterior, parameters: Sequence[str] | None) -> Figure:
-    from hpc_abc.report import pairs, style
-    from hpc_abc.report.panels import Scale
+    from hpc_abc.report import style
+    from hpc_abc.report.charts import Scale
+    from hpc_abc.report.pairs_drawing import pairs_figure
 
     names = _chosen(posterior.parameters, parameters)
     samples = np.column_stack([posterior[name] for name in names])
     with style.styled():
-        return shown(pairs.pairs_figure(samples, names, [Scale.around(x, _is_wide(x)) for x in samples.T]))
+        return shown(pairs_figure(samples, names, [Scale.around(x, _is_wide(x)) for x in samples.T]))
 
 
 def result_figure(result: Result, parameters: Sequence[str] | None) -> Figure:
     from hpc_abc.report import style
 
-    names, groups = (
-        _chosen(result.model.names, parameters),
-        np.array([one.case.group for one in result.values()]),
-    )
+    names = _chosen(result.model.names, parameters)
+    groups = np.array([one.case.group for one in result.values()])
     quantiles, places = np.quantile(result.samples, [0.5, 0.05, 0.95], axis=1), np.arange(len(result))
     with style.styled():
         figure, (panels,) = style.subplots(
@@ -94,62 +93,3 @@ def result_figure(result: Result, parameters: Sequence[str] | None) -> Figure:
             figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
         style.label_log_axes(figure)
     return shown(figure)
-
-
-def _arviz() -> Any:
-    try:
-        import arviz
-    except ModuleNotFoundError:
-        raise InputError("to_arviz needs ArviZ: pip install arviz") from None
-    return arviz
-
-
-def _container(groups: dict[str, Any]) -> Any:
-    """ArviZ 1 uses xarray's own tree."""
-    arviz = _arviz()
-    import xarray
-
-    datasets = {name: xarray.Dataset(*parts) for name, parts in groups.items()}
-    return (
-        arviz.InferenceData(**datasets)
-        if arviz.__version__.startswith("0.")
-        else xarray.DataTree.from_dict(datasets)
-    )
-
-
-def posterior_to_arviz(posterior: Posterior) -> Any:
-    from hpc_abc.files.stores.arrays import as_counts, plotted_draws
-
-    draws, axes = (
-        {"chain": [0], "draw": np.arange(len(posterior.samples))},
-        [f"x_dim_{i}" for i in range(posterior.observed.ndim)],
-    )
-    groups: dict[str, Any] = {
-        "posterior": ({name: (list(draws), posterior[name][None]) for name in posterior.parameters}, draws),
-        "observed_data": ({"x": (axes, posterior.observed)}, {}),
-    }
-    if len(posterior.predictive):
-        kept = plotted_draws([posterior.predictive])
-        values = as_counts(posterior.predictive[None, kept], posterior.observed)
-        groups["posterior_predictive"] = {"x": ([*draws, *axes], values)}, draws | {"draw": kept}
-    return _container(groups)
-
-
-def result_to_arviz(result: Result) -> Any:
-    from hpc_abc.files.stores.arrays import Grid
-
-    grid, posteriors = Grid.of(result), list(result.values())
-    draws = {"chain": [0], "draw": np.arange(len(result.first.samples))}
-    cases = {grid.dimension: grid.names}
-    theta = {
-        name: ([*draws, *cases], np.transpose([one[name] for one in posteriors])[None])
-        for name in result.first.parameters
-    }
-    groups: dict[str, Any] = {
-        "posterior": (theta, draws | cases),
-        "observed_data": grid.laid_out({}, [one.observed for one in posteriors])[::-1],
-        "constant_data": ({"group": (list(cases), [one.case.group for one in posteriors])}, cases),
-    }
-    if len(result.first.predictive):
-        groups["posterior_predictive"] = grid.predictive(result)[::-1]
-    return _container(groups)

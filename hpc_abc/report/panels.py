@@ -10,35 +10,11 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from numpy.typing import ArrayLike
 
+from hpc_abc.report.charts import Scale
 from hpc_abc.report.style import GREY, round_values, tick_label
 
 TICK = 0.035  # inches
 TICK_FONT = 6
-
-
-class Scale(NamedTuple):
-    low: float
-    high: float
-    logarithmic: bool = False
-
-    @classmethod
-    def around(cls, values: np.ndarray, logarithmic: bool = False) -> "Scale":
-        """One that holds all the finite values, with a margin."""
-        values = values[np.isfinite(values)] if np.isfinite(values).any() else np.ones(1)
-        low, high = (np.log if logarithmic else np.array)([values.min(), values.max()])
-        margin = 0.05 * ((high - low) or abs(high) or 1)
-        low, high = (np.exp if logarithmic else np.array)([low - margin, high + margin])
-        return cls(low, high, logarithmic)
-
-    def share(self, values: ArrayLike) -> np.ndarray:
-        """0 at the low end and 1 at the high end. Values beyond them stop there."""
-        inside = np.minimum(np.maximum(values, self.low), self.high)  # np.clip takes three times as long
-        if self.logarithmic:
-            return np.log(inside / self.low) / np.log(self.high / self.low)
-        return (inside - self.low) / (self.high - self.low)
-
-    def ticks(self, length: float) -> np.ndarray:
-        return round_values(*self, most=max(3, int(length / 0.25)))
 
 
 class Panel(NamedTuple):
@@ -83,8 +59,12 @@ def add_points(axes: Axes, points: Sequence[np.ndarray], **style: Any) -> None:
         axes.plot(x, y, linestyle="none", clip_on=False, rasterized=len(x) > 200, **style)
 
 
+def _ticks(scale: Scale, inches: float) -> np.ndarray:
+    return round_values(*scale, most=max(3, int(inches / 0.25)))
+
+
 def label_x(axes: Axes, panel: Panel, title: str, rotation: int = 0) -> None:
-    values = panel.x.ticks(panel.width if rotation else panel.width / 1.5)
+    values = _ticks(panel.x, panel.width if rotation else panel.width / 1.5)
     places = panel.place(values, panel.y.low)
     add_paths(axes, [np.array([place, place - (0, TICK)]) for place in places], edgecolor=GREY)
     for value, (x, y) in zip(values, places, strict=True):
@@ -96,7 +76,7 @@ def label_x(axes: Axes, panel: Panel, title: str, rotation: int = 0) -> None:
 
 
 def label_y(axes: Axes, panel: Panel, title: str) -> None:
-    values = panel.y.ticks(panel.height)
+    values = _ticks(panel.y, panel.height)
     places = panel.place(panel.x.low, values)
     add_paths(axes, [np.array([place, place - (TICK, 0)]) for place in places], edgecolor=GREY)
     for value, (x, y) in zip(values, places, strict=True):

@@ -6,8 +6,7 @@ from hpc_abc.analysis.calibration import GRID
 from hpc_abc.analysis.validation import RankTests
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Chart, Section, Table
-from hpc_abc.report.charts import Axis, Band, Graph, Line
-from hpc_abc.report.panels import Scale
+from hpc_abc.report.charts import Axis, Band, Graph, Line, Scale
 
 MOST_DRAWN = 24  # parameters
 _HEADINGS = {

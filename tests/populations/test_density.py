@@ -8,15 +8,8 @@ from scipy import stats
 from support.populations import crn_table
 
 from hpc_abc.models import atrial
-from hpc_abc.populations.density import (
-    BetaJump,
-    DataDensity,
-    Jump,
-    density_annealer,
-    fit_two_betas,
-    latin_hypercube,
-    score_knots,
-)
+from hpc_abc.populations.density import DataDensity, density_annealer, latin_hypercube
+from hpc_abc.populations.jump import BetaJump, Jump, fit_two_betas, score_knots
 
 
 def test_exact_log_densities():

@@ -14,8 +14,7 @@ from hpc_abc.analysis import words
 from hpc_abc.files.tables.export import printable
 from hpc_abc.report import charts, html, reflow, style, svg
 from hpc_abc.report.blocks import Chart, Glossary, Note, Page, Plot, Section, Sheet, Table
-from hpc_abc.report.charts import Axis, Band, Dots, Graph, Key, Line
-from hpc_abc.report.panels import Scale
+from hpc_abc.report.charts import Axis, Band, Dots, Graph, Key, Line, Scale
 from hpc_abc.report.prose import Prose
 from hpc_abc.report.provenance import recorded_section
 from hpc_abc.wording import listed

@@ -7,8 +7,8 @@ from PIL import Image
 
 from hpc_abc.report import pairs, style
 from hpc_abc.report.blocks import ScatterPairs
-from hpc_abc.report.charts import Key
-from hpc_abc.report.panels import Scale
+from hpc_abc.report.charts import Key, Scale
+from hpc_abc.report.pairs_drawing import MARGIN, Pairs, pairs_figure
 
 
 def shades_at(figure, points):
@@ -27,8 +27,8 @@ def drawn():
     samples = np.column_stack([np.exp(normal[:, 0]), normal[:, 1:]])
     scales = [Scale(np.exp(-5), np.exp(5), logarithmic=True), Scale(-5, 5), Scale(-6, 6)]
     with style.styled():
-        figure = pairs.pairs_figure(samples, "abc", scales, point=np.array([1, 1, -1]))
-    return samples, figure, pairs.Pairs("abc", scales, figure.get_figwidth() - pairs.MARGIN)
+        figure = pairs_figure(samples, "abc", scales, point=np.array([1, 1, -1]))
+    return samples, figure, Pairs("abc", scales, figure.get_figwidth() - MARGIN)
 
 
 @pytest.mark.parametrize("column, row", [(0, 1), (0, 2), (1, 2)])
@@ -51,15 +51,15 @@ def test_separate_modes_stay_separate():
     rng = np.random.default_rng(0)
     samples = rng.choice([-1, 1], (500, 1)) + rng.normal(0, 0.05, (500, 2))
     scales = [Scale(-2, 2)] * 2
-    figure = pairs.pairs_figure(samples, "ab", scales)
-    panel = pairs.Pairs("ab", scales, figure.get_figwidth() - pairs.MARGIN).panel(0, 1)
+    figure = pairs_figure(samples, "ab", scales)
+    panel = Pairs("ab", scales, figure.get_figwidth() - MARGIN).panel(0, 1)
     assert shades_at(figure, panel.place([-1, -0.7, 0, 1], [-1, -0.7, 0, 1])).tolist() == [2, 0, 0, 2]
 
 
 @pytest.mark.parametrize("samples", [np.ones((50, 2)), np.zeros((1, 3)), np.arange(9.0)[:, None]])
 def test_collapsed_posteriors_and_one_parameter_are_drawn(samples):
     with style.styled():
-        svg = style.save(pairs.pairs_figure(samples, "abc"[: samples.shape[1]], point=samples[0]), "svg")
+        svg = style.save(pairs_figure(samples, "abc"[: samples.shape[1]], point=samples[0]), "svg")
     assert b"<path" in svg and b" nan" not in svg
 
 

@@ -78,6 +78,7 @@ def _calibrate(pool: "Pool", path: Path | None, options: dict[str, Any], table: 
 def _show(populations: "Populations", table: str, format: Format) -> None:
     from hpc_abc.cli.views.populations import print_populations
     from hpc_abc.populations import tables as population_tables
+    from hpc_abc.populations.cautions import cautions
 
     population_tables.check_available(table, populations.settings, len(populations.cohorts))
     frame = population_tables.TABLES[table](populations)
@@ -87,4 +88,4 @@ def _show(populations: "Populations", table: str, format: Format) -> None:
         print_table(frame, format)
         if populations.synthetic:
             note("The data are synthetic, not measurements.")
-    note(*(f"Warning: {warning}" for warning in population_tables.warnings(populations)))
+    note(*(f"Warning: {warning}" for warning in cautions(populations)))

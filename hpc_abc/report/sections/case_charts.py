@@ -14,10 +14,10 @@ from hpc_abc.problem.batch import generator
 from hpc_abc.problem.noise import Noise
 from hpc_abc.report import charts, pairs, style
 from hpc_abc.report.blocks import Chart, PairsPlot
-from hpc_abc.report.charts import Axis, Band, Dots, Graph, Key, Line, Mark
-from hpc_abc.report.panels import Scale
-from hpc_abc.report.sections.phrases import roughly, with_unit
-from hpc_abc.report.sections.tables import MOST_OUTPUTS, Tables, only_first, titled
+from hpc_abc.report.charts import Axis, Band, Dots, Graph, Key, Line, Mark, Scale
+from hpc_abc.report.sections.curves import MOST_OUTPUTS
+from hpc_abc.report.sections.phrases import only_first, roughly, titled, with_unit
+from hpc_abc.report.sections.tables import Tables
 
 MOST_PARAMETERS = 8  # in a pairs plot
 MOST_STRIPS = 9  # that fit on a printed sheet
@@ -78,10 +78,8 @@ class CaseCharts:
             if model.has_noise:
                 noise = Noise(series.scales[: series.start], series.dof, series.log_floor)
                 starts = noise.measure(starts, generator("starts"))
-            band = np.concatenate([finite_band(starts), finite_band(draws)], axis=1)
-        else:
-            band = finite_band(draws)
-        return band.clip(self.cases.log_floor or -np.inf)
+            return self.cases.floored(np.concatenate([finite_band(starts), finite_band(draws)], axis=1))
+        return self.cases.floored(finite_band(draws))
 
     def fit(self, index: int, measured: Measured | None) -> Iterator[Chart]:
         cases, fitted = self.cases, self._fitted(index)
@@ -131,7 +129,7 @@ class CaseCharts:
     def _strip(self, index: int, column: int, fitted: np.ndarray, usual: np.ndarray | None) -> Graph:
         """Of an output with one value."""
         cases = self.cases
-        observed = np.maximum(cases.data.series[index].values[0, column], cases.log_floor or -np.inf)
+        observed = cases.floored(cases.data.series[index].values[0, column])
         low, median, high = fitted[:, 0, column]
         colour = style.BLUE if usual is None else USUAL
         low, high = (low, high) if usual is None else usual[:, 0, column]

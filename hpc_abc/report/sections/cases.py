@@ -7,8 +7,10 @@ from hpc_abc.analysis.posteriors import map_table
 from hpc_abc.analysis.usual import LIKELY
 from hpc_abc.analysis.words import number
 from hpc_abc.report.blocks import Block, Section, Table
+from hpc_abc.report.sections.curves import MOST_PANELS
+from hpc_abc.report.sections.phrases import only_first
 from hpc_abc.report.sections.sheets import BORDERLINE, UNUSUAL, Reading, Sheets
-from hpc_abc.report.sections.tables import MARK, MARK_MEANING, MOST_PANELS, Tables, case_table, only_first
+from hpc_abc.report.sections.tables import MARK, MARK_MEANING, Tables, case_table
 from hpc_abc.wording import listed
 
 

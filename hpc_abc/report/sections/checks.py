@@ -12,10 +12,11 @@ from hpc_abc.analysis.information import UNINFORMED
 from hpc_abc.analysis.validation import repeatability
 from hpc_abc.report import charts, style
 from hpc_abc.report.blocks import Block, Chart, Section, Table
-from hpc_abc.report.charts import Axis, Dots, Graph, Line, Mark
-from hpc_abc.report.panels import Scale
+from hpc_abc.report.charts import Axis, Dots, Graph, Line, Mark, Scale
 from hpc_abc.report.sections.cohort_charts import by_group, lane_keys
-from hpc_abc.report.sections.tables import MOST_PANELS, MOST_ROWS, Tables, case_table, only_first, titled
+from hpc_abc.report.sections.curves import MOST_PANELS
+from hpc_abc.report.sections.phrases import only_first, titled
+from hpc_abc.report.sections.tables import MOST_ROWS, Tables, case_table
 
 LARGEST = 12  # misfits that are listed
 MOST_DOTS = 5_000  # in one graph

@@ -10,21 +10,10 @@ from hpc_abc.analysis.words import number
 from hpc_abc.problem.model import Quantity
 from hpc_abc.report import charts, style
 from hpc_abc.report.blocks import Chart
-from hpc_abc.report.charts import Axis, Dots, Graph, Key, Line, Mark
-from hpc_abc.report.panels import Scale
-from hpc_abc.report.sections.phrases import called
-from hpc_abc.report.sections.tables import (
-    MARK,
-    MARK_MEANING,
-    MOST_OUTPUTS,
-    MOST_PANELS,
-    Curve,
-    Group,
-    Pair,
-    Tables,
-    only_first,
-    titled,
-)
+from hpc_abc.report.charts import Axis, Dots, Graph, Key, Line, Mark, Scale
+from hpc_abc.report.sections.curves import MOST_OUTPUTS, MOST_PANELS, Curve
+from hpc_abc.report.sections.phrases import called, only_first, titled
+from hpc_abc.report.sections.tables import MARK, MARK_MEANING, Group, Pair, Tables
 from hpc_abc.wording import listed
 
 MOST_LINES, MOST_POINTS = 60, 20_000  # thin lines of a group; and points on all of one group's
@@ -88,7 +77,7 @@ def maps_chart(tables: Tables) -> Chart:
 def curves_chart(tables: Tables) -> Chart:
     noun = tables.model.noun
     if tables.lone_outputs:
-        columns = tables.data.grid[:, 0].clip(tables.log_floor or -np.inf).T
+        columns = tables.floored(tables.data.grid[:, 0]).T
         graphs = [
             _group_strip(tables, titled(tables.output(name)), values, None, bool(tables.log_floor))
             for name, values in zip(tables.lone_outputs, columns, strict=True)
@@ -118,7 +107,7 @@ def _medians(tables: Tables, members: np.ndarray, output: str) -> Curve:
     """Where half of the members were measured."""
     places, values = tables.nominal_curve(output, tables.data.interpolated[members])
     common = np.isfinite(values).sum(axis=0) >= max(len(values) / 2, 1)
-    return places[common], np.nanmedian(values[:, common], axis=0).clip(tables.log_floor or -np.inf)
+    return places[common], tables.floored(np.nanmedian(values[:, common], axis=0))
 
 
 def _group_curves(tables: Tables, number: int, group: Group, output: str) -> list[Mark]:

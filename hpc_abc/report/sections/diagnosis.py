@@ -8,8 +8,7 @@ from hpc_abc.analysis.held_out import SMALLEST_GROUP
 from hpc_abc.analysis.words import hundredths, interval
 from hpc_abc.report import charts, style
 from hpc_abc.report.blocks import Block, Chart, Note, Section, Table
-from hpc_abc.report.charts import Axis, Graph, Key, Mark
-from hpc_abc.report.panels import Scale
+from hpc_abc.report.charts import Axis, Graph, Key, Mark, Scale
 from hpc_abc.report.sections.tables import Tables
 
 SCORES = {"auc": "AUC", "sensitivity": "sensitivity", "specificity": "specificity"}

@@ -10,7 +10,8 @@ from hpc_abc.analysis.words import interval
 from hpc_abc.report.blocks import Block, Section, Table
 from hpc_abc.report.sections.cases import maps_table
 from hpc_abc.report.sections.cohort_charts import maps_chart
-from hpc_abc.report.sections.tables import MARK_MEANING, Tables, heading, long_table, marked_names
+from hpc_abc.report.sections.phrases import heading
+from hpc_abc.report.sections.tables import MARK_MEANING, Tables, long_table, marked_names
 from hpc_abc.wording import listed
 
 

@@ -7,13 +7,13 @@ from hpc_abc.analysis.population import ENDS
 from hpc_abc.analysis.residuals import verdict_on_fit
 from hpc_abc.report import charts, style
 from hpc_abc.report.blocks import Block, Chart, Note, Section, Table
-from hpc_abc.report.charts import Axis, Graph, Key
-from hpc_abc.report.panels import Scale
+from hpc_abc.report.charts import Axis, Graph, Key, Scale
 from hpc_abc.report.sections.case_charts import SHADE, CaseCharts
 from hpc_abc.report.sections.checks import checks_table
+from hpc_abc.report.sections.curves import MOST_PANELS
 from hpc_abc.report.sections.opening import estimates_note
-from hpc_abc.report.sections.phrases import called, roughly, with_unit
-from hpc_abc.report.sections.tables import MOST_PANELS, Tables, only_first, titled
+from hpc_abc.report.sections.phrases import called, only_first, roughly, titled, with_unit
+from hpc_abc.report.sections.tables import Tables
 from hpc_abc.report.sections.trust import caution_notes
 from hpc_abc.wording import listed
 

@@ -1,9 +1,12 @@
 """Names and sizes in everyday words."""
 
+from typing import Any
+
 import numpy as np
 
 from hpc_abc.analysis.words import apart, number
-from hpc_abc.problem.model import Quantity
+from hpc_abc.problem.model import Model, Quantity
+from hpc_abc.report import style
 
 TIMES = 2  # from this ratio on, "3 times as high" is plainer than "200% higher"
 
@@ -25,6 +28,25 @@ def called(quantity: Quantity, capital: bool = False) -> str:
     if not quantity.meaning:
         return quantity.name
     return f"{'The' if capital else 'the'} {quantity.meaning.removeprefix('the ')} ({quantity.name})"
+
+
+def heading(model: Model, name: str) -> str:
+    """Of a parameter, an output or the axis, with any unit."""
+    quantities = (*model.parameters, *model.extra_quantities, *model.outputs, model.axis)
+    return style.label(next((x.heading for x in quantities if x and x.name == name), name))
+
+
+def titled(quantity: Quantity) -> dict[str, Any]:
+    """The title and the symbol of its graph."""
+    name, unit, meaning, _ = quantity
+    if meaning:
+        return {"title": capitalised(meaning), "symbol": f"{name}, {unit}" if unit else name}
+    return {"title": style.label(name, 60), "symbol": unit}
+
+
+def only_first(drawn: int, total: int, noun: str) -> str:
+    """A sentence to append, if some are left out."""
+    return f" Only the first {drawn:,} of the {total:,} {noun}s are shown." if drawn < total else ""
 
 
 def roughly(values: np.ndarray) -> list[str]:

@@ -9,8 +9,7 @@ from hpc_abc.errors import InputError
 from hpc_abc.problem.batch import generator
 from hpc_abc.report import charts, style
 from hpc_abc.report.blocks import Block, Chart, Section
-from hpc_abc.report.charts import Axis, Dots, Graph
-from hpc_abc.report.panels import Scale
+from hpc_abc.report.charts import Axis, Dots, Graph, Scale
 from hpc_abc.report.sections.cohort_charts import group_keys
 from hpc_abc.report.sections.tables import Group, Tables
 from hpc_abc.summaries import Learned, dssl

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,29 +14,23 @@ import pandas as pd
 from hpc_abc.analysis import checks, comparisons, diagnosis, information, residuals
 from hpc_abc.analysis.cautions import Caution, all_cautions
 from hpc_abc.analysis.copies import copies
-from hpc_abc.analysis.measurements import Measurements
 from hpc_abc.analysis.population import Modelled, population_table
 from hpc_abc.analysis.posteriors import MAX_GROUPS, Posteriors
 from hpc_abc.analysis.residuals import Residuals
 from hpc_abc.analysis.validation import RankTests, calibrate, has_one_truth
 from hpc_abc.errors import InputError
-from hpc_abc.problem.model import Model, Quantity
-from hpc_abc.problem.result import Result
+from hpc_abc.problem.model import Quantity
 from hpc_abc.report import style
 from hpc_abc.report.blocks import Table
-from hpc_abc.report.charts import Axis, Key
-from hpc_abc.report.panels import Scale
+from hpc_abc.report.charts import Key
 from hpc_abc.report.prose import Prose
-from hpc_abc.report.sections.phrases import capitalised
+from hpc_abc.report.sections.curves import Curves
+from hpc_abc.report.sections.phrases import only_first
 from hpc_abc.wording import listed
 
-MOST_OUTPUTS = 4  # with a panel of their own
-MOST_PANELS = 11  # parameters or lone outputs with a strip, and with a column on the page
 MOST_ROWS = 500  # of a table on the page, and cases with a sheet
 MARK = "†"
 MARK_MEANING = f"{MARK} marks a parameter that the data do not inform: its MAP is mostly noise."
-
-Curve = tuple[np.ndarray, np.ndarray]  # places, and values along the last axis
 
 
 class Group(NamedTuple):
@@ -62,25 +56,6 @@ def marked_names(tests: pd.DataFrame) -> pd.Series:
     return tests["parameter"] + np.where(tests["uninformed"], MARK, "")
 
 
-def heading(model: Model, name: str) -> str:
-    """Of a parameter, an output or the axis, with any unit."""
-    quantities = (*model.parameters, *model.extra_quantities, *model.outputs, model.axis)
-    return style.label(next((x.heading for x in quantities if x and x.name == name), name))
-
-
-def titled(quantity: Quantity) -> dict[str, Any]:
-    """The title and the symbol of its graph."""
-    name, unit, meaning, _ = quantity
-    if meaning:
-        return {"title": capitalised(meaning), "symbol": f"{name}, {unit}" if unit else name}
-    return {"title": style.label(name, 60), "symbol": unit}
-
-
-def only_first(drawn: int, total: int, noun: str) -> str:
-    """A sentence to append, if some are left out."""
-    return f" Only the first {drawn:,} of the {total:,} {noun}s are shown." if drawn < total else ""
-
-
 def long_table(name: str, caption: str, frame: pd.DataFrame, shown: pd.DataFrame) -> Table:
     return Table(name, caption + only_first(MOST_ROWS, len(shown), "row"), frame, shown.head(MOST_ROWS))
 
@@ -101,14 +76,9 @@ def case_table(tables: "Tables", name: str, caption: str, frame: pd.DataFrame, s
 
 
 @dataclass(frozen=True)
-class Tables:
-    result: Result
+class Tables(Curves):
     reference: str | None = None  # in place of the result's own
     modelled: Modelled = field(default_factory=Modelled)
-
-    @property
-    def model(self) -> Model:
-        return self.result.model
 
     @cached_property
     def posteriors(self) -> Posteriors:
@@ -129,15 +99,6 @@ class Tables:
         return list(compress(self.model.names, self.posteriors.vague()))
 
     @cached_property
-    def data(self) -> Measurements:
-        return Measurements.of(self.result)
-
-    @property
-    def log_floor(self) -> float | None:
-        """Measurements are drawn in logs if their noise is."""
-        return self.data.series[0].log_floor
-
-    @cached_property
     def estimated(self) -> list[Quantity]:
         """The parameters, and any starting values that were inferred with them. Marked if drawn in logs."""
         marks = zip(self.model.parameters, self.posteriors.logarithmic, strict=True)
@@ -149,84 +110,6 @@ class Tables:
         """The cases that have one. Of too many, those with a fault come first."""
         is_sound = [not one.fit.doubtful and one.record.converged for one in self.result.values()]
         return sorted(np.argsort(is_sound, kind="stable")[:MOST_ROWS].tolist())
-
-    @cached_property
-    def _is_one_row(self) -> bool:
-        return self.model.axis is None and len(self.data.places) == 1
-
-    @cached_property
-    def lone_outputs(self) -> list[str]:
-        """A few outputs with one value each, which get a strip each."""
-        alike = len({len(series.outputs) for series in self.data.series}) == 1
-        return (
-            self.data.outputs if self._is_one_row and alike and len(self.data.outputs) <= MOST_PANELS else []
-        )
-
-    @cached_property
-    def outputs(self) -> list[str]:
-        """Those that some case has. If each is one number, they are drawn in a row, as ""."""
-        if self._is_one_row:
-            return [""]
-        return list(compress(self.data.outputs, np.isfinite(self.data.grid).any(axis=(0, 1))))
-
-    def output(self, name: str) -> Quantity:
-        return next((one for one in self.model.outputs if one.name == name), Quantity(name or "values"))
-
-    @property
-    def place(self) -> str:
-        """The title of the axis that `curve` runs along."""
-        model = self.model
-        if model.axis:
-            return style.label(
-                model.axis._replace(name=model.headings.get(model.place, model.place)).heading, 40
-            )
-        return style.label(model.headings.get(model.place, "number of the value"), 40)
-
-    def _placed(self, places: np.ndarray) -> np.ndarray:
-        """Rows that are only counted may have places of their own in the user's table."""
-        own = self.model.row_places
-        return np.array(own)[places.astype(int) - 1] if own else places
-
-    def label(self, output: str, place: float) -> str:
-        if self.model.row_places:
-            return f"{output} at {self.place} {self._placed(np.array(place)):g}"
-        return self.model.label(output, place)
-
-    def _along(self, places: np.ndarray, outputs: list[str], output: str, values: np.ndarray) -> Curve:
-        if not output:
-            return np.arange(1.0, len(outputs) + 1), values[..., 0, :]
-        order = np.argsort(places, kind="stable")
-        if output not in outputs:
-            return self._placed(places[order]), values[..., 0] * np.nan
-        return self._placed(places[order]), values[..., order, outputs.index(output)]
-
-    def curve(self, case: int, output: str, values: np.ndarray) -> Curve:
-        """The places in order, and one output of values (..., the case's rows, outputs) at them."""
-        series = self.data.series[case]
-        return self._along(series.places, series.outputs, output, values)
-
-    def nominal_curve(self, output: str, values: np.ndarray) -> Curve:
-        """The same for values (..., nominal places, the cohort's outputs)."""
-        return self._along(self.data.places, self.data.outputs, output, values)
-
-    @cached_property
-    def axes(self) -> dict[str, tuple[Axis, Axis]]:
-        """For each output that is drawn. They hold all that was measured."""
-        axes, in_logs = {}, bool(self.log_floor)
-        for output in self.outputs[:MOST_OUTPUTS]:
-            curves = (self.observed(case, output) for case in range(len(self.result)))
-            x, y = map(np.concatenate, zip(*curves, strict=True))
-            across = Axis(Scale.around(x), self.place)
-            if not np.ptp(x):
-                across = Axis(across.scale, f"{self.place}: {x[0]:g}", None)
-            axes[output] = across, Axis(Scale.around(np.outer(y, [0.8, 1.25]) if in_logs else y, in_logs))
-        return axes
-
-    def observed(self, case: int, output: str) -> Curve:
-        """The same for what was measured, as it is drawn."""
-        places, values = self.curve(case, output, self.data.series[case].values)
-        have = np.isfinite(values)
-        return places[have], values[have].clip(self.log_floor or -np.inf)
 
     @cached_property
     def groups(self) -> list[Group]:

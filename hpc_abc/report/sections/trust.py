@@ -8,7 +8,7 @@ from hpc_abc.analysis.cautions import SAW_LABELS, share
 from hpc_abc.analysis.residuals import verdict_on_fit
 from hpc_abc.analysis.words import number
 from hpc_abc.report.blocks import Note, Section
-from hpc_abc.report.sections.opening import published_note
+from hpc_abc.report.sections.differences import published_note
 from hpc_abc.report.sections.phrases import called
 from hpc_abc.report.sections.tables import Tables
 from hpc_abc.wording import counted, listed
