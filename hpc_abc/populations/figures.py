@@ -1,5 +1,6 @@
 """The figures of a population store."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from hpc_abc.populations.built_in import BuiltIn
 from hpc_abc.populations.drivers import find_drivers
 from hpc_abc.populations.findings import METHODS
 from hpc_abc.populations.settings import ONLY_COHORT
@@ -18,17 +20,18 @@ from hpc_abc.populations.store import Populations
 from hpc_abc.populations.tables import block_changes
 from hpc_abc.report.blocks import ScatterPairs
 from hpc_abc.report.charts import Axis, Key, Scale, ticks
-from hpc_abc.report.style import BLUE, FAINT, GREY, INK, ORANGE, colour, label, subplots
+from hpc_abc.report.style import BLUE, FAINT, GREY, INK, ORANGE, Look, colour, label, legend, subplots
 
 MAX_PAIRED = 12  # more variables make a pairs plot illegible
 MOST_PANELS = 24  # parameters
 BINS = 24
+SETTLED = 0.05  # of the furthest that a trace moves
 RECORDINGS = "recordings"
 
 
 def _lines(text: str, width: int = 22) -> str:
     """A title for one of four panels in a row."""
-    return textwrap.fill(label(text, 3 * width), width)
+    return textwrap.fill(label(text, 4 * width), width)
 
 
 def _titles(populations: Populations) -> list[str]:
@@ -45,8 +48,8 @@ def _set_scale(axes: Axes, scale: Scale) -> None:
 def _grid(count: int, height: float = 1.5, **options: Any) -> tuple[Figure, list[Axes]]:
     """So many panels, in rows of up to four."""
     columns = min(max(count, 2), 4)
-    rows = -(-count // columns)
-    figure, grid = subplots(rows, columns, 0.3 + height * rows, **options)
+    rows = math.ceil(count / columns)
+    figure, grid = subplots(rows, columns, 0.1 + height * rows, **options)
     for axes in grid.flat[count:]:
         axes.set_axis_off()
     return figure, list(grid.flat[:count])
@@ -82,7 +85,7 @@ def marginals(populations: Populations) -> Figure:
             _histogram(axes, cohort.range_outputs[:, k], scale, **look)
         look = {"color": BLUE, "linewidth": 1.4, "label": METHODS["population"]}
         _histogram(axes, cohort.member_outputs[:, k], scale, **look)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
+    legend(figure, *panels[0].get_legend_handles_labels())
     return figure
 
 
@@ -92,7 +95,9 @@ def drivers(populations: Populations) -> Figure:
     found = find_drivers(cohort.theta, cohort.outputs)
     effects = np.nan_to_num(found.effect)
     shown = np.sort(np.argsort(-np.abs(effects).max(axis=1))[:MAX_PAIRED])
-    figure, panels = _grid(len(populations.biomarkers), 0.75 + 0.14 * len(shown), sharey=True)
+    names = [_lines(populations.parameters[j], 20) for j in shown]
+    lines = max(name.count("\n") + 1 for name in names)
+    figure, panels = _grid(len(populations.biomarkers), 0.75 + 0.14 * lines * len(shown), sharey=True)
     reach = 1.1 * max(np.abs(effects).max(), 1)
     for k, axes in enumerate(panels):
         shades = np.where(found.drives[shown, k], np.where(effects[shown, k] > 0, ORANGE, BLUE), FAINT)
@@ -100,10 +105,10 @@ def drivers(populations: Populations) -> Figure:
         axes.axvline(0, color=GREY, linewidth=0.6)
         axes.set(title=_lines(populations.biomarkers[k], 18), xlim=(-reach, reach), xlabel="effect")
         axes.locator_params(axis="x", nbins=5)
-    panels[0].set_yticks(range(len(shown)), [label(populations.parameters[j], 20) for j in shown])
+    panels[0].set_yticks(range(len(shown)), names)
     panels[0].invert_yaxis()
     keys = [Patch(color=shade) for shade in (ORANGE, BLUE, FAINT)]
-    figure.legend(keys, ["raises it", "lowers it", "slight or unsure"], loc="outside upper right", ncols=3)
+    legend(figure, keys, ["raises it", "lowers it", "slight or unsure"])
     return figure
 
 
@@ -139,24 +144,18 @@ def parameter_pairs(populations: Populations, name: str, caption: str) -> Scatte
     return _scatter_pairs(name, caption, populations.parameters, scales, sets)
 
 
-def _methods(populations: Populations) -> list[str]:
-    return (
-        ["population", "ranges"] if any(len(c.range_theta) for c in populations.cohorts) else ["population"]
-    )
-
-
 def _cohort_legend(figure: Figure, populations: Populations) -> None:
     if len(populations.cohorts) > 1:
-        names = [label(cohort.name) for cohort in populations.cohorts]
+        names = [cohort.name for cohort in populations.cohorts]
         keys = [Line2D([], [], color=colour(i), linewidth=3) for i in range(len(names))]
-        figure.legend(keys, names, loc="outside upper right", ncols=4)
+        legend(figure, keys, names)
 
 
 def parameter_ranges(populations: Populations) -> Figure:
     """A panel for each parameter, on its own axis and as wide as its box."""
     lanes = [
-        (theta, colour(i), opacity, " ".join(filter(None, [name, method])))
-        for i, (cohort, name) in enumerate(zip(populations.cohorts, _prefixes(populations), strict=True))
+        (theta, colour(i), opacity, method if cohort.name == ONLY_COHORT else f"{cohort.name}: {method}")
+        for i, cohort in enumerate(populations.cohorts)
         for theta, opacity, method in (
             (cohort.member_theta, 1, METHODS["population"]),
             (cohort.range_theta, 0.35, METHODS["ranges"]),
@@ -166,42 +165,43 @@ def parameter_ranges(populations: Populations) -> Figure:
     box = list(populations.settings.box.items())[:MOST_PANELS]
     figure, panels = _grid(len(box), 0.75 + 0.15 * len(lanes))
     for j, (axes, (name, ends)) in enumerate(zip(panels, box, strict=True)):
-        for lane, (theta, shade, opacity, title) in enumerate(lanes):
+        for lane, (theta, shade, opacity, _) in enumerate(lanes):
             low, first, median, third, high = np.percentile(theta[:, j], [5, 25, 50, 75, 95])
             axes.hlines(lane, low, high, color=shade, alpha=opacity, linewidth=0.8)
-            axes.hlines(lane, first, third, color=shade, alpha=opacity, linewidth=5, label=label(title, 44))
+            axes.hlines(lane, first, third, color=shade, alpha=opacity, linewidth=5)
             axes.plot(median, lane, "o", color="white", markeredgecolor=shade)
         _set_scale(axes, Scale(*ends))
         axes.set(ylim=(len(lanes) - 0.4, -0.6), yticks=[])
         axes.set_title(_lines(populations.settings.heading(name)))
         axes.spines["left"].set_visible(False)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
-    figure.set_figheight(figure.get_figheight() + 0.08 * len(lanes))
+    keys = [Patch(color=shade, alpha=opacity, linewidth=0) for _, shade, opacity, _ in lanes]
+    legend(figure, keys, [title for *_, title in lanes])
     return figure
 
 
-def _prefixes(populations: Populations) -> list[str]:
-    return ["" if c.name == ONLY_COHORT else f"{label(c.name, 16)}:" for c in populations.cohorts]
+def _settled(times: np.ndarray, traces: np.ndarray) -> float:
+    """The time after which no trace moves far from where it began."""
+    moved = np.nan_to_num(np.abs(traces - traces[:, :1])).max(axis=0)
+    return times[moved >= SETTLED * moved.max()][-1]
 
 
-def waveforms(populations: Populations) -> Figure:
-    methods, times = _methods(populations), populations.settings.times
-    figure, grid = subplots(1, len(methods), 3, sharey=True)
-    for axes, method in zip(grid.flat, methods, strict=True):
-        for i, cohort in enumerate(populations.cohorts):
-            traces = cohort.traces if method == "population" else cohort.range_traces
+def waveforms(populations: Populations, model: BuiltIn) -> Figure:
+    sets = {"population": [c.traces for c in populations.cohorts]}
+    if any(len(c.range_traces) for c in populations.cohorts):
+        sets["ranges"] = [c.range_traces for c in populations.cohorts]
+    times, (across, up) = model.times, model.trace_axes
+    end = min(1.3 * _settled(times, np.vstack(sets["population"])), times[-1])
+    figure, grid = subplots(1, len(sets), 3, sharey=True)
+    for axes, (method, own) in zip(grid.flat, sets.items(), strict=True):
+        for i, traces in enumerate(own):
             if len(traces):
-                lines = np.stack(np.broadcast_arrays(times, traces), axis=-1)
-                alpha = float(np.clip(25 / len(traces), 0.01, 0.3))
-                axes.add_collection(
-                    LineCollection(
-                        list(lines), color=colour(i), alpha=alpha, lw=0.5, rasterized=True, zorder=1
-                    )
-                )
+                lines = list(np.stack(np.broadcast_arrays(times, traces), axis=-1))
+                look: Look = {"color": colour(i), "alpha": float(np.clip(25 / len(traces), 0.01, 0.3))}
+                axes.add_collection(LineCollection(lines, lw=0.5, rasterized=True, zorder=1, **look))
                 axes.plot(times, traces.mean(axis=0), color="white", linewidth=3.5)
                 axes.plot(times, traces.mean(axis=0), color=colour(i), linewidth=2)
-        axes.set(title=METHODS[method], xlabel="time after the stimulus (ms)", xlim=(-15, 600))
-    grid[0, 0].set_ylabel("membrane potential (mV)")
+        axes.set(title=METHODS[method], xlabel=across, xlim=(-end / 40, end))
+    grid[0, 0].set_ylabel(up)
     _cohort_legend(figure, populations)
     return figure
 

@@ -13,6 +13,7 @@ from hpc_abc.populations.comparisons import rho
 from hpc_abc.populations.drivers import WELL_EXPLAINED
 from hpc_abc.populations.settings import ONLY_COHORT
 from hpc_abc.populations.store import Calibration, Populations
+from hpc_abc.report.sections.phrases import with_unit
 from hpc_abc.wording import listed
 
 NEAR = 1.2  # times the distance between two samples of recordings
@@ -39,6 +40,12 @@ def labelled(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.drop(columns=["synthetic", *(["cohort"] if is_lone else [])], errors="ignore")
 
 
+def _compared(theirs: float, ours: float) -> str:
+    if theirs > NEAR * ours:
+        return "worse"
+    return "better" if ours > NEAR * theirs else "about as good"
+
+
 def fit(cohort: Calibration, biomarkers: Sequence[str]) -> str:
     """By the held-out score if there is one, beside the baseline and the best that could be hoped for."""
     score = "held_out" if len(cohort.held_out) else "fitted"
@@ -56,7 +63,8 @@ def fit(cohort: Calibration, biomarkers: Sequence[str]) -> str:
         worst = biomarkers[int(np.diag(cohort.distance("fitted", "population")).argmax())]
         text += f" That is more than chance alone gives ({number(floor)}), and {worst} fits worst."
     if np.isfinite(ranges):
-        text += f" Keeping every model within the recordings' ranges gives {number(ranges)}."
+        text += f" Keeping every model within the ranges of the recordings gives {number(ranges)}, which is "
+        text += f"{_compared(ranges, ours)}."
     return text
 
 
@@ -105,20 +113,26 @@ def drivers_in_words(drivers: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def _claim(populations: Populations, row: pd.Series) -> str:
+    """As in "k falls by 0.5 /s (95% interval: 0.4 to 0.7), from about 2"."""
+    name, verb = row["parameter"], "rises" if row["shift"] > 0 else "falls"
+    amount = with_unit(number(abs(row["shift"]), 2), populations.settings.units.get(name, ""))
+    low, high = sorted(np.sign(row["shift"]) * row[["shift_low", "shift_high"]])
+    return (
+        f"{_with_meaning(populations, name)} {verb} by {amount} (95% interval: {number(low, 2)} to "
+        f"{number(high, 2)}), from about {number(row['median_against'], 2)}"
+    )
+
+
 def shifts(populations: Populations, frame: pd.DataFrame) -> Iterator[tuple[str, str]]:
     """From `tables.shifts`: for each later cohort, what is compared and what was found."""
     for cohort, rows in frame[frame["method"] == "population"].groupby("cohort", sort=False):
-        claims = [
-            f"{_with_meaning(populations, str(row.parameter))} {'rises' if row.shift > 0 else 'falls'} by "
-            + f"{number(abs(row.shift), 2)} {populations.settings.units.get(str(row.parameter), '')}".strip()
-            for row in rows[rows["significant"]].itertuples()
-        ]
-        if claims:
-            text = f"{listed(claims)}. Others may have changed unseen: read their intervals."
+        if claims := [_claim(populations, row) for _, row in rows[rows["significant"]].iterrows()]:
+            text = f"{'; '.join(claims)}. Others may have changed unseen: read their intervals."
         elif rows["cohorts_differ"].any():
             text = "The recordings differ, but these biomarkers cannot tell which parameters are the cause."
         else:
-            text = "The recordings show no shift in any parameter."
+            text = "The recordings show no shift in any parameter. One may still hide: read the intervals."
         yield f"From {rows['against'].iloc[0]} to {cohort}:", text
 
 

@@ -80,7 +80,7 @@ def _fit(populations: Populations) -> Section:
     blocks += [_summary(populations), Table("methods", caption, methods, findings.methods_in_words(methods))]
     if (model := populations.settings.built_in) and len(model.times):
         caption = f"{model.trace_caption.format(**dict(model))}, as simulated, with the mean in bold."
-        blocks.append(Plot("waveforms", caption, partial(figures.waveforms, populations)))
+        blocks.append(Plot("waveforms", caption, partial(figures.waveforms, populations, model)))
     if (count := len(populations.biomarkers)) > 1:
         caption = f"Pairs of biomarkers{_first_few(count)}."
         pairs = [
@@ -121,13 +121,14 @@ def _parameters(populations: Populations) -> Section:
 def _comparison(populations: Populations) -> Section:
     frame = tables.shifts(populations)
     caption = (
-        "The shift of each parameter's mean, with its 95% interval. The uncertainty is that of the "
-        "recordings, and of which parameters explain them. A shift is significant if the recordings differ "
-        f"beyond their noise, and the chance that this parameter changed is above {CERTAIN}."
+        f"The shift of each parameter's mean from {populations.cohorts[0].name}, with its 95% interval. The "
+        "uncertainty is that of the recordings, and of which parameters explain them. A shift is significant "
+        f"if the recordings differ beyond their noise, and the chance that this parameter changed is above "
+        f"{CERTAIN}."
     )
-    return Section(
-        "Comparison of cohorts", [Table("shifts", caption, frame, findings.shifts_in_words(frame))]
-    )
+    shown = findings.shifts_in_words(frame)
+    shown["parameter"] = shown["parameter"].map(populations.settings.heading)
+    return Section("Comparison of cohorts", [Table("shifts", caption, frame, shown)])
 
 
 def _terms(populations: Populations) -> Section:
@@ -141,6 +142,8 @@ def _terms(populations: Populations) -> Section:
         "effect": "How far a biomarker moves when a parameter rises by its standard deviation among the "
         "models. It is in the biomarker's own standard deviations.",
         "driver": f"A parameter whose effect on a biomarker is above {NOTABLE} in size, and is no chance.",
+        "within the ranges": "The usual, simpler way: to keep every random model whose biomarkers all lie "
+        "between the lowest and the highest recording.",
         "resolution": "The share of a change in a parameter that the biomarkers would put down to it.",
         "confounded": "A change in either parameter would look much the same.",
     }

@@ -22,10 +22,12 @@ class Scale(NamedTuple):
     def around(cls, values: np.ndarray, logarithmic: bool = False) -> "Scale":
         """One that holds all the finite values, with a margin."""
         values = values[np.isfinite(values)] if np.isfinite(values).any() else np.ones(1)
-        low, high = (np.log if logarithmic else np.array)([values.min(), values.max()])
+        if logarithmic:
+            low, high, _ = cls.around(np.log([values.min(), values.max()]))
+            return cls(np.exp(low), np.exp(high), True)
+        low, high = values.min(), values.max()
         margin = 0.05 * ((high - low) or abs(high) or 1)
-        low, high = (np.exp if logarithmic else np.array)([low - margin, high + margin])
-        return cls(low, high, logarithmic)
+        return cls(low - margin, high + margin)
 
     def share(self, values: ArrayLike) -> np.ndarray:
         """0 at the low end and 1 at the high end. Values beyond them stop there."""
@@ -117,7 +119,8 @@ def ticks(axis: Axis, room: int = 18, stacked: bool = True) -> list[tuple[float,
 
 def inner_ticks(scale: Scale, count: int) -> list[tuple[float, str]]:
     """For one of so many panels in a row, whose upright labels must keep clear of their neighbours'."""
-    inset, space_fn = 2 * count, np.geomspace if scale.logarithmic else np.linspace  # per cent
+    inset = 2 * count  # per cent
+    space_fn = np.geomspace if scale.logarithmic else np.linspace
     low, high = space_fn(scale.low, scale.high, 101)[[inset, 100 - inset]]
     return ticks(Axis(Scale(low, high, scale.logarithmic)), max(36 // count - 1, 3))
 

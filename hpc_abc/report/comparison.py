@@ -22,7 +22,7 @@ def page(first: Result, scores: pd.DataFrame, bands: pd.DataFrame) -> Page:
     stores, cases = list(bands["store"].unique()), list(names.unique())
     floor = Series.of(model, first.first).log_floor
     caption = "The median and 95% band of simulations from the posterior, and then the same beside the data."
-    keys = [Key(style.label(store), style.colour(i), shape=style.marker(i)) for i, store in enumerate(stores)]
+    keys = [Key(store, style.colour(i), shape=style.marker(i)) for i, store in enumerate(stores)]
     keys.append(Key("data", style.INK, shape="X"))
     plots: list[Block] = [
         Chart(f"bands {name}", f"{name}. {caption}", _bands(model, floor, stores, bands[names == name]), keys)
@@ -41,7 +41,8 @@ def page(first: Result, scores: pd.DataFrame, bands: pd.DataFrame) -> Page:
 
 def _bands(model: Model, floor: float | None, stores: list[str], table: pd.DataFrame) -> list[Graph]:
     """Two for each output. With a floor, in logs."""
-    graphs, place, beside = [], model.place, np.divide if floor else np.subtract
+    graphs, place = [], model.place
+    beside, agreement = (np.divide, 1) if floor else (np.subtract, 0)
     width = np.ptp(table[place]) or 1
     x = Axis(
         Scale.around(np.add.outer(table[place].to_numpy(), [-0.03 * width, 0.03 * width])),
@@ -49,7 +50,7 @@ def _bands(model: Model, floor: float | None, stores: list[str], table: pd.DataF
     )
     for output, own in list(table.groupby("output", sort=False))[:MOST_OUTPUTS]:
         values: list[Mark] = []
-        ratios: list[Mark] = [Line(x.scale[:2], beside(1, 1), style.INK, 1)]
+        ratios: list[Mark] = [Line(x.scale[:2], agreement, style.INK, 1)]
         for store, rows in own.sort_values(place, kind="stable").groupby("store", sort=False):
             number = stores.index(str(store))
             colour, shape, places = style.colour(number), style.marker(number), rows[place].to_numpy()

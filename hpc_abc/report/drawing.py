@@ -1,5 +1,6 @@
 """A chart as a matplotlib figure, for export."""
 
+import math
 import textwrap
 
 import numpy as np
@@ -20,22 +21,21 @@ POINTS = 0.65  # for each px of the page
 
 
 def chart_figure(chart: Chart) -> Figure:
-    graphs, legend = chart.graphs, 0.2 * -(-len(chart.keys) // 3)
+    graphs = chart.graphs
     if graphs[0].y:
         columns = min(len(graphs), COLUMNS)
-        rows = -(-len(graphs) // columns)
-        figure, grid = style.subplots(rows, columns, legend + 2.4 * rows)
+        rows = math.ceil(len(graphs) / columns)
+        figure, grid = style.subplots(rows, columns, 2.4 * rows)
     else:
         heights = [0.25 + 0.12 * graph.lanes for graph in graphs]
-        height = legend + sum(heights) + 0.3 * len(graphs)
+        height = sum(heights) + 0.3 * len(graphs)
         figure, grid = style.subplots(len(graphs), 1, height, height_ratios=heights)
     for axes, graph in zip(grid.flat, graphs, strict=False):
         _draw_graph(axes, graph)
     for axes in grid.flat[len(graphs) :]:
         axes.set_axis_off()
     if chart.keys:
-        labels = [style.label(key.label, 40) for key in chart.keys]
-        figure.legend(list(map(_handle, chart.keys)), labels, loc="outside upper center", ncols=3)
+        style.legend(figure, list(map(_handle, chart.keys)), [key.label for key in chart.keys])
     return figure
 
 

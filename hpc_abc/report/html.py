@@ -72,7 +72,7 @@ def _template() -> jinja2.Template:
         "laid": Laid.of,
         "LONG": LONG,
         "pictures": reflow.pictures,
-        "short": style.label,
+        "short": style.labels,
         "charts": charts,
         "svg": svg,
     }

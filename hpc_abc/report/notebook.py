@@ -80,16 +80,19 @@ def result_figure(result: Result, parameters: Sequence[str] | None) -> Figure:
             column = result.model.names.index(name)
             for i, group in enumerate(dict.fromkeys(groups)):
                 own = groups == group
-                look: style.Look = {"color": style.colour(i), "label": style.label(group or "no group")}
-                style.intervals(axes, places[own], *quantiles[:, own, column], **look)
+                median, low, high = quantiles[:, own, column]
+                axes.hlines(places[own], low, high, color=style.colour(i))
+                axes.plot(median, places[own], "o", color=style.colour(i))
             parameter = result.model.parameters[column]
             axes.set(
-                xlabel=style.label(parameter.heading), xscale="log" if parameter.logarithmic else "linear"
+                xlabel=style.label(parameter.heading, 24), xscale="log" if parameter.logarithmic else "linear"
             )
         if len(result) <= MOST_NAMED:
-            panels[0].set_yticks(places, map(style.label, result))
+            panels[0].set_yticks(places, style.labels(list(result), 24))
         panels[0].invert_yaxis()
         if any(groups):
-            figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+            style.legend(
+                figure, list(panels[0].lines), [name or "no group" for name in dict.fromkeys(groups)]
+            )
         style.label_log_axes(figure)
     return shown(figure)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
@@ -69,7 +70,7 @@ def regions_address(image: np.ndarray) -> str:
 def clouds(plot: ScatterPairs) -> Iterator[tuple[str, list[np.ndarray]]]:
     """Each set's colour, and for each variable the places of the points that are drawn, from 0 to 1."""
     for key, points in zip(plot.keys, plot.points, strict=True):
-        shown = points[:: -(-len(points) // MAX_POINTS)]
+        shown = points[:: math.ceil(len(points) / MAX_POINTS)]
         yield key.colour, [scale.share(values) for scale, values in zip(plot.scales, shown.T, strict=False)]
 
 

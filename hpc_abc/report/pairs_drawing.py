@@ -13,7 +13,7 @@ from hpc_abc.report.blocks import ScatterPairs
 from hpc_abc.report.charts import Scale
 from hpc_abc.report.pairs import SHADES, TRUTH, clouds, heights, regions, scatter_heights
 from hpc_abc.report.panels import Panel, add_paths, add_points, label_x, label_y, sheet
-from hpc_abc.report.style import BLUE, FAINT, GREY, ORANGE, WIDTH, label
+from hpc_abc.report.style import BLUE, FAINT, GREY, ORANGE, WIDTH, label, labels
 
 MARGIN = 0.68  # inches, for the ticks and names at the left and the bottom
 GAP = 0.14  # between panels, as a share of their side
@@ -116,5 +116,5 @@ def scatter_figure(plot: ScatterPairs) -> Figure:
         )
         add_points(axes, [panel.place(shares[i], shares[j]) for panel, i, j in panels], color=colour, **dot)
     handles = [Line2D([], [], color=key.colour, marker="o", linestyle="none") for key in plot.keys]
-    axes.legend(handles, [label(key.label) for key in plot.keys], loc="upper right")
+    axes.legend(handles, labels([key.label for key in plot.keys], 40), loc="upper right")
     return figure

@@ -40,7 +40,7 @@ def _ranks(calibration: RankTests) -> list[Graph]:
     y = Axis(Scale.around(np.array([curves.low, curves.high, *curves.ecdf.T]) - GRID))
     return [
         Graph(
-            style.label(name) + ("" if inside else ": outside"),
+            name + ("" if inside else ": outside"),
             x,
             y,
             [band, Line(GRID, ecdf - GRID, style.BLUE if inside else style.ORANGE)],

@@ -12,7 +12,6 @@ from hpc_abc.report import style
 NARROW = 3.0  # inches: on a screen of 390 px with a scroll bar, type of 7 points then has 11 px
 SMALLEST = 11.05  # px, of any text on a screen
 ROW = (1.5, 3.0)  # inches: the least and the most for a panel
-LEGEND_LINE = 0.17  # inches
 
 
 class Picture(NamedTuple):
@@ -64,10 +63,8 @@ def _stack(figure: Figure) -> None:
     for axes, place in zip(panels, figure.add_gridspec(len(panels), 1), strict=False):  # type: ignore[call-overload]
         axes.set_subplotspec(place)
         _label_alone(axes)
-    height = row * len(panels)
+    figure.set_size_inches(NARROW, row * len(panels))
     for legend in list(figure.legends):
-        labels = [text.get_text() for text in legend.get_texts()]
+        names = [text.get_text().replace("\n", " ") for text in legend.get_texts()]
         legend.remove()
-        figure.legend(list(filter(None, legend.legend_handles)), labels, loc="outside upper left")
-        height += LEGEND_LINE * len(labels)
-    figure.set_size_inches(NARROW, height)
+        style.legend(figure, list(filter(None, legend.legend_handles)), names)

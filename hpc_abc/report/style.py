@@ -1,15 +1,17 @@
 """How every figure looks, and its way to SVG or PDF."""
 
 import io
+import math
+import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
 import numpy as np
 from cycler import cycler
-from matplotlib.axes import Axes
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, Locator, LogFormatter, LogLocator, MaxNLocator, NullLocator
 
@@ -21,6 +23,9 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 BLUE, ORANGE = COLOURS[:2]
 INK, GREY, FAINT = "#1f2933", "#7b8794", "#d9dee3"
+LONGEST_NAME = 60  # characters
+CHARACTERS = 15  # in an inch
+LEGEND_WIDTH, LEGEND_LINE = 36, 0.17  # characters in a line, which a phone has room for; and its inches
 Look = dict[str, Any]  # matplotlib's keyword arguments
 
 _STYLE: dict[Any, Any] = {
@@ -78,22 +83,30 @@ def jitter(count: int) -> np.ndarray:
     return ((np.arange(count) * 0.618034 + 0.5) % 1 - 0.5) / 2
 
 
-def intervals(axes: Axes, places: np.ndarray, *estimate: np.ndarray, **look: Any) -> None:
-    """Each value, then its low and high end, along x."""
-    (value, low, high), look = estimate, {"color": BLUE, "marker": "o"} | look
-    axes.hlines(places, low, high, color=look["color"], linewidth=1.2)
-    axes.plot(value, places, linestyle="none", **look)
-
-
-def label(name: str, width: int = 24) -> str:
+def label(name: str, width: int = LONGEST_NAME) -> str:
     """A user's name, fit for a figure: no controls, and shortened in the middle."""
     name, half = printable(name), (width - 1) // 2
-    name = f" {name}" if name.startswith("_") else name  # or legends would leave it out
     return name if len(name) <= width else f"{name[:half]}…{name[-half:]}"
 
 
+def labels(names: Sequence[str], width: int = LONGEST_NAME) -> list[str]:
+    """Of names that stand side by side. They stay whole if two would look the same."""
+    short = [label(name, width) for name in names]
+    return short if len(set(short)) == len(set(names)) else list(map(printable, names))
+
+
+def legend(figure: Figure, handles: Sequence[Artist], names: Sequence[str]) -> None:
+    """Above the panels, in as many columns as fit. The figure grows to make room."""
+    texts = [textwrap.fill(text, LEGEND_WIDTH) for text in labels(names, 3 * LEGEND_WIDTH)]
+    longest = max(len(line) for text in texts for line in text.split("\n"))
+    columns = min(len(texts), int(CHARACTERS * figure.get_figwidth()) // (longest + 8))  # with its handle
+    figure.legend(handles, texts, loc="outside upper left", ncols=columns)
+    lines = sum(text.count("\n") + 1 for text in texts)
+    figure.set_figheight(figure.get_figheight() + LEGEND_LINE * math.ceil(lines / columns))
+
+
 def tick_label(value: float, _position: int | None = None) -> str:
-    if abs(value) >= 1e4 and abs(value) < 1e9:
+    if 1e4 <= abs(value) < 1e9:
         return f"{value:,.0f}" if value % 1000 else f"{value / 1000:,.0f}k"
     return f"{value:.6g}".replace("e-0", "e-").replace("-", "−")
 
@@ -108,7 +121,7 @@ def round_values(low: float, high: float, logarithmic: bool, most: int) -> np.nd
         ticks = ticks[(ticks >= low - 1e-9 * abs(low)) & (ticks <= high + 1e-9 * abs(high))]
         if len(ticks) <= most:
             break
-    return ticks[:: max(1, -(-len(ticks) // most))]
+    return ticks[:: max(1, math.ceil(len(ticks) / most))]
 
 
 def label_log_axes(figure: Figure) -> None:

@@ -132,9 +132,8 @@ def pairs_marks(plot: PairsPlot) -> Markup:
     count, cell = len(plot.names), SIDE / len(plot.names)
     shares = [scale.share(values) for scale, values in zip(plot.scales, plot.samples.T, strict=True)]
     bars = [_steps(cell, i, pairs.heights(values, BINS)) for i, values in enumerate(shares)]
-    grey, blue = (
-        "".join(x for i, x in enumerate(bars) if (i in plot.grey) == is_grey) for is_grey in (True, False)
-    )
+    grey = "".join(x for i, x in enumerate(bars) if i in plot.grey)
+    blue = "".join(x for i, x in enumerate(bars) if i not in plot.grey)
     inside = f'<path d="{grey}" fill="{style.GREY}" opacity=".45"/>'
     inside += f'<path d="{blue}" fill="{style.BLUE}" opacity=".7"/>'
     for point, colour in ((plot.point, style.ORANGE), (plot.truth, pairs.TRUTH)):

@@ -19,7 +19,7 @@ from scipy.integrate import solve_ivp
 import hpc_abc
 from hpc_abc.errors import InputError
 from hpc_abc.models import atrial, cardiac
-from hpc_abc.models.cardiac import cache, checking, graph, machine, reading, solving
+from hpc_abc.models.cardiac import cache, checking, describing, graph, machine, reading, solving
 from hpc_abc.models.cardiac.definitions import VERDICTS, judge
 from hpc_abc.models.cardiac.measure import measure_samples
 
@@ -168,6 +168,30 @@ def test_a_constant_may_be_set_and_reaches_the_initial_state(write):
     fixed = cardiac.load(path, constants={"c.g_in": 1.5}).simulate([[]], 1, TIMES).traces
     np.testing.assert_allclose(scaled, fixed, atol=0.2)
     assert abs(scaled - toy_by_scipy(0.5, 1, beats=1)).max() > 5
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words", "value"),
+    [
+        ("", "", "", "0.03"),
+        (
+            "0.03",
+            "0.03 [mS/uF] : Largest outward conductance.",
+            "Largest outward conductance",
+            "0.03 [mS/uF]",
+        ),
+        ("[c]", "[c]\ndesc: A made-up cell", "part of “A made-up cell”", "0.03"),
+        (
+            "[c]",
+            "#\n# ====\n# IK: potassium current\n# Page 9\n#\n[c]",
+            "part of “IK: potassium current”",
+            "0.03",
+        ),
+        ("[c]", "# c.x = 1\n[c]", "", "0.03"),
+    ],
+)
+def test_a_constant_is_described_in_the_files_own_words(old, new, words, value):
+    assert describing.describe(TOY.replace(old, new).encode(), ["c.g_out"], {}) == [(words, value)]
 
 
 def test_a_constant_without_effect_is_named(write):

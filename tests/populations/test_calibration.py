@@ -1,6 +1,7 @@
 import itertools
 import re
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from support.populations import BOX, JOBS, OUTPUTS, toy, toy_data, toy_job
 import hpc_abc
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.parallel.pool import Pool
+from hpc_abc.populations import figures
 from hpc_abc.populations import page as population
 from hpc_abc.populations import tables as population_tables
 from hpc_abc.populations.inputs import read_inputs
@@ -222,6 +224,14 @@ def test_the_page_keeps_names_as_text(store):
     assert "ρ, held out" in text and "synthetic" in text.lower()
 
 
+def test_a_legend_tells_long_names_apart(store):
+    populations = read_populations(store)
+    names = [f"Wild type, {when} the heat shock treatment" for when in ("before", "after")]
+    cohorts = tuple(one._replace(name=name) for one, name in zip(populations.cohorts, names, strict=True))
+    (legend,) = figures.parameter_ranges(replace(populations, cohorts=cohorts)).legends
+    assert len({text.get_text() for text in legend.get_texts()}) == 4
+
+
 def test_a_population_shows_itself_in_the_users_names_and_units():
     population = populate(units={"total": "mg/L", "a": "1/h"})
     frame = population.to_dataframe()
@@ -238,7 +248,8 @@ def test_the_terminal_names_the_drivers_within_its_width(store):
     printed = {name: command("populate", store, "--table", name).stdout for name in population_tables.TABLES}
     assert max(len(line) for text in printed.values() for line in text.splitlines()) <= 100
     assert "drivers are a and b for total" in printed["methods"]  # whose effects are equal
-    assert "a falls by 0." in printed["methods"] and "idle" not in printed["drivers"]
+    assert re.search(r"a falls by 0\.\d+ \(95% interval: 0\.\d+ to \S+\), from about 2", printed["methods"])
+    assert "idle" not in printed["drivers"]
     assert re.search(r"ratio +a \+0\.\d +b -0\.\d", printed["drivers"])
 
 

@@ -15,7 +15,7 @@ from support.reports import named, opening, stored_trial
 from hpc_abc.cluster.submit import make_scripts
 from hpc_abc.errors import InputError
 from hpc_abc.models import atrial, cardiac
-from hpc_abc.models.cardiac import drug_effects, drug_page
+from hpc_abc.models.cardiac import drug_effects, drug_findings, drug_page
 from hpc_abc.models.cardiac.drug_store import Trial, read_trial
 from hpc_abc.models.cardiac.drug_table import Doses, read_doses
 from hpc_abc.models.cardiac.drug_trial import run_trial
@@ -61,6 +61,7 @@ def test_each_biomarker_is_measured_at_its_rate(folder):
         np.testing.assert_array_equal(cohort.member_outputs[:, populations.biomarkers.index(name)], expected)
     text = html.render(page.page(folder / "p.h5"))
     assert "The cell model cell.mmt" in text and "<dt>APD90_2Hz</dt><dd>How long" in text
+    assert "when paced at 2 Hz." in text and "<dt>cell.s_Kr</dt><dd>Rapid delayed rectifier.</dd>" in text
 
 
 def test_an_edited_model_file_is_not_taken_for_the_old_one(folder):
@@ -149,7 +150,11 @@ def test_the_terminal_leads_with_each_drugs_effect(folder):
 
 def test_the_page_has_curves_and_keeps_names_as_text(folder):
     text = html.render(drug_page.page(folder / "trial.h5"))
-    assert "90% of cell.s_Kr" in text and "&lt;b&gt;" in text and "image/svg+xml" in text
+    assert (
+        "90% of cell.s_Kr (rapid delayed rectifier)" in text
+        and "&lt;b&gt;" in text
+        and "image/svg+xml" in text
+    )
 
 
 def test_the_page_gives_the_baseline_and_accounts_for_every_cell(tmp_path):
@@ -157,6 +162,14 @@ def test_the_page_gives_the_baseline_and_accounts_for_every_cell(tmp_path):
     assert "Without a drug: The median APD90 is 300 ms (1 Hz) and 250 ms (2 Hz)." in opening(made)
     shares = named(made, Table)["changes"].shown[["stay normal", "other fault"]]
     assert shares.to_numpy().tolist() == [["100%", "0%"], ["90%", "10%"]]
+
+
+def test_harm_at_a_lower_dose_is_said_beside_the_highest(tmp_path):
+    trial = read_trial(stored_trial(tmp_path, ["A"]))
+    ((_, plain),) = drug_findings.opening(trial, drug_effects.changes(trial))
+    trial.status[1, :5, 0] = cardiac.Status.EARLY_AFTERDEPOLARISATION
+    ((_, text),) = drug_findings.opening(trial, drug_effects.changes(trial))
+    assert plain.count("At ") == 1 and text.startswith(f"{plain} At 1 µM (1 Hz), 50% of the cells no longer")
 
 
 def test_an_old_atrial_store_takes_drugs_as_its_own_block_did():

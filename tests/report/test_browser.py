@@ -35,7 +35,7 @@ def grid_of_panels():
     for axes in grid.flat:
         axes.plot([0, 1], [0, 1], label="a series with a long name")
         axes.set(title="change in a biomarker (ms)", xlabel="concentration (µM)")
-    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper right")
+    style.legend(figure, *grid[0, 0].get_legend_handles_labels())
     return figure
 
 
@@ -154,7 +154,7 @@ def test_a_table_is_sorted_by_its_numbers_and_searched(browser, folder):
     speeds = SHOWN.format("#maps td:last-child")
     before = list(map(float, browser.value(speeds)))
     for is_descending in (False, True):
-        browser.click("#maps th button", "vNAP")
+        browser.click("#maps th button", "vNAP (m/s)")
         assert list(map(float, browser.value(speeds))) == sorted(before, reverse=is_descending) != before
     browser.click("#maps input")
     browser.type("SVG d1")

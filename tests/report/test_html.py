@@ -44,8 +44,7 @@ def page_with(name):
 
 def line_named(name):
     figure, ((axes,),) = style.subplots(1, 1, 2)
-    axes.semilogy([0, 1], [1e-3, 1e5], label=style.label(name))
-    axes.legend()
+    style.legend(figure, axes.semilogy([0, 1], [1e-3, 1e5]), [name])
     return figure
 
 

@@ -15,7 +15,7 @@ from hpc_abc.analysis.posteriors import Posteriors, map_table
 from hpc_abc.models.platelet import PARAMETERS
 from hpc_abc.models.platelet.donors import Donor
 from hpc_abc.report import html
-from hpc_abc.report.blocks import Chart, PairsPlot, Table
+from hpc_abc.report.blocks import Chart, Note, PairsPlot, Table
 from hpc_abc.running.api import infer
 from hpc_abc.running.reading import page as page_of_store
 from hpc_abc.summaries import Learned, apply, dssl
@@ -42,6 +42,7 @@ def test_a_planted_difference_is_named_with_its_direction_and_size(planted):
     assert not any(
         fault in words for fault in ("Do not rely", "mistyped", "did not finish", "labels shaped", "shear")
     )
+    assert "The comparison includes" not in words
 
 
 def test_labels_that_mean_nothing_find_nothing(tmp_path):
@@ -80,6 +81,33 @@ def test_a_pair_that_differs_is_named_though_all_groups_do_not(monkeypatch, tmp_
     assert is_named == ("number of pairs" in words) == (pairs < 0.05)
 
 
+def test_a_difference_between_two_of_many_groups_is_drawn_under_names_that_differ(monkeypatch, tmp_path):
+    def chosen_p(scores, groups, rng):
+        return np.append(np.ones(6), next(p_values))
+
+    p_values = iter([1] * 6 + [1e-4])  # all the groups, and then each pair
+    monkeypatch.setattr("hpc_abc.analysis.groups.settled_p", chosen_p)
+    high, low = (
+        f"{'given an ointment ' * 2}in a {dose} dose{' under a dressing' * 2}" for dose in ("high", "low")
+    )
+    page = page_of(made_up_study({"healthy": 3, "b": 3, high: 3, low: 3}), tmp_path)
+    chart = named(page, Chart)["effect sizes"]
+    assert [graph.remark for graph in chart.graphs] == [
+        "differs"
+    ] and "Only 4 of the 6 pairs" in chart.caption
+    assert chart.keys[-1].label == f"{low} against {high}" and not chart.graphs[0].marks[-1].hollow
+    assert high in page.subtitle and low in page.subtitle
+
+
+def test_the_range_of_a_few_estimates_holds_them_all(tmp_path):
+    study = with_donors(made_up_study(dict.fromkeys("abcd", 1)), lambda d: replace(d, group=""))
+    ends = re.search(
+        r"\((\S+) to (\S+)\)\. The ranges run from the lowest", opening(page_of(study, tmp_path))
+    )
+    estimates = [np.median(one["vNAP"]) for one in study.values()]
+    assert list(map(float, ends.groups())) == pytest.approx([min(estimates), max(estimates)], rel=0.04)
+
+
 def test_the_tables_are_those_of_the_commands(planted):
     tables, posteriors = named(planted[1], Table), Posteriors.of(planted[0])
     assert tables["maps"].frame.equals(map_table(posteriors))
@@ -94,6 +122,11 @@ def test_uninformed_parameters_are_marked_beside_every_map(planted):
     assert ["†" in value for value in tables["maps"].shown.iloc[0, 2:]] == expected
     assert ["†" in graph.symbol for graph in named(page, Chart)["box plots"].graphs] == expected
     assert named(page, PairsPlot)["donor D0"].grey == [0, 1, 2, 3, 4, 5]
+
+
+def test_a_narrow_posterior_fills_its_pairs_plot_wherever_the_others_lie(planted):
+    plot = named(planted[1], PairsPlot)["donor D0"]
+    assert np.ptp(plot.scales[-1].share(plot.samples[:, -1])) > 0.8
 
 
 def test_misfits_are_ranked_by_the_error_that_is_expected_of_them(tmp_path):
@@ -130,7 +163,12 @@ def test_a_slip_an_unfinished_run_and_a_confounder_are_named(tmp_path):
     assert "mistyped in the study: D1 size at 20 s" in words and "D2: the budget" in words
     assert "a possible cause of any difference: shear" in words
     assert "The groups are not alike in shear." in words and "a has 6 with a; b has 6 with b" in words
+    assert re.search(
+        r"The comparison includes 2 donors whose estimates mean little\. .* in D1 and D2\.", words
+    )
     own = sheets(page)
+    assert "true value should lie" in str(page.sheets[0].blocks)
+    assert "true value should lie" not in str(page.sheets[1].blocks)
     assert own["D1"].startswith("The value of size at 20 s may be mistyped")
     assert own["D2"].startswith("The computation did not finish")
     assert "mistyped" not in own["D0"] and "finish" not in own["D0"]
@@ -215,3 +253,10 @@ def test_a_series_names_the_fit_and_its_axis(tmp_path, days, axis):
     infer(lambda theta, rng: theta[0] * np.arange(1, 4), {"slope": stats.norm()}, data, 50, 3000, **options)
     (fit,) = (x for x in page_of_store(options["out"]).blocks if isinstance(x, Chart) and x.graphs[0].y)
     assert (fit.graphs[0].title, fit.graphs[0].symbol, fit.graphs[0].x.title) == ("cases", "pupils", axis)
+
+
+def test_a_wrong_model_that_passes_as_noise_gets_no_green_light(tmp_path):
+    x, options = np.arange(12.0), {"noise": stats.halfnorm(0, 20), "out": tmp_path / "own.h5", "quiet": True}
+    infer(lambda theta, rng: theta[0] + 0 * x, {"a": stats.norm(0, 20)}, (x - 6) ** 2, 100, 4000, **options)
+    note = next(x for x in page_of_store(options["out"]).blocks if isinstance(x, Note) and "misfit" in x.lead)
+    assert note.tone == "plain" and "a wrong model could pass" in note.text

@@ -27,7 +27,7 @@ def study():
 def test_the_ill_are_unusual_and_the_healthy_are_not(study, tmp_path):
     page = page_of(study, tmp_path)
     own, (listing,) = sheets(page), next(one.blocks for one in page.sections if one.lists_cases)
-    assert listing.shown["reading"].tolist() == ["nothing clear"] * 12 + ["unusual"] * 12
+    assert listing.shown["reading"].tolist() == ["not clearly unusual"] * 12 + ["unusual"] * 12
     assert own["D0"].startswith("Nothing is clearly unusual beside the healthy group.")
     assert own["D12"].startswith("Unusual beside the healthy group. The speed of non-activated platelets")
     assert "(vNAP) is above the usual range" in own["D12"] and "The model fits." in own["D12"]

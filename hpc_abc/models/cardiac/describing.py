@@ -36,8 +36,8 @@ def _words(variable: Any, lines: list[str]) -> str:
 
 def _value(variable: Any) -> str:
     unit = variable.unit() or variable.rhs().eval_unit()
-    text = "" if unit in (None, myokit.units.dimensionless) else str(unit).strip("[]")
-    return f"{variable.eval():.4g} {text}".strip()
+    value = f"{variable.eval():.4g}"
+    return value if unit in (None, myokit.units.dimensionless) else f"{value} {unit}"
 
 
 def describe(content: bytes, names: Sequence[str], constants: Mapping[str, float]) -> list[tuple[str, str]]:

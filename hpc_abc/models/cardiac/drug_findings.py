@@ -9,9 +9,11 @@ from hpc_abc.analysis.words import interval, number
 from hpc_abc.models.cardiac.drug_effects import QUANTILES, RISKS, concentration_heading
 from hpc_abc.models.cardiac.drug_store import Trial
 from hpc_abc.populations.settings import ONLY_COHORT
+from hpc_abc.wording import counted
 
 RISK_TITLES = dict(zip(RISKS, ("fail to repolarise", "depolarise early"), strict=True))
 MOST_SAID = 10  # drugs
+NOTABLE_CHANGE = 5.0  # ms
 
 
 def series(cohort: object, rate: float) -> str:
@@ -47,18 +49,34 @@ def _effect(row: pd.Series) -> str:
         return "no cell beats normally even without it"
     if np.isnan(change):
         return "no cell still beats normally"
-    effect = f"APD90 {'lengthens' if change > 0 else 'shortens'} by a median of {number(abs(change))} ms"
-    effect = effect if change else "the median APD90 stays as it is"
-    return (
-        f"{percent(lost)} of the cells no longer beat normally, and in the rest {effect}" if lost else effect
-    )
+    if change:
+        effect = f"APD90 {'lengthens' if change > 0 else 'shortens'} by a median of {number(abs(change))} ms"
+    else:
+        effect = "the median APD90 stays as it is"
+    if lost:
+        return f"{percent(lost)} of the cells no longer beat normally, and in the rest {effect}"
+    return effect
+
+
+def _at(trial: Trial, row: pd.Series) -> str:
+    dose = f"{number(row[concentration_heading(trial)])} {trial.doses.unit}".strip()
+    return f"At {dose} ({series(row['cohort'], row['rate_Hz'])}), {_effect(row)}."
+
+
+def _unforeseen(said: pd.Series, rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows that the one said gives no hint of. A drug that blocks two currents may do most harm midway."""
+    change = rows["change_median"]
+    is_reversed = (change * said["change_median"] < 0) & (change.abs() >= NOTABLE_CHANGE)
+    return rows[(rows["normal"] < said["normal"]) | is_reversed]
 
 
 def opening(trial: Trial, changes: pd.DataFrame) -> Iterator[tuple[str, str]]:
     """Each drug at its highest concentration, in the cohort and at the rate that it upsets most."""
-    heading = concentration_heading(trial)
-    rows = at_highest(changes[changes["biomarker"] == "APD90"], heading)
+    rows = changes[changes["biomarker"] == "APD90"]
     rows = rows.assign(mildness=-rows["change_median"].abs()).sort_values(["normal", "mildness"])
-    for _, row in rows.drop_duplicates("drug").head(MOST_SAID).iterrows():
-        dose = f"{number(row[heading])} {trial.doses.unit}".strip()
-        yield f"{row['drug']}:", f"At {dose} ({series(row['cohort'], row['rate_Hz'])}), {_effect(row)}."
+    highest = at_highest(rows, concentration_heading(trial)).drop_duplicates("drug")
+    for _, row in highest.head(MOST_SAID).iterrows():
+        others = _unforeseen(row, rows[rows["drug"] == row["drug"]])
+        yield f"{row['drug']}:", _at(trial, row) + (f" {_at(trial, others.iloc[0])}" if len(others) else "")
+    if len(highest) > MOST_SAID:
+        yield f"{counted(len(highest) - MOST_SAID, 'more drug')}:", "See the table."

@@ -17,7 +17,7 @@ from hpc_abc.models.cardiac.drug_store import Trial, read_trial
 from hpc_abc.report.blocks import Block, Glossary, Note, Page, Plot, Section, Table
 from hpc_abc.report.provenance import settings_section
 from hpc_abc.report.sections.phrases import sentence
-from hpc_abc.report.style import GREY, colour, label, marker, subplots
+from hpc_abc.report.style import GREY, colour, label, legend, marker, subplots
 from hpc_abc.wording import counted, listed
 
 MAX_DRAWN = 30  # drugs
@@ -32,7 +32,7 @@ TERMS = {name: sentence(meaning) for name, meaning in MEANINGS.items()} | {
 
 def curves(rows: pd.DataFrame, heading: str) -> Figure:
     """One drug: a panel for each biomarker, and then for each risk."""
-    figure, grid = subplots(3, 3, 5.4, sharex=True)
+    figure, grid = subplots(3, 3, 5.2, sharex=True)
     panels = list(grid.flat)
     names = sorted(cardiac.BIOMARKERS, key=lambda name: name != "APD90")
     for axes, name in zip(panels[:1] + panels[3:], names, strict=True):
@@ -40,19 +40,20 @@ def curves(rows: pd.DataFrame, heading: str) -> Figure:
         axes.axhline(0, color=GREY, linewidth=0.6)
     for axes, title in zip(panels[1:3], RISK_TITLES.values(), strict=True):
         axes.set(title=f"cells that {title} (%)", ylim=(-4, 104))
-    for i, ((cohort, rate), own) in enumerate(rows.groupby(["cohort", "rate_Hz"], sort=False)):
+    lines = rows.groupby(["cohort", "rate_Hz"], sort=False)
+    for i, (_, own) in enumerate(lines):
         look = {"color": colour(i), "marker": marker(i)}
         for axes, name in zip(panels[:1] + panels[3:], names, strict=True):
             x, low, median, high = own.loc[own["biomarker"] == name, [heading, *QUANTILES]].to_numpy().T
             axes.fill_between(x, low, high, color=colour(i), alpha=0.12, linewidth=0)
             axes.vlines(x, low, high, color=colour(i), alpha=0.4, linewidth=0.8)
-            axes.plot(x, median, label=label(series(cohort, rate), 30), **look)
+            axes.plot(x, median, **look)
         for axes, risk in zip(panels[1:3], RISKS, strict=True):
             axes.plot(x, 100 * own.loc[own["biomarker"] == names[0], risk], **look)
     for axes in grid[-1]:
         axes.set(xscale="log", xlabel=label(heading, 30))
     panels[0].set_xlim(rows[heading].min() / 1.5, rows[heading].max() * 1.5)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=4)
+    legend(figure, list(panels[1].lines), [series(*place) for place, _ in lines])
     return figure
 
 

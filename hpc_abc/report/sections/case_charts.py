@@ -1,5 +1,6 @@
 """The pictures of one case: its fit, its estimates, and its posterior (Dutta et al. 2022, Fig 1)."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,7 +47,7 @@ def _widened(scale: Scale, values: np.ndarray) -> Scale:
 
 
 def _thinned(places: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    step = max(1, -(-len(places) // MOST_PLACES))
+    step = max(1, math.ceil(len(places) / MOST_PLACES))
     return places[::step], values[..., ::step]
 
 
@@ -141,7 +142,9 @@ class CaseCharts:
     @cached_property
     def _spans(self) -> dict[str, Scale]:
         """Of nearly all the study's draws."""
-        draws = np.vstack([one.samples[:: -(-len(one.samples) // 100)] for one in self.study.result.values()])
+        draws = np.vstack(
+            [one.samples[:: math.ceil(len(one.samples) / 100)] for one in self.study.result.values()]
+        )
         ends = dict(
             zip(self.study.result.first.parameters, np.quantile(draws, [0.002, 0.998], axis=0).T, strict=True)
         )
@@ -154,10 +157,11 @@ class CaseCharts:
         truths = {} if truth is None else dict(zip(self.cases.model.names, truth, strict=False))
         graphs = [self._estimate(one, is_sound, truths.get(one.quantity.name)) for one in shown]
         keys = [Key("estimate, with its 95% interval", style.BLUE)]
-        caption = "What the model makes of the measurements. The true value should lie in the interval."
+        caption = "What the model makes of the measurements."
+        caption += " The true value should lie in the interval." if is_sound else " Do not rely on it."
         if any(one.has_range for one in shown):
             keys.append(Key(f"usual in {self.others}", USUAL, "band"))
-            caption += f" The usual range should hold 95% of {self.others}."
+            caption += f" The usual range should hold 95% of the true values in {self.others}."
         if truths:
             keys.append(Key("truth", TRUTH, shape="X"))
         if graphs:
@@ -165,7 +169,7 @@ class CaseCharts:
 
     def _estimate(self, standing: Standing, is_sound: bool, truth: float | None) -> Graph:
         quantity, ends, usual, *_ = standing
-        scale = _widened(self._spans[quantity.name], np.array([*ends, *usual, truth or ends[0]]))
+        scale = _widened(self._spans[quantity.name], np.array([*ends, *usual, truth], float))  # None is NaN
         value, low, high = roughly(ends)
         remark, marks = with_unit(value, quantity.unit), charts.estimate(scale, 0, ends, style.BLUE)
         details = [f"({low} to {high})"]
@@ -189,25 +193,27 @@ class CaseCharts:
         )
 
     @cached_property
-    def _pair_scales(self) -> list[Scale]:
-        model, posteriors = self.cases.model, self.cases.posteriors
-        draws = np.vstack([posteriors.samples[i] for i in self.cases.with_sheets]).T[:MOST_PARAMETERS]
-        zoomed = discrete_parameters(model) | (not self.cases.result.is_named)
-        return list(map(_prior_scale, draws, model.prior_quantiles.T, posteriors.logarithmic, zoomed))
+    def _always_zoomed(self) -> np.ndarray:
+        return discrete_parameters(self.cases.model) | (not self.cases.result.is_named)
 
     def pairs(self, index: int) -> PairsPlot:
         cases, shown = self.cases, slice(MOST_PARAMETERS)
         truth = cases.result[cases.posteriors.cases[index]].truth
+        draws, priors = cases.posteriors.samples[index][:, shown], cases.model.prior_quantiles.T
+        scales = list(map(_prior_scale, draws.T, priors, cases.posteriors.logarithmic, self._always_zoomed))
+        if truth is not None:
+            truth = truth[: len(scales)]
+            scales = list(map(_widened, scales, truth))
         caption = f"{pairs.CAPTION} Orange marks the likeliest values (the MAP)."
         caption += " Grey is not informed by the data." if cases.uninformed[index].any() else ""
         caption += " Green is the truth." if truth is not None else ""
         return PairsPlot(
             self._name(cases.model.noun if cases.result.is_named else "posterior", index),
             caption + only_first(MOST_PARAMETERS, len(cases.model.names), "parameter"),
-            cases.posteriors.samples[index][:, shown],
+            draws,
             cases.model.names[shown],
-            self._pair_scales,
+            scales,
             cases.posteriors.maps[index, shown],
-            None if truth is None else truth[: len(self._pair_scales)],
+            truth,
             np.flatnonzero(cases.uninformed[index]).tolist(),
         )

@@ -8,8 +8,8 @@ from hpc_abc.analysis.usual import LIKELY
 from hpc_abc.analysis.words import number
 from hpc_abc.report.blocks import Block, Section, Table
 from hpc_abc.report.sections.curves import MOST_PANELS
-from hpc_abc.report.sections.phrases import only_first
-from hpc_abc.report.sections.sheets import BORDERLINE, UNUSUAL, Reading, Sheets
+from hpc_abc.report.sections.phrases import heading, only_first
+from hpc_abc.report.sections.sheets import PERHAPS, UNUSUAL, Reading, Sheets
 from hpc_abc.report.sections.tables import MARK, MARK_MEANING, Tables, case_table
 from hpc_abc.wording import listed
 
@@ -39,9 +39,11 @@ def cases_section(sheets: Sheets) -> Section:
     if "reading" in shown:
         caption += (
             f" Beside {sheets.others}, a {noun} is “{UNUSUAL}” if an estimate's whole 95% interval is "
-            f"outside the usual range, or a measurement is far outside. It is “{BORDERLINE}” if an "
+            f"outside the usual range, or a measurement is far outside. It is “{PERHAPS}” if an "
             f"estimate is outside with a chance of {LIKELY:.0%}."
         )
+    if "verdict" in shown:
+        caption += " The verdict is the group that it is most like. Its sheet says why one is withheld."
     blocks: list[Block] = [case_table(tables, "", caption, shown, shown)]
     return Section(f"Each {noun}", blocks, lists_cases=True)
 
@@ -49,7 +51,7 @@ def cases_section(sheets: Sheets) -> Section:
 def maps_table(tables: Tables) -> Table:
     marks, names, maps = np.where(tables.uninformed, MARK, ""), tables.model.names, tables.posteriors.maps
     columns = {
-        name: [number(maps[row, i]) + marks[row, i] for row in tables.with_sheets]
+        heading(tables.model, name): [number(maps[row, i]) + marks[row, i] for row in tables.with_sheets]
         for i, name in enumerate(names[:MOST_PANELS])
     }
     caption = f"Each {tables.model.noun}'s likeliest values (its MAP). {MARK_MEANING}"

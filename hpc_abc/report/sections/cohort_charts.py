@@ -18,18 +18,20 @@ from hpc_abc.wording import listed
 
 MOST_LINES, MOST_POINTS = 60, 20_000  # thin lines of a group; and points on all of one group's
 MOST_MARKED = 20  # places on a curve that still get a dot each
+FEW_STRIPS = 3  # of more, the first is too far from the last to share its labels
+ALIKE = "no clear difference"
 LEAST_REACH = 2.0  # the axis of ratios runs from at most its inverse to at least this
-_OTHER_PAIRS = (style.GREY, "D")  # the look of a pair without the reference
+_OTHER_SHAPES = ("D", "P", "X")  # in grey, of the pairs without the reference
 
 
 def group_keys(tables: Tables) -> list[Key]:
     return [group.key for group in tables.groups] if len(tables.groups) > 1 else []
 
 
-def by_group(tables: Tables, values: np.ndarray, hollow: np.ndarray | None = None) -> list[Mark]:
+def by_group(tables: Tables, values: np.ndarray, faint: np.ndarray | None = None) -> list[Mark]:
     """For a strip with a lane for each group: a dot for each case, over the middle half and the median."""
     marks: list[Mark] = []
-    hollow = np.zeros(len(values), bool) if hollow is None else hollow
+    faint = np.zeros(len(values), bool) if faint is None else faint
     for lane, group in enumerate(tables.groups):
         own = group.members & np.isfinite(values)
         if not own.any():
@@ -38,17 +40,17 @@ def by_group(tables: Tables, values: np.ndarray, hollow: np.ndarray | None = Non
         y, size = lane + style.jitter(len(values)), charts.dot_size(2 * own.sum())
         marks += [
             charts.Band([low, high], lane - 0.42, lane + 0.42, group.colour),
-            Dots(values[own & ~hollow], y[own & ~hollow], group.colour, size, 0.85),
-            Dots(values[own & hollow], y[own & hollow], group.colour, size, 0.3),
+            Dots(values[own & ~faint], y[own & ~faint], group.colour, size, 0.85),
+            Dots(values[own & faint], y[own & faint], group.colour, size, 0.3),
             Line(median, [lane - 0.42, lane + 0.42], style.INK),
         ]
     return marks
 
 
 def _group_strip(
-    tables: Tables, title: dict, values: np.ndarray, hollow: np.ndarray | None, logs: bool
+    tables: Tables, title: dict, values: np.ndarray, faint: np.ndarray | None, logs: bool
 ) -> Graph:
-    marks, x = by_group(tables, values, hollow), Axis(Scale.around(values, logs))
+    marks, x = by_group(tables, values, faint), Axis(Scale.around(values, logs))
     return Graph(**title, x=x, y=None, marks=marks, lanes=len(tables.groups))
 
 
@@ -63,11 +65,11 @@ def maps_chart(tables: Tables) -> Chart:
         title = titled(
             quantity._replace(name=quantity.name + (MARK if quantity.name in tables.vague else ""))
         )
-        values, faint = tables.posteriors.maps[:, i], tables.uninformed[:, i]
+        values, faint = tables.posteriors.maps[:, i], tables.uninformed[:, i] | ~tables.is_sound
         graphs.append(_group_strip(tables, title, values, faint, quantity.logarithmic))
     caption = (
-        f"Each dot is a {tables.model.noun}'s likeliest value (MAP), and is faint if its data do not "
-        f"inform it. A box holds the middle half of a group, around its median. {MARK_MEANING}"
+        f"Each dot is a {tables.model.noun}'s likeliest value (MAP), and is faint if it means little. "
+        f"A box holds the middle half of a group, around its median. {MARK_MEANING}"
     )
     caption += f" The dots are not adjusted for {listed(tables.allowed_for)}." if tables.allowed_for else ""
     caption += only_first(MOST_PANELS, len(tables.model.names), "parameter")
@@ -122,7 +124,7 @@ def _group_curves(tables: Tables, number: int, group: Group, output: str) -> lis
         shift = step * (number - (len(tables.groups) - 1) / 2)
         x, places = x + shift + step * style.jitter(len(x)), places + shift
     opacity = min(0.6, 2 / np.sqrt(len(curves) * len(tables.groups)))
-    marked = slice(None if len(tables.data.places) <= MOST_MARKED else 0)
+    marked = slice(None) if len(tables.data.places) <= MOST_MARKED else slice(0)  # all places, or none
     return [
         Line(x[is_apart], y[is_apart], group.colour, 1, min(2 * opacity, 1), dotted=True),
         Line(x[~is_apart], y[~is_apart], group.colour, 1, opacity),
@@ -136,16 +138,22 @@ def _ratio_label(value: float) -> str:
     return "same" if np.isclose(value, 1) else f"×{number(value)}"
 
 
-def _effect_strip(quantity: Quantity, rows: pd.DataFrame, looks: list[tuple[str, str]], x: Axis) -> Graph:
+def _remark(rows: pd.DataFrame) -> str:
+    if (rows["discriminates"] & ~rows["borderline"]).any():
+        return "differs"
+    return "may differ" if is_notable(rows).any() else ALIKE
+
+
+def _effect_strip(
+    quantity: Quantity, rows: pd.DataFrame, looks: list[tuple[str, str]], x: Axis, remark: str
+) -> Graph:
     marks: list[Mark] = [charts.rule(float(quantity.logarithmic), len(rows))]
     notable = is_notable(rows)
     for lane, (ends, is_found) in enumerate(zip(rows[EFFECT].to_numpy(float), notable, strict=True)):
         if not np.isnan(ends[0]):
             marks += charts.estimate(x.scale, lane, ends, *looks[lane], hollow=not is_found)
-    is_clear = bool((rows["discriminates"] & ~rows["borderline"]).any())
-    remark = "differs" if is_clear else "may differ" if notable.any() else "no clear difference"
     title = titled(quantity._replace(unit=""))
-    return Graph(**title, x=x, y=None, marks=marks, lanes=len(rows), remark=remark, flagged=notable.any())
+    return Graph(**title, x=x, y=None, marks=marks, lanes=len(rows), remark=remark, flagged=remark != ALIKE)
 
 
 def _ratio_scale(rows: pd.DataFrame) -> Scale:
@@ -156,42 +164,61 @@ def _ratio_scale(rows: pd.DataFrame) -> Scale:
 
 
 def _shown_pairs(tables: Tables) -> list[Pair]:
-    """With many groups, those that hold the reference are enough; they come first."""
-    return [
-        pair for pair in tables.pairs if len(tables.pairs) <= 3 or pair.baseline == tables.pairs[0].baseline
-    ]
+    """Of many groups: those with the reference, which come first, and the few others that differ most."""
+    if len(tables.pairs) <= 3:
+        return tables.pairs
+    reference = tables.pairs[0].baseline
+    others = [pair for pair in tables.pairs if pair.baseline != reference and is_notable(pair.tests).any()]
+    others.sort(key=lambda pair: pair.tests["p_posterior_adjusted"].min())
+    return [pair for pair in tables.pairs if pair.baseline == reference] + others[: len(_OTHER_SHAPES)]
+
+
+def _by_quantity(tables: Tables, pairs: list[Pair]) -> dict[Quantity, pd.DataFrame]:
+    """The tests, with a row for each pair."""
+    tests = pd.concat([pair.tests for pair in pairs])
+    return {one: tests.iloc[i :: len(tables.quantities)] for i, one in enumerate(tables.quantities)}
+
+
+def _axes(rows: dict[Quantity, pd.DataFrame]) -> dict[Quantity, Axis]:
+    """The ratios come first, on one scale. Each difference has its own."""
+    axes = {}
+    if ratios := [one for one in rows if one.logarithmic]:
+        scale = _ratio_scale(pd.concat([rows[one] for one in ratios]))
+        axes = dict.fromkeys(ratios, Axis(scale, "", None))
+        if len(ratios) > FEW_STRIPS:
+            axes[ratios[0]] = Axis(scale, "", _ratio_label)
+        axes[ratios[-1]] = Axis(scale, "← lower · higher →", _ratio_label)
+    for one in (one for one in rows if not one.logarithmic):
+        ends = rows[one][EFFECT].to_numpy(float)
+        axes[one] = Axis(Scale.around(np.append(ends, -ends)), Quantity("difference", one.unit).heading)
+    return axes
 
 
 def effects_chart(tables: Tables) -> Iterator[Chart]:
     if not (pairs := _shown_pairs(tables)):
         return
     groups = dict(zip(tables.posteriors.compared_groups(), tables.groups, strict=False))
-    looks = [groups[one.group][2:] if one.baseline == pairs[0].baseline else _OTHER_PAIRS for one in pairs]
-    rows = {
-        one: pd.DataFrame([pair.tests.iloc[i] for pair in pairs]) for i, one in enumerate(tables.quantities)
-    }
+    measured = [groups[pair.group] for pair in pairs if pair.baseline == pairs[0].baseline]
+    looks = [(one.colour, one.marker) for one in measured] + [(style.GREY, shape) for shape in _OTHER_SHAPES]
+    rows = _by_quantity(tables, pairs)
+    remarks = {one: _remark(own) for one, own in _by_quantity(tables, tables.pairs).items()}
     known = [one for one, own in rows.items() if own["effect"].notna().any()]
     if not known:
         return
-    known.sort(key=lambda one: (not is_notable(rows[one]).any(), _width(rows[one], one)))
-    ratios = [one for one in known[:MOST_PANELS] if one.logarithmic]
-    graphs = []
-    if ratios:
-        scale = _ratio_scale(pd.concat([rows[one] for one in ratios]))
-        axes = [*[Axis(scale, "", None)] * (len(ratios) - 1), Axis(scale, "← lower · higher →", _ratio_label)]
-        graphs = [_effect_strip(one, rows[one], looks, x) for one, x in zip(ratios, axes, strict=True)]
-    for one in (one for one in known[:MOST_PANELS] if not one.logarithmic):
-        ends = rows[one][EFFECT].to_numpy(float)
-        x = Axis(Scale.around(np.append(ends, -ends)), Quantity("difference", one.unit).heading)
-        graphs.append(_effect_strip(one, rows[one], looks, x))
+    known.sort(key=lambda one: (remarks[one] == ALIKE, _width(rows[one], one)))
+    axes = _axes({one: rows[one] for one in known[:MOST_PANELS]})
+    graphs = [_effect_strip(one, rows[one], looks, x, remarks[one]) for one, x in axes.items()]
     keys = [
-        Key(f"{style.label(pair.group)} against {style.label(pair.baseline)}", colour, shape=shape)
-        for pair, (colour, shape) in zip(pairs, looks, strict=True)
+        Key(f"{groups[pair.group].label} against {groups[pair.baseline].label}", colour, shape=shape)
+        for pair, (colour, shape) in zip(pairs, looks, strict=False)
     ]
     caption = (
         "How the groups differ in what the model estimates. Each line is a 95% interval: the range that "
-        "agrees with the data. The dotted line is no difference, and a filled mark is a finding."
+        "agrees with the data. The dotted line is no difference. Among many intervals one may miss it by "
+        "chance, so only a filled mark counts."
     )
+    if len(pairs) < len(tables.pairs):
+        caption += f" Only {len(pairs)} of the {len(tables.pairs)} pairs of groups are drawn."
     if unknown := [called(one) for one in rows if one not in known]:
         caption += f" The data say too little to compare {listed(unknown)}."
     yield Chart("effect sizes", caption + only_first(MOST_PANELS, len(known), "parameter"), graphs, keys)

@@ -18,6 +18,10 @@ MOST_PANELS = 11  # parameters or lone outputs with a strip, and with a column o
 Curve = tuple[np.ndarray, np.ndarray]  # places, and values along the last axis
 
 
+def _whole_label(value: float) -> str:
+    return "" if value % 1 else style.tick_label(value)
+
+
 @dataclass(frozen=True)
 class Curves:
     result: Result
@@ -47,9 +51,8 @@ class Curves:
     def lone_outputs(self) -> list[str]:
         """A few outputs with one value each, which get a strip each."""
         alike = len({len(series.outputs) for series in self.data.series}) == 1
-        return (
-            self.data.outputs if self._is_one_row and alike and len(self.data.outputs) <= MOST_PANELS else []
-        )
+        is_few = len(self.data.outputs) <= MOST_PANELS
+        return self.data.outputs if self._is_one_row and alike and is_few else []
 
     @cached_property
     def outputs(self) -> list[str]:
@@ -66,10 +69,8 @@ class Curves:
         """The title of the axis that `curve` runs along."""
         model = self.model
         if model.axis:
-            return style.label(
-                model.axis._replace(name=model.headings.get(model.place, model.place)).heading, 40
-            )
-        return style.label(model.headings.get(model.place, "number of the value"), 40)
+            return model.axis._replace(name=model.headings.get(model.place, model.place)).heading
+        return model.headings.get(model.place, "number of the value")
 
     def _placed(self, places: np.ndarray) -> np.ndarray:
         """Rows that are only counted may have places of their own in the user's table."""
@@ -105,7 +106,8 @@ class Curves:
         for output in self.outputs[:MOST_OUTPUTS]:
             curves = (self.observed(case, output) for case in range(len(self.result)))
             x, y = map(np.concatenate, zip(*curves, strict=True))
-            across = Axis(Scale.around(x), self.place)
+            is_counted = self.model.axis is None and not self.model.row_places
+            across = Axis(Scale.around(x), self.place, _whole_label if is_counted else style.tick_label)
             if not np.ptp(x):
                 across = Axis(across.scale, f"{self.place}: {x[0]:g}", None)
             axes[output] = across, Axis(Scale.around(np.outer(y, [0.8, 1.25]) if in_logs else y, in_logs))

@@ -18,6 +18,12 @@ _LOOKS = {  # of each classifier
     "logistic on posteriors": (style.BLUE, "o"),
     "logistic on raw measurements": (style.GREY, "s"),
 }
+_MEANINGS = {
+    COHORT_MODEL: "The cohort model is the model's own test, and gives the verdicts.",
+    "nearest median": "“Nearest median” is the published rule: the group that is nearest in one parameter.",
+    "logistic on posteriors": "“Logistic on posteriors” is a weighted sum of the estimates.",
+    "logistic on raw measurements": "“Logistic on raw measurements” is the same with no model: the control.",
+}
 
 
 def diagnosis_section(tables: Tables, table: pd.DataFrame) -> Section:
@@ -30,9 +36,8 @@ def diagnosis_section(tables: Tables, table: pd.DataFrame) -> Section:
     )
     if reason := tables.data.incomparable:
         introduction += f"The raw measurements were not compared, as {reason}."
-    else:
-        introduction += "The raw measurements, with no model, are the control."
-    blocks: list[Block] = [introduction, *scorer_notes(tables.posteriors, tables.modelled.scorer)]
+    rules = " ".join(_MEANINGS[name] for name in _LOOKS if name in set(table["classifier"]))
+    blocks: list[Block] = [introduction, rules, *scorer_notes(tables.posteriors, tables.modelled.scorer)]
     if tables.posteriors.saw_labels:
         text = "DSSL had already seen every label when the parameters were estimated."
         blocks.append(Note("Only the raw measurements' scores are truly held out.", text, "caution"))
@@ -67,7 +72,7 @@ def _chart(table: pd.DataFrame) -> Chart:
         marks: list[Mark] = [charts.rule(0.5, len(looks))]
         for name, ends in zip(rows["classifier"], _intervals(rows, "auc"), strict=True):
             marks += charts.estimate(x.scale, list(looks).index(name), ends, *looks[name])
-        title = f"{style.label(str(group))} against {style.label(rows['reference'].iloc[0])}"
+        title = f"{group} against {rows['reference'].iloc[0]}"
         graphs.append(Graph(title, x, None, marks, lanes=len(looks)))
     keys = [Key(name, colour, shape=shape) for name, (colour, shape) in looks.items()]
     caption = "Each rule's AUC, with its 95% interval. The dotted line is chance, and 1 is perfect."

@@ -141,13 +141,22 @@ def difference_notes(tables: Tables) -> Iterator[Note]:
         yield _alike(tables, alike)
 
 
-def published_note(tables: Tables) -> Iterator[Note]:
+def _is_disputed(tests: pd.DataFrame) -> pd.Series:
     """A borderline result is at odds with neither answer."""
+    return ((tests["p_adjusted"] < LEVEL) != is_notable(tests)) & ~tests["borderline"] & tests["H"].notna()
+
+
+def published_note(tables: Tables) -> Iterator[Note]:
     if isinstance(tables.tests, str) or (tables.modelled.fit and tables.modelled.fit.fault):
         return
-    overall = tables.tests.iloc[: len(tables.quantities)]
-    published = overall["p_adjusted"] < LEVEL
-    if ((published != is_notable(overall)) & ~overall["borderline"] & overall["H"].notna()).any():
-        found = listed(marked_names(overall)[published]) or "no parameter"
-        text = f"It sees only the likeliest values (MAPs). Over all groups, it singles out {found}."
+    overall, text = tables.tests.iloc[: len(tables.quantities)], "It sees only the likeliest values (MAPs)."
+    if _is_disputed(overall).any():
+        found = listed(marked_names(overall)[overall["p_adjusted"] < LEVEL]) or "no parameter"
+        yield Note("The published test disagrees.", f"{text} Over all groups, it singles out {found}.")
+    elif in_pairs := [
+        f"{name} between {pair.group} and {pair.baseline}"
+        for pair in tables.pairs
+        for name in marked_names(pair.tests)[_is_disputed(pair.tests) & ~is_notable(pair.tests)]
+    ]:
+        text += f" Taking each pair of groups alone, it singles out {first_few(in_pairs, MAX_PAIRS)}."
         yield Note("The published test disagrees.", text)

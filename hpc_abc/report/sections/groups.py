@@ -30,12 +30,12 @@ def groups_section(tables: Tables) -> Section:
         )
     reading = " ".join([*comparison_notes(tables.tests, tables.modelled), *tables.modelled.notes])
     tests = (
-        f"{reading} A ratio is marked ×. {method} The published test is Kruskal-Wallis (H) on the MAPs, "
+        f"{reading} {method} The published test is Kruskal-Wallis (H) on the MAPs, "
         f"adjusted within each comparison. {MARK_MEANING}"
     )
     differing = (
-        f"The quantities with an adjusted p below {LEVEL}. One from {BORDERLINE[0]} to {BORDERLINE[1]} is "
-        "listed as borderline."
+        f"The quantities with an adjusted p below {BORDERLINE[0]}, or up to {BORDERLINE[1]} as borderline. "
+        f"For the published test, it is below {LEVEL}."
     )
     blocks += [
         Table("differing parameters", differing, _differing(tables)),

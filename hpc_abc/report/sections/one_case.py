@@ -13,7 +13,7 @@ from hpc_abc.report.sections.checks import checks_table
 from hpc_abc.report.sections.curves import MOST_PANELS
 from hpc_abc.report.sections.opening import estimates_note
 from hpc_abc.report.sections.phrases import called, only_first, roughly, titled, with_unit
-from hpc_abc.report.sections.tables import Tables
+from hpc_abc.report.sections.tables import INFERRED_NOISE, Tables
 from hpc_abc.report.sections.trust import caution_notes
 from hpc_abc.wording import listed
 
@@ -25,8 +25,9 @@ def one_case_sections(tables: Tables) -> list[Section]:
         text = "Most of what was allowed before the data (the prior) remains, so do not quote an estimate."
         blocks.append(Note(f"The data say little about {listed(vague)}.", text, "caution"))
     if not tables.cautions and verdict_on_fit(tables.result.first) == "ok":
-        text = "The run showed no sign of trouble. To test the intervals themselves, use `validate`."
-        blocks.append(Note("No misfit was found.", text, "plain" if vague else "good"))
+        text = INFERRED_NOISE if tables.infers_noise else "The run showed no sign of trouble."
+        text += " To test the intervals themselves, use `validate`."
+        blocks.append(Note("No misfit was found.", text, "plain" if vague or tables.infers_noise else "good"))
     blocks += [_estimates_chart(tables), *pictures.fit(0, None)]
     blocks += tables.result.learned.notes if tables.result.learned else ()
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -16,13 +17,25 @@ from hpc_abc.report.sections.cohort_charts import curves_chart, effects_chart
 from hpc_abc.report.sections.differences import MAX_GROUPS, MAX_PAIRS, difference_notes
 from hpc_abc.report.sections.phrases import called, roughly, with_unit
 from hpc_abc.report.sections.tables import Tables
-from hpc_abc.wording import first_few, listed
+from hpc_abc.wording import counted, first_few, listed
 
 MAX_ESTIMATES = 12
+MAX_NAMED = 8  # cases
+MANY = 40  # cases: with fewer, no range leaves out 2.5% at each end
 
 
 def opening_section(tables: Tables) -> Section:
-    parts = (_warning, _calibration, _estimates, _reference, difference_notes, _settings, _limits, _diagnosis)
+    parts = (
+        _warning,
+        _calibration,
+        _estimates,
+        _reference,
+        difference_notes,
+        _unsound,
+        _settings,
+        _limits,
+        _diagnosis,
+    )
     blocks: list[Block] = [note for part in parts for note in part(tables)]
     blocks += [*effects_chart(tables), *filter(None, [tables.model.introduction]), curves_chart(tables)]
     if tables.pairs or tables.model.introduction:
@@ -60,21 +73,29 @@ def _calibration(tables: Tables) -> Iterator[Note]:
     )
 
 
+def _ranges(tables: Tables) -> tuple[np.ndarray, str]:
+    """(low middle high, parameters), and what the ranges do."""
+    samples, noun = tables.result.samples, tables.model.noun
+    if len(samples) == 1:
+        return predictive_band(samples[0]), "are 95% intervals, in which the true values should lie"
+    estimates = np.median(samples, axis=1)
+    if len(samples) >= MANY:
+        return predictive_band(estimates), f"hold 95% of the {noun}s' estimates"
+    return np.quantile(
+        estimates, [0, 0.5, 1], axis=0
+    ), f"run from the lowest {noun}'s estimate to the highest"
+
+
 def estimates_note(tables: Tables) -> Iterator[Note]:
-    samples = tables.result.samples
+    ends, meaning = _ranges(tables)
     parts: list[str] = []
     for i, quantity in enumerate(tables.model.parameters):
         if quantity.name not in tables.vague:
-            # One case's own uncertainty, or else the spread between cases.
-            values = samples[0, :, i] if len(samples) == 1 else np.median(samples[..., i], axis=1)
-            low, middle, high = roughly(predictive_band(values))
+            low, middle, high = roughly(ends[:, i])
             subject = called(quantity, capital=not parts)
             parts.append(f"{subject} is about {with_unit(middle, quantity.unit)} ({low} to {high})")
     if parts:
-        ranges = f"hold 95% of the {tables.model.noun}s' estimates"
-        if len(samples) == 1:
-            ranges = "are 95% intervals, in which the true values should lie"
-        yield Note("What the data say.", f"{first_few(parts, MAX_ESTIMATES)}. The ranges {ranges}.")
+        yield Note("What the data say.", f"{first_few(parts, MAX_ESTIMATES)}. The ranges {meaning}.")
 
 
 def _estimates(tables: Tables) -> Iterator[Note]:
@@ -86,6 +107,21 @@ def _estimates(tables: Tables) -> Iterator[Note]:
 def _reference(tables: Tables) -> Iterator[Note]:
     if tables.pairs and tables.posteriors.reference().guessed:
         yield Note("Check which group is the reference.", tables.posteriors.reference_note(), "caution")
+
+
+def _unsound(tables: Tables) -> Iterator[Note]:
+    """One wild estimate widens every interval, so it bears on all that was found or not found."""
+    names = list(compress(tables.posteriors.cases, ~tables.is_sound & (tables.posteriors.groups != "")))
+    if tables.pairs and names:
+        text = (
+            "The fit is poor, a value is suspect or the computation did not finish in "
+            f"{listed(names, MAX_NAMED)}. Even one such can hide a difference between the groups, or make "
+            "one. Correct it or leave it out, and run again."
+        )
+        lead = (
+            f"The comparison includes {counted(len(names), tables.model.noun)} whose estimates mean little."
+        )
+        yield Note(lead, text, "caution", names_cases=True)
 
 
 def _setting_by_group(tables: Tables, setting: str) -> str:

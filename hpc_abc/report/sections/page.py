@@ -57,7 +57,7 @@ def new_cases_page(study: Tables, new: Result, verdicts: pd.DataFrame) -> Page:
 
 def _members(tables: Tables) -> str:
     cases = counted(len(tables.result), tables.model.noun)
-    groups = (f"{group.members.sum():,} {group.label.strip()}" for group in tables.groups)
+    groups = (f"{group.members.sum():,} {group.label}" for group in tables.groups)
     return f"{cases} ({listed(groups, 6)})" if len(tables.groups) > 1 else cases
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from hpc_abc.analysis.words import apart, number
 from hpc_abc.problem.model import Model, Quantity
-from hpc_abc.report import style
 
 TIMES = 2  # from this ratio on, "3 times as high" is plainer than "200% higher"
 
@@ -33,7 +32,7 @@ def called(quantity: Quantity, capital: bool = False) -> str:
 def heading(model: Model, name: str) -> str:
     """Of a parameter, an output or the axis, with any unit."""
     quantities = (*model.parameters, *model.extra_quantities, *model.outputs, model.axis)
-    return style.label(next((x.heading for x in quantities if x and x.name == name), name))
+    return next((x.heading for x in quantities if x and x.name == name), name)
 
 
 def titled(quantity: Quantity) -> dict[str, Any]:
@@ -41,7 +40,7 @@ def titled(quantity: Quantity) -> dict[str, Any]:
     name, unit, meaning, _ = quantity
     if meaning:
         return {"title": capitalised(meaning), "symbol": f"{name}, {unit}" if unit else name}
-    return {"title": style.label(name, 60), "symbol": unit}
+    return {"title": name, "symbol": unit}
 
 
 def only_first(drawn: int, total: int, noun: str) -> str:

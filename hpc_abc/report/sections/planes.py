@@ -67,7 +67,8 @@ def _project(tables: Tables, labels: list[str]) -> np.ndarray:
 
 def _plane(title: str, points: np.ndarray, groups: list[Group]) -> Graph:
     """Of points (cases, components). Those with one component are spread out."""
-    x, y = points[:, 0], style.jitter(len(points)) if points.shape[1] == 1 else points[:, 1]
+    x = points[:, 0]
+    y = style.jitter(len(points)) if points.shape[1] == 1 else points[:, 1]
     size = 2 + charts.dot_size(len(points) // 10)
     marks = [Dots(x[one.members], y[one.members], one.colour, size, 0.8, one.marker) for one in groups]
     return Graph(title, Axis(Scale.around(x), "first component"), Axis(Scale.around(y)), marks)

@@ -19,12 +19,12 @@ from hpc_abc.report import style
 from hpc_abc.report.blocks import Block, Note, Section, Sheet
 from hpc_abc.report.sections.case_charts import MOST_PARAMETERS, CaseCharts
 from hpc_abc.report.sections.phrases import called, capitalised, ended, sentence
-from hpc_abc.report.sections.tables import Tables
+from hpc_abc.report.sections.tables import INFERRED_NOISE, Tables
 from hpc_abc.wording import counted, first_few, listed
 
 NAMED = 4  # values or quantities, in one sentence
 MOST_SETTINGS = 6  # in a subtitle
-UNUSUAL, BORDERLINE, ORDINARY = "unusual", "borderline", "nothing clear"
+UNUSUAL, PERHAPS, ORDINARY = "unusual", "perhaps unusual", "not clearly unusual"
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Reading:
             return UNUSUAL
         if not self.is_compared:
             return ""
-        return BORDERLINE if self.outside else ORDINARY
+        return PERHAPS if self.outside else ORDINARY
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Sheets:
     def others(self) -> str:
         """Those that a case is set beside."""
         if self.usual.group:
-            return f"the {style.label(self.usual.group, 40).strip()} group"
+            return f"the {style.label(self.usual.group)} group"
         return f"the other {self.cases.model.noun}s"
 
     @cached_property
@@ -129,7 +129,7 @@ class Sheets:
         model, case = self.study.model, posterior.case
         facts = {"group": case.group} if case.group else {}
         settings = [
-            f"{style.label(model.headings.get(name, name))}: {style.label(str(value), 40)}"
+            f"{style.label(model.headings.get(name, name))}: {style.label(str(value))}"
             for name, value in (facts | recorded_settings(model, case)).items()
         ]
         return first_few(settings, MOST_SETTINGS)
@@ -151,9 +151,9 @@ class Sheets:
             reason = sentence(STOP_REASONS[posterior.record.stop])
             yield Note("The computation did not finish.", f"{reason} {text}", "caution")
         elif reading.answer == UNUSUAL:
-            text += " That alone proves no fault: among so many values, chance can put one outside."
+            text += " This proves no fault: among so many values, chance can put one outside."
             yield Note(f"Unusual beside {self.others}.", text, "caution")
-        elif reading.answer == BORDERLINE:
+        elif reading.answer == PERHAPS:
             yield Note(f"Perhaps unusual beside {self.others}, but not clearly.", text)
         elif reading.answer == ORDINARY:
             yield Note(f"Nothing is clearly unusual beside {self.others}.", text)
@@ -174,7 +174,8 @@ class Sheets:
             yield f"Measured far outside the usual band: {self._values(reading.far)}."
         elif reading.outliers:
             yield f"Just outside the usual band: {self._values(reading.outliers)}."
-            yield "Chance puts 1 value in 20 there."
+            if reading.answer != UNUSUAL:  # which has its own word on chance
+                yield "Chance puts 1 value in 20 there."
         elif reading.measured and reading.measured.judged:
             yield "No measurement lies outside the usual band."
 
@@ -184,10 +185,11 @@ class Sheets:
         if verdict == "unchecked":
             yield Note("The fit was not checked:", "there were too few simulations.", "caution")
         elif verdict == "ok":
-            lead = "The model fits." if self.cases.model.has_noise else "No misfit was found."
+            is_sharp = self.cases.model.has_noise and not self.cases.infers_noise
             share = min(max(posterior.fit.p, 0.01), 0.99)
             text = f"Chance gives a worse fit {share:.0%} of the time. Under {MISFIT_LEVEL:.0%} is a misfit."
-            yield Note(lead, text)
+            text += f" {INFERRED_NOISE}" if self.cases.infers_noise else ""
+            yield Note("The model fits." if is_sharp else "No misfit was found.", text)
 
     def _verdict(self, posterior: Posterior) -> Iterator[Note]:
         noun, row = self.cases.model.noun, self._verdicts.get(posterior.case.name)

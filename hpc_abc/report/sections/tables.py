@@ -31,6 +31,10 @@ from hpc_abc.wording import listed
 MOST_ROWS = 500  # of a table on the page, and cases with a sheet
 MARK = "†"
 MARK_MEANING = f"{MARK} marks a parameter that the data do not inform: its MAP is mostly noise."
+INFERRED_NOISE = (
+    "The noise was estimated from the same data, so a wrong model could pass as noisy measurements. See "
+    "whether the dots scatter evenly about the fit."
+)
 
 
 class Group(NamedTuple):
@@ -68,9 +72,9 @@ def case_table(tables: "Tables", name: str, caption: str, frame: pd.DataFrame, s
         names[model.headings.get("group", "group")] = posteriors.groups[rows].tolist()
     if len(rows) < len(tables.result):
         caption += (
-            f" Only {len(rows):,} of the {len(tables.result):,} {model.noun}s are shown: those with a fault,"
+            f" Only {len(rows):,} of the {len(tables.result):,} {model.noun}s are shown: those with a fault, "
+            "and the first of the others."
         )
-        caption += " and the first of the others."
     shown = pd.concat([pd.DataFrame(names), shown.reset_index(drop=True)], axis=1)
     return Table(name, caption, frame, shown, names_cases=True)
 
@@ -108,8 +112,7 @@ class Tables(Curves):
     @cached_property
     def with_sheets(self) -> list[int]:
         """The cases that have one. Of too many, those with a fault come first."""
-        is_sound = [not one.fit.doubtful and one.record.converged for one in self.result.values()]
-        return sorted(np.argsort(is_sound, kind="stable")[:MOST_ROWS].tolist())
+        return sorted(np.argsort(self.is_sound, kind="stable")[:MOST_ROWS].tolist())
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -120,7 +123,8 @@ class Tables(Curves):
         if self.pairs:
             names = self.posteriors.compared_groups()
         drawn = [
-            Group(style.label(n), labels == n, style.colour(i), style.marker(i)) for i, n in enumerate(names)
+            Group(label, labels == name, style.colour(i), style.marker(i))
+            for i, (name, label) in enumerate(zip(names, style.labels(names), strict=True))
         ]
         return [*drawn, Group("no group", labels == "", style.GREY, "o")] if "" in labels else drawn
 
@@ -159,6 +163,16 @@ class Tables(Curves):
     @cached_property
     def misfit(self) -> np.ndarray:
         return np.array(list(map(residuals.is_misfit, self.result.values())))
+
+    @cached_property
+    def is_sound(self) -> np.ndarray:
+        """Marks the cases that the model fits, with no suspect value and a finished computation."""
+        return np.array([not one.fit.doubtful and one.record.converged for one in self.result.values()])
+
+    @cached_property
+    def infers_noise(self) -> bool:
+        noise = self.model.noise(self.result.first.case)
+        return noise is not None and noise.is_inferred
 
     @cached_property
     def fits(self) -> pd.DataFrame:

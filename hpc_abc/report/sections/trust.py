@@ -10,7 +10,7 @@ from hpc_abc.analysis.words import number
 from hpc_abc.report.blocks import Note, Section
 from hpc_abc.report.sections.differences import published_note
 from hpc_abc.report.sections.phrases import called
-from hpc_abc.report.sections.tables import Tables
+from hpc_abc.report.sections.tables import INFERRED_NOISE, Tables
 from hpc_abc.wording import counted, listed
 
 WORST = 3  # fits that are named
@@ -41,8 +41,9 @@ def _fit(tables: Tables) -> Iterator[Note]:
     if verdicts - {"ok", "suspect value"}:
         return
     apart = ", apart from the values that may be mistyped" if "suspect value" in verdicts else ""
-    if not tables.model.has_noise:
+    if not tables.model.has_noise or tables.infers_noise:
         text = f"The measurements lie among the simulations, which may spread widely{apart}."
+        text += f" {INFERRED_NOISE}" if tables.infers_noise else ""
         yield Note("No misfit was found.", text + _worst(tables), names_cases=True)
         return
     lead = f"The model fits {share(len(tables.result), tables.result)}"
@@ -66,7 +67,7 @@ def _information(tables: Tables) -> Iterator[Note]:
     whom = f"this {tables.model.noun}" if len(tables.result) == 1 else f"most {tables.model.noun}s"
     spreads, parameters = np.median(tables.spread, axis=0), tables.model.parameters
     best = ""
-    if len(tables.vague) < len(parameters) > 1 and np.isfinite(spreads).all():
+    if len(parameters) > max(len(tables.vague), 1) and np.isfinite(spreads).all():
         best = (
             f"They say most about {called(parameters[spreads.argmin()])}, and remove {1 - spreads.min():.0%} "
             "of the doubt about it."
