@@ -149,10 +149,10 @@ def shifts_in_words(frame: pd.DataFrame) -> pd.DataFrame:
     return rows[["cohort", "parameter"]].assign(**columns)
 
 
-def opening(populations: Populations) -> Iterator[tuple[str, str]]:
-    """Each finding, after its lead."""
+def opening(populations: Populations, compared: pd.DataFrame | None = None) -> Iterator[tuple[str, str]]:
+    """Each finding, after its lead. `compared` is `tables.shifts`, if that slow table is already made."""
     if len(populations.cohorts) > 1:
-        yield from shifts(populations, tables.shifts(populations))
+        yield from shifts(populations, tables.shifts(populations) if compared is None else compared)
     drivers = tables.drivers(populations)
     for cohort in populations.cohorts:
         of = "" if cohort.name == ONLY_COHORT else f" in {cohort.name}"

@@ -4,6 +4,8 @@ import math
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
 from hpc_abc.analysis.words import interval, number
 from hpc_abc.populations import figures, findings, tables
 from hpc_abc.populations.built_in import Meaning
@@ -25,8 +27,8 @@ def _of(name: str, caption: str) -> str:
     return caption if name == ONLY_COHORT else f"{name}. {caption}"
 
 
-def _findings(populations: Populations) -> Section:
-    blocks: list[Block] = [Note(lead, text) for lead, text in findings.opening(populations)]
+def _findings(populations: Populations, shifts: pd.DataFrame | None) -> Section:
+    blocks: list[Block] = [Note(lead, text) for lead, text in findings.opening(populations, shifts)]
     blocks += [Note("Caution.", warning, "caution") for warning in cautions(populations)]
     blocks.append(
         "Each model is the same set of equations with other values of the parameters. The population is a "
@@ -118,12 +120,11 @@ def _parameters(populations: Populations) -> Section:
     return Section("Parameters", blocks)
 
 
-def _comparison(populations: Populations) -> Section:
-    frame = tables.shifts(populations)
+def _comparison(populations: Populations, frame: pd.DataFrame) -> Section:
     caption = (
         f"The shift of each parameter's mean from {populations.cohorts[0].name}, with its 95% interval. The "
         "uncertainty is that of the recordings, and of which parameters explain them. A shift is significant "
-        f"if the recordings differ beyond their noise, and the chance that this parameter changed is above "
+        "if the recordings differ beyond their noise, and the chance that this parameter changed is above "
         f"{CERTAIN}."
     )
     shown = findings.shifts_in_words(frame)
@@ -173,8 +174,9 @@ def _block(populations: Populations) -> Section:
 def page(store: Path) -> Page:
     populations = read_populations(store)
     settings = populations.settings
-    sections = [_findings(populations)]
-    sections += [_comparison(populations)] if len(populations.cohorts) > 1 else []
+    shifts = tables.shifts(populations) if len(populations.cohorts) > 1 else None
+    sections = [_findings(populations, shifts)]
+    sections += [] if shifts is None else [_comparison(populations, shifts)]
     sections += [_drivers(populations), _fit(populations), _parameters(populations)]
     sections += [_block(populations)] if settings.block else []
     model = settings.built_in.title if settings.built_in else settings.model

@@ -59,7 +59,8 @@ def test_each_biomarker_is_measured_at_its_rate(folder):
     for name, period in (("APD90_1Hz", 1000), ("APD90_2Hz", 500)):
         expected = cell.simulate(cohort.member_theta, 3, period=period).biomarkers[:, 2]
         np.testing.assert_array_equal(cohort.member_outputs[:, populations.biomarkers.index(name)], expected)
-    text = html.render(page.page(folder / "p.h5"))
+    made = page.page(folder / "p.h5")
+    text = html.render(replace(made, sections=[one for one in made.sections if one.title == "Terms"]))
     assert "The cell model cell.mmt" in text and "<dt>APD90_2Hz</dt><dd>How long" in text
     assert "when paced at 2 Hz." in text and "<dt>cell.s_Kr</dt><dd>Rapid delayed rectifier.</dd>" in text
 

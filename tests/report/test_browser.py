@@ -8,6 +8,7 @@ from pathlib import Path
 
 import matplotlib.image
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from support.browsers import ENTER, started
@@ -17,7 +18,7 @@ from support.studies import made_up_study, with_donors
 from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.analysis.verdicts import verdict_table
 from hpc_abc.report import style
-from hpc_abc.report.blocks import Page, Plot, Section
+from hpc_abc.report.blocks import Page, Plot, Section, Table
 from hpc_abc.report.writing import write_page, write_report
 from hpc_abc.running.api import infer
 from hpc_abc.running.reading import write_sheets
@@ -68,6 +69,8 @@ def folder(tmp_path_factory):
     write_report(Path(__file__).parents[1] / "data/format1/populations/atrial.h5", folder / "cells.html")
     write_report(stored_trial(folder, DRUGS), folder / "trial.html")
     write_page(Page("A plot", "", [Section("", [Plot("", "Panels.", grid_of_panels)])]), folder / "plot.html")
+    table = Table("", "", pd.DataFrame({"its heading": range(90)}))
+    write_page(Page("A table", "", [Section("", [table])]), folder / "long.html")
     return folder
 
 
@@ -179,6 +182,11 @@ def printed(browser, path, anchor=""):
         for options in ([], ["-bbox"])
     )
     return text.split("\f")[:-1], np.array(re.findall(r'xMin="(.*?)".*?xMax="(.*?)"', boxes), float)
+
+
+def test_a_table_that_runs_over_a_page_repeats_its_headings(browser, folder):
+    pages, _ = printed(browser, folder / "long.html")
+    assert len(pages) > 1 and all("its heading" in page for page in pages)
 
 
 def test_the_study_prints_with_its_contents_and_a_page_for_each_donor(browser, folder):

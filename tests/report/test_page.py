@@ -96,6 +96,7 @@ def test_a_difference_between_two_of_many_groups_is_drawn_under_names_that_diffe
         "differs"
     ] and "Only 4 of the 6 pairs" in chart.caption
     assert chart.keys[-1].label == f"{low} against {high}" and not chart.graphs[0].marks[-1].hollow
+    assert "or in 3 other pairs." in opening(page)
     assert high in page.subtitle and low in page.subtitle
 
 

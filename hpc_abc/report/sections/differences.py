@@ -95,9 +95,9 @@ def _alike(tables: Tables, pairs: list[Pair]) -> Note:
         lead = "Nothing differs clearly between the groups."
     else:
         between = [f"between {pair.group} and {pair.baseline}" for pair in pairs]
-        lead = (
-            f"Nothing differs clearly {listed(between, MAX_PAIRS).replace(' and between', ', or between')}."
-        )
+        if len(between) > MAX_PAIRS:
+            between[MAX_PAIRS - 1 :] = [f"in {len(between) - MAX_PAIRS + 1} other pairs"]
+        lead = f"Nothing differs clearly {', or '.join(between)}."
     text = "That does not show that they are alike."
     spreads = np.median(tables.spread, axis=0)
     best = int(np.nan_to_num(spreads, nan=np.inf).argmin())
