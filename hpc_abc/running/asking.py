@@ -8,13 +8,16 @@ import numpy as np
 
 from hpc_abc.analysis.cautions import NOISIER
 from hpc_abc.analysis.checks import MEASURED_VALUES, confounding_table
-from hpc_abc.analysis.design import Design, Question, make_design, pairing_columns, revisited
+from hpc_abc.analysis.design import NONE, Design, Question, make_design, pairing_columns, revisited
 from hpc_abc.analysis.fit import MISFIT_LEVEL
 from hpc_abc.analysis.population import CohortFit, Modelled, noise_table
 from hpc_abc.analysis.posteriors import MAX_GROUPS
 from hpc_abc.analysis.words import number
 from hpc_abc.errors import InputError, SimulationError
+from hpc_abc.files.tables.names import likeness
 from hpc_abc.parallel.pool import Pool
+from hpc_abc.problem.case import Case
+from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Fit, Posterior, Result
 from hpc_abc.running.cohort_likelihoods import obstacle
 from hpc_abc.running.cohort_model import fit_cohort, make_scorer, members
@@ -31,17 +34,14 @@ NOISIEST = 4.0  # times the stated scale. Beyond that, the model is likelier to 
 
 
 def _unmodelled(reason: str, question: Question, required: bool) -> Modelled:
-    if required or question.paired or set(question.adjust) - {"none"}:
+    if required or question.paired or set(map(likeness, question.adjust)) - {NONE}:
         raise InputError(f"that needs a model of the whole cohort, and there is none here: {reason}")
     return Modelled(notes=(f"There is no model of the whole cohort: {reason}. {CASE_BY_CASE}",))
 
 
-def _pairs(design: Design) -> Iterator[tuple[str, str]]:
-    return combinations(design.groups, 2)
-
-
 def _design_notes(design: Design) -> Iterator[str]:
-    for column in sorted({name for pair in _pairs(design) for name in design.entangled(*pair)}):
+    pairs = combinations(design.groups, 2)
+    for column in sorted({name for pair in pairs for name in design.entangled(*pair)}):
         yield (
             f"Some groups share no value of {column!r}, so its effect cannot be parted from theirs. With "
             "--adjust none you get the two together."
@@ -68,13 +68,27 @@ def _wider(result: Result, design: Design, question: Question) -> tuple[Design |
     return wider, notes
 
 
+def _fit_wider(
+    pool: Pool, result: Result, design: Design, question: Question
+) -> tuple[CohortFit | None, list[str]]:
+    """Nobody asked for it, so its failure must not cost the answer."""
+    wider, notes = _wider(result, design, question)
+    if wider is None:
+        return None, notes
+    try:
+        return fit_cohort(pool, result, wider), notes
+    except (InputError, SimulationError) as error:
+        return None, [*notes, f"There is no result adjusted for the other confounded columns: {error}."]
+
+
 def ask(
     pool: Pool, result: Result | None, question: Question, *, required: bool = False, both_ways: bool = True
 ) -> Modelled:
     """If there can be no model, the notes say why; or an error does, if it is `required` or asked for."""
-    if reason := obstacle(result) if result else "it needs a store, and not a table of estimates":
+    if result is None:
+        return _unmodelled("it needs a store, and not a table of estimates", question, required)
+    if reason := obstacle(result):
         return _unmodelled(reason, question, required)
-    assert result is not None
     design = make_design(result.model, result.cohort.cases, question)
     if design.is_too_small:
         return _unmodelled(f"there are too few {result.model.noun}s", question, required)
@@ -85,11 +99,11 @@ def ask(
     except (InputError, SimulationError) as error:
         return _unmodelled(str(error), question, required)
     notes = [*fit.notes(), *_design_notes(design)]
-    further, more = _wider(result, design, question) if both_ways and not fit.fault else (None, [])
-    wider = fit_cohort(pool, result, further) if further else None
-    more += [
-        f"In the further results: {note}" for note in (wider.notes() if wider else ()) if note not in notes
-    ]
+    if not both_ways or fit.fault:
+        return Modelled(fit, None, tuple(notes))
+    wider, more = _fit_wider(pool, result, design, question)
+    if wider:
+        more += [f"In the further results: {note}" for note in wider.notes() if note not in notes]
     return Modelled(fit, wider, (*notes, *more))
 
 
@@ -100,8 +114,10 @@ def ask_scorer(
 
     `asked` is what `ask` gave for the same question, if that is at hand.
     """
-    again = revisited(result.model, result.cohort.cases)[1] if result else []
-    result = result and result.with_(one for one in result.values() if one.case not in again)
+    again: list[Case] = []
+    if result is not None:
+        again = revisited(result.model, result.cohort.cases)[1]
+        result = result.with_(one for one in result.values() if one.case not in again)
     modelled = asked if asked and not again else ask(pool, result, question, both_ways=False)
     if result is None or modelled.fit is None:
         return Modelled()
@@ -128,8 +144,9 @@ def _noisier(fit: CohortFit) -> str:
     )
 
 
-def _judged_again(posterior: Posterior, p: float) -> Posterior:
-    if not posterior.fit.doubtful or not p >= MISFIT_LEVEL:
+def _judged_again(model: Model, posterior: Posterior, p: float) -> Posterior:
+    """No noise excuses a value that the model knows to be implausible."""
+    if not posterior.fit.doubtful or not p >= MISFIT_LEVEL or model.reviewed(Fit(p), posterior.case).doubtful:
         return posterior
     from hpc_abc.running.cautions import without_fit_warnings  # which imports the samplers
 
@@ -141,9 +158,12 @@ def at_inferred_noise(pool: Pool, result: Result, asked: Modelled | None = None)
     doubtful = sum(posterior.fit.doubtful for posterior in result.values())
     if len(result) < FEWEST_FOR_NOISE or doubtful < max(BLAMED[0] * len(result), BLAMED[1]):
         return result
-    fit = (asked or ask(pool, result, Question(), both_ways=False)).fit
+    try:
+        fit = (asked or ask(pool, result, Question(), both_ways=False)).fit
+    except InputError:  # of a column that the groups are compared at, which is for `test` to name
+        return result
     if fit is None or not (note := _noisier(fit)):
         return result
     p = dict(zip((case.name for case in fit.design.cases), fit.fitted.sampled.p.tolist(), strict=True))
-    posteriors = (_judged_again(one, p.get(name, np.nan)) for name, one in result.items())
+    posteriors = (_judged_again(result.model, one, p.get(name, np.nan)) for name, one in result.items())
     return result.with_(posteriors, identity=result.identity | {NOISIER: note})
