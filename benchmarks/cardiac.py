@@ -8,9 +8,7 @@ Myokit needs a C compiler and the SUNDIALS headers (Debian: libsundials-dev).
 
 import argparse
 import hashlib
-import os
 import re
-import subprocess
 import sys
 import tempfile
 import time
@@ -22,6 +20,8 @@ import myokit.formats
 import numpy as np
 from myokit.lib import guess
 
+from benchmarks import reference
+from benchmarks.commands import measure
 from hpc_abc.models import cardiac
 
 BEATS, SPREAD = 5, 0.4
@@ -100,14 +100,7 @@ def first_result_seconds(path: Path, scale: list[str], cache: str) -> float:
     """CPU time of a new process, imports included."""
     code = "import sys; from hpc_abc.models import cardiac; cardiac.load(sys.argv[1], sys.argv[2:])"
     code += f".simulate([1] * {len(scale)})"
-    before = os.times()
-    subprocess.run(
-        [sys.executable, "-Wignore", "-c", code, path, *scale],
-        env=os.environ | {"NUMBA_CACHE_DIR": cache},
-        check=True,
-    )
-    after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
+    return measure([sys.executable, "-Wignore", "-c", code, path, *scale], NUMBA_CACHE_DIR=cache).cpu
 
 
 def compare(path: Path, cells: int) -> tuple[float, bool]:
@@ -151,7 +144,7 @@ def main() -> None:
     parser.add_argument("files", nargs="*", type=Path, help="default: those in $HPC_ABC_REFERENCE/cardiac")
     parser.add_argument("--cells", type=int, default=100, help="how many are compared with tight CVODES runs")
     arguments = parse_with_peer(parser)
-    folder = Path(os.environ.get("HPC_ABC_REFERENCE", ""), "cardiac")
+    folder = (reference.folder() or Path()) / "cardiac"
     files = arguments.files or sorted([*folder.glob("*.mmt"), *folder.glob("*.cellml")])
     if not files:
         parser.error("name some model files, or set HPC_ABC_REFERENCE")

@@ -6,6 +6,7 @@ It takes about 8 CPU minutes, most of them for the long runs.
 """
 
 import argparse
+import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,8 +16,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import reference
-from benchmarks.platelets import run_study
-from benchmarks.study import donors
+from benchmarks.platelets import run_study, some_donors
 from hpc_abc import Result
 from hpc_abc.files.tables.export import to_text
 from hpc_abc.models.platelet.cohort import read_cohort
@@ -27,6 +27,7 @@ from hpc_abc.running.driver import infer_more
 from hpc_abc.samplers.emulation.network import Network
 
 LONGER = {"move": "screened", "particles": 8 * 510}
+MEDIAN_ERROR, WORST_ERROR = 0.12, 0.2
 
 
 def shifted(network: Network, by: float) -> Network:
@@ -71,8 +72,9 @@ def long_run(pool: Pool, cohort: Donors, out: Path) -> Result:
     return run_study(pool, cohort, out, seed=1, sampler=LONGER)
 
 
-def measure(pool: Pool, folder: Path) -> None:
-    cohort = donors(16)
+def measure(pool: Pool, folder: Path) -> bool:
+    """Prints the errors, and returns whether they meet the targets."""
+    cohort = some_donors(16)
     longer, study = long_run(pool, cohort, folder / "longer.h5"), run_study(pool, cohort)
     rows = [row("synthetic donors" if cohort.synthetic else "real donors", study, longer)]
     for name, spoil in SPOILERS.items():
@@ -86,9 +88,11 @@ def measure(pool: Pool, folder: Path) -> None:
         for donor in extremes.donors:
             study = run_study(pool, replace(extremes, donors=(donor,)))
             rows.append(row(donor.name, study, longer.with_([longer[donor.name]])))
-    print(
-        to_text(pd.DataFrame(rows)), "Targets: a median error of at most 0.12, and a worst of 0.2", sep="\n"
-    )
+    table = pd.DataFrame(rows)
+    print(to_text(table))
+    print(f"Targets: a cohort's median error of at most {MEDIAN_ERROR}, and a worst of {WORST_ERROR}")
+    medians = table["median error"][table["donors"] > 1]
+    return bool((medians <= MEDIAN_ERROR).all() and (table["worst error"] <= WORST_ERROR).all())
 
 
 def main() -> None:
@@ -97,7 +101,9 @@ def main() -> None:
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        launch(lambda pool: measure(pool, options.folder or Path(scratch)), options.workers)
+        (folder := options.folder or Path(scratch)).mkdir(parents=True, exist_ok=True)
+        met = launch(lambda pool: measure(pool, folder), options.workers)
+    sys.exit(not met)
 
 
 if __name__ == "__main__":

@@ -1,18 +1,11 @@
-"""`hpc_abc.infer` with its defaults on problems whose posteriors are known, over several seeds.
+"""Synthetic problems whose posteriors are known, for `hard_posteriors`, `known_noise` and the tests."""
 
-Errors are in standard errors of as many independent draws, so an exact sampler has a root mean square of 1.
-"""
-
-import argparse
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special, stats
-
-import hpc_abc
 
 EXACT_DRAWS = 200_000
 
@@ -22,9 +15,7 @@ class Problem(NamedTuple):
     prior: dict[str, Any]
     observed: Any
     exact: Callable[[], np.ndarray]  # many draws from the posterior
-    without_noise: tuple[Callable[..., np.ndarray], Any] | None = (
-        None  # a simulator, and the `noise` it lacks
-    )
+    without_noise: tuple[Callable[..., np.ndarray], Any] | None = None  # a simulator, and its `noise`
 
 
 def on_grid(
@@ -128,28 +119,7 @@ PROBLEMS = {
 
 
 def errors(samples: np.ndarray, exact: np.ndarray) -> np.ndarray:
-    """(2, parameters): of the means and of the variances, in standard errors."""
+    """(2, parameters): of the means and of the variances, in standard errors of as many independent draws."""
     deviations = [(draws - draws.mean(axis=0)) ** 2 for draws in (samples, exact)]
-    pairs = (samples, exact), deviations
-    return np.array([(ours.mean(0) - true.mean(0)) / true.std(0) for ours, true in pairs]) * np.sqrt(
-        len(samples)
-    )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
-    seeds = range(100, 100 + parser.parse_args().seeds)
-    warnings.simplefilter("ignore", hpc_abc.InferenceWarning)
-    print(f"{'problem':30}{'error of mean':>15}{'of variance':>13}{'sd / true sd':>14}{'warned':>8}")
-    for name, (simulate, prior, observed, draw) in PROBLEMS.items():
-        exact = draw()
-        runs = [hpc_abc.infer(simulate, prior, observed, seed=s, batched=1_000, quiet=True) for s in seeds]
-        mean, variance = np.sqrt(np.mean([errors(run.samples, exact) ** 2 for run in runs], axis=(0, 2)))
-        ratio = np.mean([run.samples.std(axis=0) / exact.std(axis=0) for run in runs])
-        warned = sum(bool(run.warnings) for run in runs)
-        print(f"{name:30}{mean:15.1f}{variance:13.1f}{ratio:14.2f}{warned:8}", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    gaps = [(ours.mean(0) - true.mean(0)) / true.std(0) for ours, true in ((samples, exact), deviations)]
+    return np.array(gaps) * np.sqrt(len(samples))

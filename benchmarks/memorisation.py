@@ -3,18 +3,17 @@
 python -m benchmarks.memorisation [SHUFFLES]
 """
 
-import os
 import sys
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import NearestCentroid
 
+from benchmarks import reference
+from benchmarks.platelets import real_donors
 from hpc_abc.files.tables.export import to_text
-from hpc_abc.models.platelet.cohort import read_cohort
 from hpc_abc.summaries import Summary, apply, dssl
 from hpc_abc.summaries.features import fit_features, shared_columns
 from hpc_abc.summaries.summary import expand, standardised
@@ -49,13 +48,12 @@ def scores(learn: Learner, x: np.ndarray, groups: np.ndarray) -> dict[str, float
 
 
 def main(shuffles: int = 20) -> None:
-    if not (folder := os.environ.get("HPC_ABC_REFERENCE")):
-        print("Skipped: HPC_ABC_REFERENCE does not name the folder of reference data.")
+    if (cohort := real_donors()) is None:
+        print(reference.SKIPPED)
         return
-    cohort = read_cohort(Path(folder, "data/cohort48.csv"))
     x = cohort.grid()[..., :3].reshape(len(cohort.donors), -1)
     x, groups = x[:, shared_columns(x)], np.array([donor.group for donor in cohort.donors])
-    published = np.loadtxt(Path(folder, "data/published_projection.csv"), delimiter=",")
+    published = np.loadtxt(reference.folder() / "data" / "published_projection.csv", delimiter=",")
     print(
         f"Published projection: adjusted Rand index {dssl.rand_index(expand(x, 3) @ published.T, groups)}\n"
     )

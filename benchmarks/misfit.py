@@ -106,10 +106,10 @@ def options(method: str, case: Case) -> dict[str, Any]:
 
 def warns(kind: str, method: str, seed: int, particles: int, simulations: int) -> bool:
     case = make_case(kind, method, np.random.default_rng(seed))
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        settings = {"batched": 1000, "quiet": True} | options(method, case)
-        hpc_abc.infer(case.simulate, PRIOR, case.observed, particles, simulations, seed, **settings)
-    return any("fit" in str(warning.message) for warning in caught)
+    settings = {"batched": 1000, "quiet": True} | options(method, case)
+    with warnings.catch_warnings(action="ignore"):
+        found = hpc_abc.infer(case.simulate, PRIOR, case.observed, particles, simulations, seed, **settings)
+    return found.fit.doubtful
 
 
 def main() -> None:

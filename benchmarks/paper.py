@@ -53,17 +53,10 @@ def score_target() -> bool:
 
 
 def cost_target(data: Path) -> bool:
-    pinned, inputs = (
-        reference.baseline().pinned,
-        (np.array(platelet.TYPICAL), platelet.TYPICAL_NAP, platelet.TYPICAL_AP),
-    )
-    pinned(*inputs, 0)  # compiles
-    start = time.process_time()
-    for seed in range(30):
-        pinned(*inputs, seed)
-    middle, options = time.process_time(), {"cohort": data / "cohort48.csv", "donors": list(TIMED_DONORS)}
+    baseline = reference.baseline_seconds(30, "pinned")
+    start, options = time.process_time(), {"cohort": data / "cohort48.csv", "donors": list(TIMED_DONORS)}
     run(Pool(), replace(read_request(JOBS / "study.toml", "run", options), out=None))
-    baseline, donor = (middle - start) / 30, (time.process_time() - middle) / len(TIMED_DONORS)
+    donor = (time.process_time() - start) / len(TIMED_DONORS)
     print(
         f"A donor under `paper`, DSSL included: {donor:.1f} s of CPU, or {donor / baseline:,.0f} baseline "
         "runs."
@@ -85,15 +78,8 @@ def stores(folder: Path, job: str, *options: str | Path, seeds: tuple[int, ...] 
     path, outs = JOBS / f"{job}.toml", [folder / f"{job}-{seed}.h5" for seed in seeds]
     for seed, out in zip(seeds, outs, strict=True):
         if not out.exists():
-            arguments = [
-                read_toml(path).get("command", "run"),
-                path,
-                *options,
-                "--seed",
-                str(seed),
-                "--out",
-                out,
-            ]
+            command = read_toml(path).get("command", "run")
+            arguments = [command, path, *options, "--seed", str(seed), "--out", out]
             subprocess.run([sys.executable, "-m", "hpc_abc", *arguments], check=True, stdout=sys.stderr)
     return outs
 

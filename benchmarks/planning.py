@@ -4,6 +4,7 @@ python -m benchmarks.planning STUDY.h5
 """
 
 import argparse
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +23,7 @@ from hpc_abc.running.driver import infer_more
 from hpc_abc.running.planning import Question, plan
 
 DONORS = 30
+RATIO_ERROR, MAX_SECONDS = 0.15, 60
 USUAL = ["clusters", "size", "nap"]
 DESIGNS = {
     "20, 120, 300 s": Question(times=[20, 120, 300], outputs=USUAL),
@@ -59,12 +61,15 @@ def main() -> None:
         }
         print(f"{name}: {np.mean([one.simulations for one in inferred.values()]):.0f} simulations a donor")
     table = pd.DataFrame(rows, index=study.model.names).T.rename_axis("design").reset_index()
-    print(to_text(table), "Target: every ratio within 15% of 1", sep="")
+    print(to_text(table), f"Target: every ratio within {RATIO_ERROR:.0%} of 1", sep="")
+    is_right = all((np.abs(rows[f"{name}: ratio"] - 1) <= RATIO_ERROR).all() for name in DESIGNS)
 
     began = time.process_time()
     found = plan(pool, study.model, study.cohort, study, Question(add=4, parameters=["pAg", "vAP"]))
+    seconds = time.process_time() - began
     print(to_text(found.spreads), *found.notes, sep="\n")
-    print(f"The search took {time.process_time() - began:.0f} CPU s (target: under 60)")
+    print(f"The search took {seconds:.0f} CPU s (target: under {MAX_SECONDS})")
+    sys.exit(not (is_right and seconds < MAX_SECONDS))
 
 
 if __name__ == "__main__":

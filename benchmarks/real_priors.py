@@ -148,9 +148,17 @@ PROBLEMS: dict[str, Callable[[np.random.Generator], Problem]] = {
 def errors(draws: np.ndarray, exact: np.ndarray) -> tuple[float, float]:
     """Of the worst parameter: its mean's in standard deviations, and its spread's as a share."""
     spread = exact.std(axis=0)
-    return np.abs((draws.mean(axis=0) - exact.mean(axis=0)) / spread).max(), np.abs(
-        draws.std(axis=0) / spread - 1
-    ).max()
+    shifts, ratios = (draws.mean(axis=0) - exact.mean(axis=0)) / spread, draws.std(axis=0) / spread
+    return np.abs(shifts).max(), np.abs(ratios - 1).max()
+
+
+def trial(make_fn: Callable[[np.random.Generator], Problem], seed: int) -> tuple[float, float, bool, int]:
+    """The two errors, whether there was a warning, and how many draws break the constraint."""
+    problem = make_fn(rng := np.random.default_rng(seed))
+    posterior = hpc_abc.infer(**problem.arguments, seed=seed, quiet=True)
+    allows_fn = problem.arguments.get("constraint", lambda theta: True)
+    broken = sum(not allows_fn(theta) for theta in posterior.samples)
+    return *errors(posterior.samples, metropolis(problem, rng)), bool(posterior.warnings), broken
 
 
 def main() -> None:
@@ -161,27 +169,12 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore", hpc_abc.InferenceWarning)
     print("problem | worst mean, in sd | worst spread | within both | warned | draws that break a constraint")
-    for name, make in PROBLEMS.items():
-        rows = []
-        for seed in range(options.first, options.first + options.seeds) if options.only in name else ():
-            problem = make(rng := np.random.default_rng(seed))
-            posterior = hpc_abc.infer(**problem.arguments, seed=seed, quiet=True)
-            broken = sum(not problem.arguments.get("constraint", any)(theta) for theta in posterior.samples)
-            rows.append(
-                (*errors(posterior.samples, metropolis(problem, rng)), bool(posterior.warnings), broken)
-            )
-        if rows:
-            means, spreads, warned, broken = np.transpose(rows)
-            within = ((means <= MEAN_ERROR) & (spreads <= SPREAD_ERROR)).sum()
-            print(
-                name,
-                means.round(2),
-                spreads.round(2),
-                f"{within} of {len(rows)}",
-                int(warned.sum()),
-                int(broken.sum()),
-                sep=" | ",
-            )
+    seeds = range(options.first, options.first + options.seeds)
+    for name in (name for name in PROBLEMS if options.only in name):
+        means, spreads, warned, broken = np.transpose([trial(PROBLEMS[name], seed) for seed in seeds])
+        within = ((means <= MEAN_ERROR) & (spreads <= SPREAD_ERROR)).sum()
+        counts = f"{within} of {len(seeds)}", int(warned.sum()), int(broken.sum())
+        print(name, means.round(2), spreads.round(2), *counts, sep=" | ")
 
 
 if __name__ == "__main__":

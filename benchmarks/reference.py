@@ -40,13 +40,14 @@ def baseline() -> ModuleType | None:
     return importlib.import_module(copy.stem)
 
 
-def baseline_seconds(runs: int = 30) -> float | None:
-    """CPU seconds of one baseline run: `mixed` at the typical values. None without the folder."""
-    if (module := baseline()) is None:
-        return None
+def baseline_seconds(runs: int, layer: str = "mixed") -> float:
+    """CPU seconds of one baseline run at the typical values. NaN without the folder."""
+    if baseline() is None:
+        return np.nan
+    simulate = getattr(baseline(), layer)
     inputs = np.array(platelet.TYPICAL), platelet.TYPICAL_NAP, platelet.TYPICAL_AP
-    module.mixed(*inputs, 0)  # compiles
+    simulate(*inputs, 0)  # compiles
     start = time.process_time()
     for seed in range(runs):
-        module.mixed(*inputs, seed)
+        simulate(*inputs, seed)
     return (time.process_time() - start) / runs

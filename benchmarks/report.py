@@ -2,9 +2,9 @@
 
 python -m benchmarks.report [FOLDER]
 
-It infers 48 synthetic donors with the default settings, and tiles them to 500. Two groups are drawn from one
-population, and in the third vNAP is halved. New donors of each kind are then set beside the 48. FOLDER keeps
-the stores and pages, and a second run reads them.
+It infers 48 and 500 synthetic donors with the default settings. Two groups are drawn from one population, and
+in the third vNAP is halved. New donors of each kind are then set beside the 48. The cohort model of the 500
+takes about 13 CPU minutes. FOLDER keeps the stores and pages, and a second run reads them.
 """
 
 import sys
@@ -18,7 +18,6 @@ import pandas as pd
 
 from benchmarks.commands import PROGRAM, measure
 from benchmarks.synthetic_cohorts import IN_LOGS, MODEL, Population, donors
-from benchmarks.tiling import tile
 from hpc_abc.analysis.design import Question
 from hpc_abc.files.tables.export import to_text
 from hpc_abc.models import platelet
@@ -31,7 +30,7 @@ from hpc_abc.running.asking import ask
 from hpc_abc.running.driver import run
 from hpc_abc.running.request import Request
 
-INFERRED, TILED, NEW = 48, 500, 120
+SMALL, LARGE, NEW = 48, 500, 120
 SPREAD = 0.2  # between donors, in logs
 MAX_MEGABYTES, MAX_SECONDS = 10, 15
 
@@ -48,7 +47,7 @@ def cohort(count: int, seed: int) -> Cohort:
 
 def answers(small: Path, pool: Pool) -> pd.DataFrame:
     """How many new donors of each population get each answer."""
-    study = run(pool, Request(MODEL, cohort(INFERRED, seed=0), small))
+    study = run(pool, Request(MODEL, cohort(SMALL, seed=0), small))
     cases = tuple(replace(case, name=f"new {case.name}") for case in cohort(NEW, seed=1).cases)
     new = run(pool, Request(MODEL, Cohort(cases, synthetic=True), small.with_name("new.h5")))
     sheets = Sheets(Tables(new), Tables(study, modelled=ask(pool, study, Question())), None, "")
@@ -60,11 +59,11 @@ def answers(small: Path, pool: Pool) -> pd.DataFrame:
 
 def main(folder: Path) -> int:
     folder.mkdir(parents=True, exist_ok=True)
-    small, large = (folder / f"study{count}.h5" for count in (INFERRED, TILED))
+    small, large = (folder / f"study{count}.h5" for count in (SMALL, LARGE))
     print(to_text(launch(partial(answers, small), None).reset_index()))
-    tile(small, TILED, large)
+    launch(lambda pool: len(run(pool, Request(MODEL, cohort(LARGE, seed=5), large))), None)
     rows = []
-    for count, store in ((INFERRED, small), (TILED, large)):
+    for count, store in ((SMALL, small), (LARGE, large)):
         command = [PROGRAM, "report", store, "--out", out := store.with_suffix(".html")]
         measure(command)  # which fits the cohort model
         cost = measure(command)

@@ -6,33 +6,26 @@ The new donors are the first three under other names, and the study of four has 
 Without the real donors it uses the bundled synthetic ones.
 """
 
-import resource
-import subprocess
 import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import reference
-from benchmarks.platelets import EXAMPLE
+from benchmarks.commands import PROGRAM, measure
+from benchmarks.platelets import some_donors
 from hpc_abc.files.tables.export import to_csv
-from hpc_abc.models.platelet.cohort import read_cohort
 from hpc_abc.models.platelet.donors import Donors
 
 
 def cpu_seconds(donors: Donors, out: Path, *options: object) -> float:
     """Of the whole command, on one core."""
     out.with_suffix(".csv").write_text(to_csv(donors.to_frame()), encoding="utf-8")
-    arguments = ["run", "--cohort", out.with_suffix(".csv"), "--out", out, "--workers", 1, *options]
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, "-m", "hpc_abc", *map(str, arguments)], check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    command = [PROGRAM, "run", "--cohort", out.with_suffix(".csv"), "--out", out, "--workers", 1, *options]
+    return measure(command).cpu
 
 
 def main() -> None:
-    root = reference.folder()
-    old = read_cohort(root / "data" / "cohort48.csv" if root else EXAMPLE)
+    old, ratios = some_donors(48), []
     new = tuple(replace(donor, name=f"new {donor.name}") for donor in old.donors[:4])
     grown = replace(old, donors=old.donors + new[:3])
     with tempfile.TemporaryDirectory() as scratch:
@@ -44,10 +37,12 @@ def main() -> None:
         print(f"a study of four donors: {four:.1f} CPU s")
         for number, store in enumerate([*stores, folder / "current.h5"]):
             seconds = cpu_seconds(grown, folder / f"grown{number}.h5", "--reuse", store)
+            ratios.append(seconds / four)
             print(
                 f"three added to the {len(old.donors)} of {store.name}: {seconds:.1f} CPU s, "
-                f"{seconds / four:.2f} of that (target: at most 1)"
+                f"{ratios[-1]:.2f} of that (target: at most 1)"
             )
+    sys.exit(max(ratios) > 1)
 
 
 if __name__ == "__main__":

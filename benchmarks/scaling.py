@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pandas as pd
 
-from benchmarks.scaling_point import MPIRUN, kernel_seconds, measure
+from benchmarks.scaling_point import MPIRUN, measure
 from hpc_abc.files.tables.export import to_text
 
 
@@ -65,7 +65,6 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, default=Path("results/scaling.png"))
     args = parser.parse_args()
 
-    kernel_seconds()  # compiles before the first point
     points = [
         measure(
             ranks, donors * (ranks if args.weak else 1), args.particles, args.sleep, launcher=args.launcher

@@ -44,15 +44,8 @@ def infer(sampler: str, folder: Path, workers: int = 1, out: Path | None = None)
 def kill_once(sampler: str, folder: Path, rng: np.random.Generator) -> int:
     """Returns how many of its workers outlive it."""
     (mark := folder / "slow" / "mark").unlink(missing_ok=True)
-    command = [
-        sys.executable,
-        "-m",
-        "benchmarks.scaling_kills",
-        "--child",
-        sampler,
-        folder,
-        rng.integers(2, 4),
-    ]
+    count = rng.integers(2, 4)
+    command = [sys.executable, "-m", "benchmarks.scaling_kills", "--child", sampler, folder, count]
     with subprocess.Popen(list(map(str, command)), stderr=subprocess.DEVNULL) as process:
         while not mark.exists() and process.poll() is None:
             time.sleep(0.01)

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -60,13 +61,10 @@ class SleepingJob:
 
 def donors_for_timing(count: int) -> Donors:
     """The 48 real donors, or without them synthetic ones, repeated under new names as often as needed."""
-    from benchmarks import reference
+    from benchmarks.platelets import real_donors
     from hpc_abc.models import platelet
-    from hpc_abc.models.platelet.cohort import read_cohort
 
-    if folder := reference.folder():
-        cohort = read_cohort(folder / "data" / "cohort48.csv")
-    else:
+    if (cohort := real_donors()) is None:
         theta = platelet.TYPICAL * np.random.default_rng(0).lognormal(0, 0.2, (48, 7))
         times, counts = np.array(platelet.TIMES, float), (platelet.TYPICAL_NAP, platelet.TYPICAL_AP)
         values = platelet.simulate(theta, *counts)[..., :4] * [1, 1, 1, np.nan]
@@ -83,6 +81,14 @@ def kernel_seconds() -> float:
     began = time.process_time()
     platelet.simulate(np.tile(platelet.TYPICAL, (100, 1)), *inputs)
     return (time.process_time() - began) / 100
+
+
+@cache
+def _warm_up() -> None:
+    """Or else the first point alone would compile the kernel and learn the emulator, and flatter the rest."""
+    from benchmarks.platelets import run_study
+
+    run_study(Pool(), donors_for_timing(1))
 
 
 def _drive(pool: Pool, donors: int, particles: int, sleep: float, route_only: bool) -> dict[str, float]:
@@ -113,6 +119,8 @@ def measure(
     launcher: str = MPIRUN,
 ) -> SimpleNamespace:
     """The pool's tally and the times. `seconds` is the whole command, unless this is an emulation."""
+    if not sleep:
+        _warm_up()
     prefix = [*shlex.split(launcher), "-n", str(ranks)]
     command = [*prefix, sys.executable, "-m", __name__, json.dumps([donors, particles, sleep, route_only])]
     began = time.perf_counter()

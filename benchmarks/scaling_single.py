@@ -98,17 +98,8 @@ def _on_ranks(ranks: int, budgets: list[int], *fields: Any) -> None:
 
 def time_ours(problem: Problem, budgets: list[int], ranks: int, launcher: str) -> list[float]:
     arguments = json.dumps([ranks, budgets, problem.parameters, problem.mean, problem.slope])
-    module = "benchmarks.scaling_single"
-    command = [
-        *shlex.split(launcher),
-        "-n",
-        str(ranks),
-        sys.executable,
-        "-m",
-        module,
-        "--on-ranks",
-        arguments,
-    ]
+    program = [sys.executable, "-m", "benchmarks.scaling_single", "--on-ranks", arguments]
+    command = [*shlex.split(launcher), "-n", str(ranks), *program]
     printed = subprocess.run(command, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL, check=True).stdout
     timings = [json.loads(line) for line in printed.splitlines()]
     for budget, (seconds, draws) in zip(budgets, timings, strict=True):

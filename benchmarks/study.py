@@ -6,40 +6,23 @@ With --earlier, tempering is run from that checkout of release 0.1.0, start-up i
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks import reference
-from benchmarks.platelets import EXAMPLE
+from benchmarks.commands import Cost, measure
+from benchmarks.platelets import some_donors
 from hpc_abc import Result, load
 from hpc_abc.files.tables.export import to_csv
-from hpc_abc.models.platelet.cohort import read_cohort
 from hpc_abc.models.platelet.donors import Donors
 from hpc_abc.running.emulator_cache import FOLDER
 
 ROOT = Path(__file__).parents[1]
 REPEATS = 3  # of the short commands, of which the quickest counts
-
-
-class Cost(NamedTuple):
-    wall: float
-    cpu: float
-    megabytes: float
-
-
-def donors(count: int) -> Donors:
-    """Evenly spaced through the real cohort, or through the synthetic one without it."""
-    root = reference.folder()
-    cohort = read_cohort(root / "data" / "cohort48.csv" if root else EXAMPLE)
-    return replace(cohort, donors=cohort.donors[:: max(1, len(cohort.donors) // count)][:count])
 
 
 def fit(study: Result) -> np.ndarray:
@@ -51,17 +34,8 @@ def fit(study: Result) -> np.ndarray:
 def cost(words: str, folder: Path, checkout: Path = ROOT, cache: Path | None = None) -> Cost:
     """Of a command on one core. Its cache of emulators and fits is empty, unless one is given."""
     with tempfile.TemporaryDirectory() as empty:
-        environment = os.environ | {"PYTHONPATH": str(checkout), FOLDER: str(cache or empty)}
-        command, began = (
-            [sys.executable, "-m", "hpc_abc", *words.split(), "--workers", "1"],
-            time.perf_counter(),
-        )
-        quiet = subprocess.DEVNULL
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=quiet, stderr=quiet)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    return Cost(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+        command = [sys.executable, "-m", "hpc_abc", *words.split(), "--workers", "1"]
+        return measure(command, folder, PYTHONPATH=str(checkout), **{FOLDER: str(cache or empty)})
 
 
 def least(words: str, folder: Path, checkout: Path = ROOT, cache: Path | None = None) -> Cost:
@@ -70,7 +44,7 @@ def least(words: str, folder: Path, checkout: Path = ROOT, cache: Path | None = 
 
 
 def write_inputs(folder: Path) -> Donors:
-    cohort = donors(48)
+    cohort = some_donors(48)
     one = replace(cohort, donors=(replace(cohort.donors[0], name="new"),))
     for name, table in (("all", cohort), ("one", one)):
         (folder / f"{name}.csv").write_text(to_csv(table.to_frame()), encoding="utf-8")
@@ -78,15 +52,17 @@ def write_inputs(folder: Path) -> Donors:
     return cohort
 
 
-def measure(folder: Path, earlier: Path, tempered: Path | None) -> None:
+def compare(folder: Path, earlier: Path, tempered: Path | None) -> None:
     cohort, before = write_inputs(folder), reference.baseline_seconds(100)
     one = least("run --cohort one.csv --out one{run}.h5", folder)
     whole = cost("run --cohort all.csv --out all.h5", folder)
-    baseline = before and (before + reference.baseline_seconds(100)) / 2
+    baseline = (before + reference.baseline_seconds(100)) / 2
     count, study = len(cohort.donors), load(folder / "all.h5")
 
     def runs(seconds: float) -> str:
-        return f"{seconds:.2f} CPU s" + (f", {seconds / baseline:,.0f} baseline runs" if baseline else "")
+        if np.isnan(baseline):
+            return f"{seconds:.2f} CPU s"
+        return f"{seconds:.2f} CPU s, {seconds / baseline:,.0f} baseline runs"
 
     print(f"{count} {'synthetic' if cohort.synthetic else 'real'} donors")
     print(f"simulations for a donor: {np.mean([x.simulations for x in study.values()]):.0f}")
@@ -112,7 +88,7 @@ def main() -> None:
     parser.add_argument("--tempered", type=Path, help="the cohort's store by tempering, to save making it")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        measure(Path(folder), args.earlier.resolve(), args.tempered and args.tempered.resolve())
+        compare(Path(folder), args.earlier.resolve(), args.tempered and args.tempered.resolve())
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Can the answers be trusted? Calibration, misfit flags, shuffled labels and the cost of a verdict.
+"""Can the answers be trusted? Calibration, misfit flags, and shuffled and planted labels.
 
     python -m benchmarks.trust [NAME ...] [--full] [--folder DIR] [--workers N]
 
@@ -8,7 +8,6 @@ Without --full the samples are small, so the figures are rough and no target is 
 import argparse
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -19,18 +18,16 @@ import pandas as pd
 from benchmarks.trust_runs import NoReference, Runs, mistyped_cohort, planted_cohort, real_cohort
 from hpc_abc import Result
 from hpc_abc.analysis.comparisons import group_tests
-from hpc_abc.analysis.diagnosis import diagnosis_notes, held_out_table
+from hpc_abc.analysis.diagnosis import held_out_table
 from hpc_abc.analysis.groups import LEVEL
 from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.analysis.residuals import fit_table, shared_residuals
 from hpc_abc.analysis.validation import calibrate
-from hpc_abc.analysis.verdicts import verdict_table
 from hpc_abc.files.tables.export import to_text
 from hpc_abc.models.platelet.settings import Validation
 from hpc_abc.parallel import launch
-from hpc_abc.parallel.pool import Pool
 from hpc_abc.problem.batch import generator
-from hpc_abc.running.driver import infer_more, run
+from hpc_abc.running.driver import run
 from hpc_abc.running.request import Request
 
 Figures = Iterator[tuple[str, float, float, float]]  # what, its value, and the target's two ends
@@ -106,42 +103,20 @@ def planted(runs: Runs) -> Figures:
     for column in ("p_adjusted", "p_posterior_adjusted"):
         yield f"planted vNAP: {column}", table[column]["vNAP"], 0, LEVEL
     yield "planted vNAP: ratio found", table["effect"]["vNAP"], 1.5, 2.7
-    yield (
-        "planted vNAP: its H over the next parameter's",
-        table["H"]["vNAP"] / table["H"].drop("vNAP").max(),
-        1,
-        np.inf,
-    )
+    lead = table["H"]["vNAP"] / table["H"].drop("vNAP").max()
+    yield "planted vNAP: its H over the next parameter's", lead, 1, np.inf
 
 
 def labels(runs: Runs) -> Figures:
     study = runs.study("planted", planted_cohort(runs.size(16, 6)))
     donors = tuple(replace(donor, group=f"new{i % 2}") for i, donor in enumerate(study.cohort.cases[::4]))
     again = run(runs.pool, Request(study.model, replace(study.cohort, cases=donors)))
-    yield (
-        "posterior values changed by new labels",
-        sum((one.samples != study[name].samples).sum() for name, one in again.items()),
-        0,
-        0,
-    )
-
-
-def verdict(runs: Runs) -> Figures:
-    study = runs.study("planted", planted_cohort(runs.size(16, 6)))
-    seconds = np.zeros(2)
-    for number, donor in enumerate(study.cohort.cases[:4]):
-        new, began = replace(study.cohort, cases=(donor,)), time.process_time()
-        run(Pool(), Request(study.model, new))
-        between, known = time.process_time(), Posteriors.of(study)
-        verdict_table(known, infer_more(Pool(), study, study.model, new))
-        diagnosis_notes(known)
-        if number:  # the first loads the kernel
-            seconds += between - began, time.process_time() - between
-    yield "CPU time of a verdict over that of inferring the donor", seconds[1] / seconds[0], 0, 2
+    changed = sum((one.samples != study[name].samples).sum() for name, one in again.items())
+    yield "posterior values changed by new labels", changed, 0, 0
 
 
 MEASUREMENTS: dict[str, Callable[[Runs], Figures]] = {
-    f.__name__: f for f in (calibration, wrong_layer, pinned, typos, shuffled, planted, labels, verdict)
+    f.__name__: f for f in (calibration, wrong_layer, pinned, typos, shuffled, planted, labels)
 }
 
 

@@ -1,15 +1,13 @@
 """The studies behind `benchmarks.trust`. Each is kept as a store, so a second run only reads it."""
 
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.platelets import measurement_noise, run_study
+from benchmarks.platelets import measurement_noise, real_donors, run_study
 from hpc_abc import Result
 from hpc_abc.models import platelet
-from hpc_abc.models.platelet.cohort import read_cohort
 from hpc_abc.models.platelet.donors import MEASURED, Donor, Donors
 from hpc_abc.models.platelet.settings import Validation, make_settings
 from hpc_abc.models.platelet.study import Platelets
@@ -26,9 +24,9 @@ class NoReference(Exception):
 
 
 def real_cohort() -> Donors:
-    if not (folder := os.environ.get("HPC_ABC_REFERENCE")):
+    if (cohort := real_donors()) is None:
         raise NoReference
-    return read_cohort(Path(folder) / "data/cohort48.csv")
+    return cohort
 
 
 def planted_cohort(size: int) -> Donors:
