@@ -177,7 +177,9 @@ def map_table(posteriors: Posteriors) -> pd.DataFrame:
     if posteriors.uninformed is not None:
         marks = marked(posteriors.parameters, posteriors.uninformed)
         table.insert(table.shape[1], "uninformed", marks, allow_duplicates=True)  # a parameter's name too
-    return table.assign(synthetic="yes") if posteriors.synthetic else table
+    if posteriors.synthetic:
+        table.insert(table.shape[1], "synthetic", "yes", allow_duplicates=True)
+    return table
 
 
 def quantile_table(posteriors: Posteriors) -> pd.DataFrame:

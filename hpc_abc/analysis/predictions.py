@@ -12,7 +12,9 @@ from hpc_abc.errors import InputError
 from hpc_abc.problem.batch import generator
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Posterior, Result
+from hpc_abc.wording import counted, listed
 
+MEANING = "The distance of the predictions from the data, in each output's unit. Lower is better."
 MAX_SCORED = 2_000  # draws; the energy score compares every pair
 
 
@@ -65,6 +67,18 @@ def score_table(results: Mapping[str, Result], noise_free: bool = False) -> pd.D
     if table.iloc[:, -1].isna().all():  # a last output that nobody measured
         table = table.iloc[:, :-1]
     return _labelled(table, results)
+
+
+def score_findings(scores: pd.DataFrame, noun: str) -> Iterator[str]:
+    """What the scores are, and which of several stores is best most often for each output."""
+    yield f"Energy scores. {MEANING}"
+    stores, cases = scores.iloc[:, 0], scores.iloc[:, 1]
+    for output, values in scores.select_dtypes("number").items() if stores.nunique() > 1 else ():
+        shared = values.set_axis(pd.MultiIndex.from_arrays([cases, stores])).unstack().dropna()
+        wins = shared.rank(axis=1).eq(1).sum()  # a tie is nobody's
+        if wins.any():
+            counts = listed(f"{store} in {count}" for store, count in wins.items())
+            yield f"{output}, of {counted(len(shared), noun)} in every store: the lowest is {counts}."
 
 
 def band_table(results: Mapping[str, Result], noise_free: bool = False) -> pd.DataFrame:

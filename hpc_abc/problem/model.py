@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 LEVELS = (np.arange(200) + 0.5) / 200  # of the prior's quantiles
 TRAINING = 4_000  # simulations, for an emulator
+BESIDE_PLACE = ("store", "output", "observed", "low", "median", "high")  # our headings
 
 
 class Quantity(NamedTuple):
@@ -54,6 +55,7 @@ class Rehearsal(NamedTuple):
     reserved: int = 0  # of each case's budget
     failed: Batch | None = None
     warnings: tuple[str, ...] = ()
+    is_deterministic: bool = False
 
 
 class Summaries(NamedTuple):
@@ -298,8 +300,9 @@ class Model:
 
     @property
     def place(self) -> str:
-        """The heading of `rows`."""
-        return self.axis.name if self.axis else "place"
+        """The heading of `rows`, in tables that have ours too."""
+        name = self.axis.name if self.axis else "place"
+        return f"{name}_" if name in (self.dimension, *BESIDE_PLACE) else name
 
     def rows(self, case: Case) -> np.ndarray:
         """The data are a table. These are the places of its rows: on the axis, or else counted from 1."""

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hpc_abc.analysis.measurements import Series
+from hpc_abc.analysis.predictions import MEANING
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.result import Result
 from hpc_abc.report import style
@@ -30,9 +31,8 @@ def page(first: Result, scores: pd.DataFrame, bands: pd.DataFrame) -> Page:
     ]
     if len(cases) > MAX_DRAWN:
         plots.append(f"These are the first {MAX_DRAWN} {model.noun}s. Choose others with --donors.")
-    meaning = "The distance of the predictions from the data, in each output's unit. Lower is better."
     sections = [
-        Section("Energy scores", [Table("energy scores", meaning, scores)]),
+        Section("Energy scores", [Table("energy scores", MEANING, scores)]),
         Section("Predictive bands", [*plots, Table("bands", "The same as numbers.", bands)]),
     ]
     synthetic = "synthetic" in bands and bool((bands["synthetic"] == "yes").all())

@@ -96,7 +96,19 @@ def test_a_users_name_that_is_also_one_of_our_headings_loses_no_row_or_column(tm
     )
     assert table("map", path)["uninformed"].dtype == float
     assert list(table("check", path, "--show", "residuals")["output_"][:3]) == [1, 2, 3]
+    bands = table("score", path, "--bands", "--out", tmp_path / "bands.html")
+    assert list(bands["output_"][:3]) == [1, 2, 3] and bands["output"].nunique() == 1
     assert run("report", path, "--out", tmp_path / "page.html").exit_code == 0
+
+
+def test_score_says_which_store_predicts_best(tmp_path):
+    near = made_up_result(normal_cases([3] * 4))
+    far = near.with_([replace(one, predictive=one.predictive + 10) for one in list(near.values())[:3]])
+    for name, result in (("near", near), ("far", far)):
+        write_result(tmp_path / f"{name}.h5", result)
+    said = " ".join(run("score", tmp_path / "far.h5", tmp_path / "near.h5").stdout.split())
+    assert re.search(r"of 3 data sets in every store: the lowest is \S*far.h5 in 0 and \S*near.h5 in 3", said)
+    assert "lowest" not in run("score", tmp_path / "far.h5").stdout
 
 
 def test_each_map_has_the_interval_of_its_draws(store):

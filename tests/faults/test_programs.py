@@ -81,7 +81,8 @@ def test_what_a_program_does_with_its_seed_is_noticed():
     fixed = 'srand(1); printf "%.17g\\n", mu + rand()'
     with pytest.raises(InputError, match="ignores <<seed>>"):
         infer(awk(fixed))
-    assert "no randomness" in str(infer(awk(fixed, seed="1")).warnings)
+    plain, by_abc = (infer(awk(fixed, seed="1"), method=method) for method in ("auto", "smc-abc"))
+    assert "no randomness" in str(plain.warnings) and np.array_equal(plain.samples, by_abc.samples)
     assert "randomness" not in str(infer(awk(fixed), noise=0.3).warnings)
     by_process = Program(["sh", "-c", 'echo "1.$$"', "<<mu>>", "<<seed>>"])
     assert "cannot be repeated" in str(infer(by_process).warnings)

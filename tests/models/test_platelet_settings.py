@@ -88,6 +88,7 @@ def test_a_preset_replaces_the_protocols_own():
         ("protocol = 'paper'\nsummaries.pilot = 500", 'needs summaries.method = "sasl" or "tlsl"'),
         ("learn_from = 'other.csv'", "learn_from needs learned summaries"),
         ("command = 'populate'\ndata = 'cells.csv'", "a job for `hpc-abc populate`"),
+        ("particles = 40\nsampler.particles = 80", "particles and sampler.particles are one setting"),
         ("out = ''", "out: should name a file"),
         ('cohort = "~a\\u0000"', "cohort: should name a file"),
         ("seed = ", "not a job file in TOML"),

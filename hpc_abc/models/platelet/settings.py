@@ -23,6 +23,7 @@ from hpc_abc.files.jobs.jobfile import (
     flat,
     overlay,
     parse,
+    read_toml,
     with_options,
 )
 from hpc_abc.models import platelet
@@ -257,6 +258,8 @@ def _refuse_idle_keys(settings: Settings, given: Mapping[str, Any]) -> None:
 
 def read_settings(table: Mapping[str, Any], source: Path | None) -> Settings:
     """From a job file's keys. `particles`, which every model takes, stands for `sampler.particles`."""
+    if {"particles", "sampler.particles"} <= flat(read_toml(source)).keys():  # an option may override either
+        raise InputError(f"{source}: particles and sampler.particles are one setting. Keep one of them")
     rest = {key: value for key, value in table.items() if key != "particles"}
     table = with_options(rest, {"sampler": {"particles": table.get("particles")}})
     settings = parse(Settings, _with_protocol(table), source)

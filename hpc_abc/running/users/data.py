@@ -79,7 +79,7 @@ def _covariates(
     """For each case, without what may point to a person, as from a table. With notes on that."""
     rows = [_mapping("covariates", name, given.get(name, {})) for name in names]
     headings = dict.fromkeys(heading for row in rows for heading in row)
-    keep = [keep] if isinstance(keep, str) else keep
+    keep = [keep] if isinstance(keep, str) else keep or ()
     for heading in keep:
         if heading not in headings:
             raise InputError(f"keep: {unknown('covariate', str(heading), list(headings))}")

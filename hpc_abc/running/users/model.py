@@ -306,13 +306,14 @@ class OwnModel(Model):
         return self.simulator(case)(batch.theta, batch.keys)
 
     def _rehearsal(self, session: Any, case: Case) -> Rehearsal:
-        from hpc_abc.running.users.programs.trial import Trial, try_program
+        from hpc_abc.running.users.programs.trial import NOT_RANDOM, Trial, try_program
         from hpc_abc.running.users.randomness import Randomness, check_randomness, most_calls
 
         simulator, plan = self.simulator(case), (self._prior, self.settings.seed, self.settings.simulations)
         if simulator.program:
             trial = partial(try_program, session, self, simulator, case, *plan)
             calls, failed, warnings = session.remember("trial", Trial, trial)
+            is_absent = NOT_RANDOM in warnings
         else:
             check = partial(
                 check_randomness,
@@ -327,9 +328,8 @@ class OwnModel(Model):
             )
             warnings = (NO_RANDOMNESS,) if is_absent else ()
         # As much is set aside whichever case was tried, so that no posterior depends on that.
-        return Rehearsal(
-            calls, most_calls(self.settings.simulations) if calls else 0, failed, tuple(warnings)
-        )
+        reserved = most_calls(self.settings.simulations) if calls else 0
+        return Rehearsal(calls, reserved, failed, tuple(warnings), is_absent)
 
     @contextmanager
     def running(self, session: Any, case: Case) -> Iterator[Model]:
@@ -364,7 +364,7 @@ class OwnModel(Model):
     def _sampler(self) -> str:
         if self.settings.sampler not in ("likelihood", "own-distance"):
             return self.settings.sampler
-        if NO_RANDOMNESS in self.rehearsal.warnings:  # so there is no likelihood to learn
+        if self.rehearsal.is_deterministic:  # so there is no likelihood to learn
             return "smc-abc"
         return "own-distance" if self._record.get("distance") else "likelihood"
 
