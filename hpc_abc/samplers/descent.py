@@ -78,7 +78,7 @@ def backward(layers: list[np.ndarray], done: Pass, error: np.ndarray) -> list[np
     """The gradient of a loss in each layer, from its gradient `error` in the last layer's values."""
     gradients = []
     for depth in reversed(range(len(layers))):
-        gradients.append(np.vstack([done.inputs[depth].T @ error, error.sum(axis=0)]))
+        gradients.append(np.concatenate([done.inputs[depth].T @ error, error.sum(axis=0, keepdims=True)]))
         if depth:
             slopes = done.slopes[depth - 1]
             error = error @ layers[depth][: slopes.shape[1]].T * slopes

@@ -1,6 +1,7 @@
 """Users' simulators under time limits, with gaps in their data, and with randomness of their own."""
 
 # ruff: noqa: NPY002
+import importlib
 import json
 import os
 import random
@@ -93,14 +94,21 @@ def test_a_time_limit_keeps_the_posterior_of_a_simulator_that_has_run_before(kin
     assert draws == pytest.approx(infer(plain)["mu"], abs=1e-4)
 
 
-def test_setting_up_and_compiling_do_not_count_against_a_time_limit():
+def test_setting_up_and_compiling_do_not_count_against_a_time_limit(tmp_path):
     kernel, state = numba.njit(lambda x: np.sort(x) + 0), {}
+    # As when a large library loads, no other thread can run.
+    (tmp_path / "large.py").write_text(
+        "import ctypes, time\ntime.sleep(0.1)\nctypes.PyDLL(None).usleep(600_000)"
+    )
 
     def simulator(theta, rng):
         if not state:
             state["ready"] = time.sleep(1)
         elif theta[0] > 8:  # compiles late in the run
             theta = kernel(theta)
+        elif theta[0] < -8:
+            sys.path.append(str(tmp_path))
+            importlib.import_module("large")
         return plain(theta, rng)
 
     assert infer(simulator, time_limit=0.4).failures.total == 0

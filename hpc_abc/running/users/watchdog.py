@@ -25,6 +25,7 @@ from hpc_abc.parallel.signals import STOP_SIGNALS
 from hpc_abc.running.users.shipping import Code, code_among, module_values, set_module_values
 
 SET_UP = 10.0  # more seconds for a child's first call, until one has shown what the simulator needs
+PATIENCE = 1.0  # more seconds for a call that prepares: a library that is loading can hold up the next tick
 TICK = 0.02  # seconds between looks at what the simulator is doing
 # Time in these modules does not count.
 PREPARING = ("importlib", "numba.core.compiler", "jax._src.compiler", "jax._src.interpreters.mlir")
@@ -54,7 +55,7 @@ class _Child:
         self._connection = Connection(ours.detach())
 
     def ask(self, request: bytes, seconds: float) -> Any:
-        deadline = time.monotonic() + seconds
+        deadline, patience = time.monotonic() + seconds, PATIENCE
         try:
             self._connection.send_bytes(request)
             # In steps, as the end of a child shows in no other way while its own children hold the socket.
@@ -63,7 +64,7 @@ class _Child:
                     excused, answer = self._connection.recv()
                     if not excused:
                         return answer
-                    deadline += excused
+                    deadline, patience = deadline + excused + patience, 0
             if self._process.poll() is None:
                 raise Late
         except (EOFError, OSError):

@@ -119,6 +119,8 @@ def _evaluate(given: Heads, values: Values) -> tuple[np.ndarray, np.ndarray, _Te
 
 
 def _log_sum(logs: np.ndarray) -> np.ndarray:
+    if len(logs) == 1:  # most networks have one component, and training asks three times a step
+        return logs[0]
     peak = logs.max(axis=0)
     return peak + np.log(np.exp(np.maximum(logs - peak, -30)).sum(axis=0))
 
