@@ -56,8 +56,10 @@ clean:
 	"$(BIN)/python" -m pip install --quiet -e '.[mpich]'
 	touch $@
 
+# pip would compile on one core, and the libraries' own tests too.
 .venv/.test: setup.cfg | .venv/bin/python
-	"$(BIN)/python" -m pip install --quiet -e '.[mpich,neural,test]'
+	"$(BIN)/python" -m pip install --quiet --no-compile -e '.[mpich,neural,test]'
+	"$(BIN)/python" -m compileall -qq -j 0 -x /tests/ .venv/lib || true  # as pip does, it passes over templates
 	touch $@ .venv/.run
 
 # ABCpy's own requirements no longer install, so it comes last and without them, in an environment of its own.

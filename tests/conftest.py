@@ -40,6 +40,18 @@ def reference():
     return Path(folder).resolve()
 
 
+@pytest.fixture
+def brief_training(monkeypatch):
+    """A fifth of each likelihood's training steps, for the tests that must pass with any network."""
+    from hpc_abc.samplers.likelihood.network import train
+
+    def briefly(x, values, recipe, rng):
+        return train(x, values, recipe._replace(steps=recipe.steps // 5), rng)
+
+    for module in ("members", "learning"):
+        monkeypatch.setattr(f"hpc_abc.samplers.likelihood.{module}.train", briefly)
+
+
 @pytest.fixture(scope="module", autouse=True)
 def cohort_model(request):
     """A fit takes seconds, and ignores made-up posteriors. So only the modules that are marked get one."""

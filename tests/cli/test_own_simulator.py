@@ -49,6 +49,7 @@ def job(tmp_path, monkeypatch):
     return folder / "job.toml"
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_a_job_file_is_run_reported_and_validated(job):
     assert "slope" in invoke("run", job, "--workers", 1).stdout
     found = hpc_abc.load("inference.h5")

@@ -48,7 +48,9 @@ def warnings_of(simulator, observed, **options):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_wrong_shape_or_too_little_noise_is_a_misfit(method):
+def test_a_wrong_shape_or_too_little_noise_is_a_misfit(method, request):
+    if method != "default":
+        request.getfixturevalue("brief_training")
     simulator = line if method == "noise" else noisy_line
     assert "fit" not in warnings_of(simulator, LINE, **METHODS[method])
     assert "does not fit" in warnings_of(simulator, LOGISTIC, **METHODS[method])
@@ -57,12 +59,14 @@ def test_a_wrong_shape_or_too_little_noise_is_a_misfit(method):
 
 @pytest.mark.parametrize("simulations", [2_000, 200])
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.usefixtures("brief_training")
 def test_counts_out_of_reach_are_a_misfit_on_any_budget(method, simulations):
     options = METHODS[method] | {"simulations": simulations}
     assert "does not fit" in warnings_of(counts, [1, 3, 2, 1, 2, 3], **options)
     assert "fit" not in warnings_of(counts, [16, 15, 17, 16, 15, 16], **options)
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_learned_summaries_hide_no_misfit():
     pytest.importorskip("jax")
     assert "does not fit" in warnings_of(noisy_line, LOGISTIC, learn="sasl")

@@ -49,6 +49,7 @@ model.mean(0)
 options = dict(workers=int(sys.argv[2]), quiet=True, particles=40, simulations=600)
 if sys.argv[1] == "infer":
     roles = dict(summary=model.summary, distance=model.distance, constraint=model.constraint)
+    options["method"] = "smc-abc"
     found = hpc_abc.infer(model.simulate, {"mu": stats.norm(-4, 3)}, [2.0], **options, **roles)["mu"]
 else:
     data = np.random.default_rng(0).normal(2, 0.5, (40, 1))

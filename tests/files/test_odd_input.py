@@ -77,6 +77,7 @@ def spoilt_copies(store):
         yield copy
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_a_spoilt_inference_gives_draws_or_a_message(tmp_path):
     out, prior = tmp_path / "store.h5", {"a": stats.norm()}
     hpc_abc.infer(lambda theta, rng: rng.normal(theta), prior, [1], particles=20, simulations=300, out=out)

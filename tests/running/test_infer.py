@@ -15,7 +15,10 @@ from support import processes
 import hpc_abc
 from hpc_abc.errors import InputError, Interrupted, SimulationError
 
-pytestmark = pytest.mark.filterwarnings("ignore::hpc_abc.InferenceWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::hpc_abc.InferenceWarning"),
+    pytest.mark.usefixtures("brief_training"),
+]
 PRIOR = {"a": stats.uniform(0, 1), "b": stats.norm()}
 SMALL = {"particles": 100, "simulations": 3_000, "quiet": True}
 PATHS = [

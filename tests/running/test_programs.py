@@ -127,6 +127,7 @@ def test_columns_are_matched_to_the_data_by_name():
     assert found["x"]["mu"].mean() == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_the_example_is_the_manuals_and_runs():
     shutil.copytree(ROOT / "jobs" / "program", "job")
     job = Path("job/growth.toml")
@@ -151,6 +152,7 @@ program.command = ["awk", "BEGIN { for (i=2; i<ARGC; i++) print ARGV[1] * ARGV[i
 """
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_a_cohort_is_validated_and_diagnosed_but_a_stores_command_is_never_run():
     slopes = {f"c{n}": ("control", 1 + n / 50) if n < 5 else ("ill", 3 + n / 50) for n in range(10)}
     rows = [f"{name},{arm},{t},{slope * t}" for name, (arm, slope) in slopes.items() for t in (1, 2)]

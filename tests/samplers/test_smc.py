@@ -33,6 +33,7 @@ def fitted(problem, simulate, rng):
     return surrogate, surrogate.fit(Memory(position, residuals, np.zeros(400)), 1.0, np.zeros(1))
 
 
+@pytest.mark.usefixtures("brief_training")
 @settings(derandomize=True, max_examples=12, deadline=None)
 @given(
     st.integers(1, 3), st.integers(20, 1_200), st.sampled_from([0, 0.3, 0.9]), st.sampled_from([0, 0.05, 1])

@@ -23,6 +23,7 @@ from hpc_abc.samplers.likelihood.region import Inputs
 
 POWERS = 1.0, 0.7, 0.5, 0.3, 0.15, 0.05, 0.0  # of a rough likelihood
 BY_CHANCE = 0.03  # nats: a lower power must do better by more
+LARGE_BLOCK = 30_000_000  # bytes, under the 32 MiB to which M_MMAP_THRESHOLD can rise (see `man mallopt`)
 SHARES = 4  # of a blend
 ROUGH_GROUPS, TRIAL_GROUPS = 4, 150  # of held-out simulations: to judge a rough fit, and to choose a lesson
 # Most rows lie far from a border of failures and have no gradient, so taming would silence those near it.
@@ -132,6 +133,8 @@ class Likelihood(NamedTuple):
 
 
 def learn(bank: Bank, target: Target, is_last: bool, rng: np.random.Generator) -> Likelihood:
+    # Having freed one large block, glibc keeps smaller ones, and no longer maps each step's arrays anew.
+    np.empty(LARGE_BLOCK, np.uint8)
     valid, inputs = succeeded(bank.outputs), Inputs.of(target.prior, bank.position)
     x = inputs(bank.position)
     success = None if valid.all() else train(x, _outcomes(valid), SUCCESS, rng)
