@@ -87,10 +87,12 @@ def main_drivers(populations: Populations, drivers: pd.DataFrame) -> str:
     found = drivers[drivers["drives"]]
     sizes = found["effect"].abs()
     strongest = found[sizes >= TIED * sizes.groupby(found["biomarker"]).transform("max")]
-    leaders = strongest.groupby("biomarker", sort=False)["parameter"].agg(
-        lambda names: listed((_with_meaning(populations, name) for name in names), MOST_NAMED)
-    )
-    clauses = [f"{names} for {listed(own.index, 6)}" for names, own in leaders.groupby(leaders, sort=False)]
+    leaders = strongest.groupby("biomarker", sort=False)["parameter"].agg(tuple)
+    clauses, said = [], set[str]()
+    for names, own in leaders.groupby(leaders, sort=False):
+        words = (name if name in said else _with_meaning(populations, name) for name in names)
+        clauses.append(f"{listed(words, MOST_NAMED)} for {listed(own.index, 6)}")
+        said.update(names)
     sentences = [f"The strongest drivers are {'; '.join(clauses)}."] if clauses else []
     if curved := listed(drivers["biomarker"][~(drivers["explained"] >= WELL_EXPLAINED)].unique(), 6):
         sentences.append(f"A straight line explains under half of {curved}, so it may miss drivers there.")

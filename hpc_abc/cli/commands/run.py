@@ -12,7 +12,7 @@ from hpc_abc.cli.options import (
     WorkersOption,
     comma_separated,
 )
-from hpc_abc.cli.output import Format, note, print_table
+from hpc_abc.cli.output import note
 from hpc_abc.wording import counted
 
 if TYPE_CHECKING:
@@ -64,7 +64,10 @@ def _drive(
     note(*request.cohort.notes)
     result = run(pool, request)
     if result.model.kind == "inference":
-        print_table(result.summary(), Format.table)
+        from hpc_abc.analysis.posteriors import Posteriors
+        from hpc_abc.cli.views.cases import print_estimates
+
+        print_estimates(Posteriors.of(result))
     if result.learned:
         note(*result.learned.notes)
     note(*(f"Warning: {warning}" for warning in result.warnings))

@@ -57,7 +57,8 @@ def print_estimates(posteriors: Posteriors) -> None:
         ],
     }
     table = pd.DataFrame(columns)
-    table.insert(0, posteriors.dimension, np.repeat(posteriors.cases, len(order)), allow_duplicates=True)
+    if posteriors.result is None or posteriors.result.is_named:
+        table.insert(0, posteriors.dimension, np.repeat(posteriors.cases, len(order)), allow_duplicates=True)
     titles = [posteriors.dimension, "group"]  # long names must not part an estimate from its remark
     print_answer(_information(posteriors), table, synthetic=posteriors.synthetic, titles=titles)
 
