@@ -14,10 +14,11 @@ from hpc_abc.problem.case import Case
 from hpc_abc.problem.model import Model
 from hpc_abc.problem.noise import KNOWN, Noise
 from hpc_abc.problem.result import Result
-from hpc_abc.running.emulated import Emulated, emulated
+from hpc_abc.running.emulated import Emulated, Scores, emulated
 from hpc_abc.running.emulating import learn_emulators
 from hpc_abc.running.resumable import Session
 from hpc_abc.samplers.cohort.likelihood import NORMAL, Likelihoods, between_edges
+from hpc_abc.samplers.cohort.shapes import has_separate_modes, is_bent
 from hpc_abc.samplers.emulation.emulator import Emulator, comparable, for_case, normalised
 from hpc_abc.samplers.emulation.network import Network, predict
 
@@ -25,6 +26,11 @@ MOST_QUANTITIES = 20
 MOST_VALUES = 500  # of one case
 MARGIN = 1.0  # posterior standard deviations beyond a case's furthest simulation, where its emulator ends
 ROUGHEST = 1.0  # the usual error of an emulator of one case, in noise scales
+MOST_AWKWARD = 0.1  # share of the cases, with one of these shapes
+AWKWARD = {
+    has_separate_modes: "have separate modes, which its chains cannot cross (give a prior that leaves one)",
+    is_bent: "are thin, bent ridges, which its chains cannot follow (fix a parameter that trades off)",
+}
 
 
 def _noise(model: Model, case: Case) -> Noise:
@@ -189,6 +195,15 @@ def local_likelihoods(result: Result, study: Result) -> Likelihoods:
         np.linalg.norm((x - x.mean(axis=0)) @ w, axis=1).max() for x, w in zip(points, inverse, strict=True)
     ]
     return found._replace(centre=centre, root=root, inverse_root=inverse, reach=np.array(reach) + MARGIN)
+
+
+def check_shapes(result: Result) -> None:
+    """The population settles where a few such cases lie. If many are alike, nothing does."""
+    scores, varying = Scores(result), varying_parameters(result.model, result.first.case)
+    draws = [scores.of(one.samples)[:, varying] for one in result.values()]
+    for test_fn, words in AWKWARD.items():
+        if (count := sum(map(test_fn, draws))) > MOST_AWKWARD * len(draws):
+            raise InputError(f"the posteriors of {count} of the {len(draws)} {result.model.noun}s {words}")
 
 
 def check_smooth(cases: Likelihoods) -> None:

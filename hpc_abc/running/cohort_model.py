@@ -86,6 +86,7 @@ def fit_shared(pool: Pool, design: Design, shared: Shared, checkpoint: str | Non
 
 def _fit_local(pool: Pool, design: Design, result: Result, checkpoint: str) -> Fitted:
     model, varying = design.model, likelihoods.varying_parameters(design.model, design.cases[0])
+    likelihoods.check_shapes(result)
     cases = likelihoods.local_likelihoods(result, result)
     likelihoods.check_smooth(cases)
     sampled = _sample(pool, design, cases, varying.sum(), checkpoint)
@@ -119,7 +120,7 @@ def _checksum(result: Result, design: Design) -> str:
 
 
 def fit_cohort(pool: Pool, result: Result, design: Design) -> CohortFit:
-    """`likelihoods.obstacle` must have found none. An InputError says that the emulators would not do."""
+    """`likelihoods.obstacle` must have found none. An InputError says that the cases would not do."""
     result = members(result, design)
     if (fitted := emulator_cache.read(name := _checksum(result, design), Fitted)) is None:
         checkpoint = f"{name}-unfinished"

@@ -5,8 +5,10 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from scipy import stats
 from support.studies import made_up_study, with_donors
 
+import hpc_abc
 from hpc_abc.analysis.design import Question
 from hpc_abc.errors import InputError
 from hpc_abc.parallel.pool import Pool
@@ -64,3 +66,20 @@ def test_a_further_fit_that_fails_leaves_the_answer(monkeypatch):
 
 def test_adjusting_for_none_needs_no_cohort_model_however_it_is_typed():
     assert "it needs a store" in asking.ask(Pool(), None, Question(("None",))).notes[0]
+
+
+@pytest.mark.filterwarnings("ignore::hpc_abc.InferenceWarning")
+@pytest.mark.parametrize(
+    ("simulate", "marginal", "words"),
+    [
+        (lambda theta, rng: theta**2, stats.norm(0, 2), "have separate modes"),
+        (lambda theta, rng: theta * theta[:, ::-1], stats.uniform(0, 10), "are thin, bent ridges"),
+    ],
+)
+def test_posteriors_that_the_chains_cannot_cross_get_no_cohort_model(simulate, marginal, words):
+    """The chains would agree on one part of them, and report a sure difference in the wrong parameter."""
+    observed, prior = {f"s{i}": [4 + i / 4] * 2 for i in range(6)}, dict.fromkeys("ab", marginal)
+    options = {"noise": 0.15, "method": "tempering", "batched": 1_000, "quiet": True}
+    result = hpc_abc.infer(simulate, prior, observed, 100, 4_000, **options)
+    modelled = asking.ask(Pool(), result, Question())
+    assert modelled.fit is None and f"6 of the 6 data sets {words}" in modelled.notes[0]

@@ -12,6 +12,7 @@ from hpc_abc.samplers.cohort.coordinates import Common, Position, Quadratic
 from hpc_abc.samplers.cohort.correction import corrected
 from hpc_abc.samplers.cohort.hierarchy import UNEQUAL_DOF, UNEQUAL_SD, Draws, Layout
 from hpc_abc.samplers.cohort.likelihood import Likelihoods, emulate, laplace
+from hpc_abc.samplers.cohort.shapes import has_separate_modes, is_bent
 from hpc_abc.samplers.cohort.start import find_start
 from hpc_abc.samplers.emulation.network import Network
 
@@ -120,3 +121,13 @@ def test_mixing_knows_a_slow_chain_and_chains_that_disagree():
     r_hat, effective = mixing(noise)
     np.testing.assert_allclose(effective[:2], [8000, 8000 * 0.1 / 1.9], rtol=0.25)
     assert r_hat[:2].max() < 1.02 and r_hat[2] > 1.1
+
+
+@pytest.mark.parametrize("count", [40, 500])
+def test_skew_tails_copies_and_straight_ridges_are_no_awkward_shape(count):
+    rng = np.random.default_rng(0)
+    plain = rng.standard_normal((count, 3))
+    for z in (np.exp(plain), rng.standard_t(3, (count, 3)), plain.repeat(5, 0), plain[:, :1] + 1e-3 * plain):
+        assert not has_separate_modes(z) and not is_bent(z)
+    assert has_separate_modes(plain + [0, 20, 0] * (np.arange(count) % 2)[:, None])
+    assert is_bent(np.column_stack([plain[:, 0], 0.3 * plain[:, 0] ** 2 + 0.02 * plain[:, 1]]))
