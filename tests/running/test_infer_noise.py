@@ -107,3 +107,16 @@ def test_a_fixed_population_that_is_too_small_for_the_parameters_is_named():
     with pytest.warns(hpc_abc.InferenceWarning, match="particles = 196"):
         hpc_abc.infer(lambda theta, rng: theta, prior, np.zeros(14), particles=90, **options)
     assert not hpc_abc.infer(lambda theta, rng: theta, prior, np.zeros(14), particles=196, **options).warnings
+
+
+@pytest.mark.filterwarnings("ignore::hpc_abc.InferenceWarning")
+def test_no_draw_comes_from_a_valley_that_only_the_surrogate_has(monkeypatch):
+    def worst_error():
+        prior = dict.fromkeys("ab", stats.uniform(0, 10))
+        options = {"noise": 0.15, "batched": 1_000, "quiet": True}
+        posterior = hpc_abc.infer(lambda x, rng: x * x[:, ::-1], prior, [4, 4], 100, 4_000, **options)
+        return np.abs(posterior.samples.prod(axis=1) - 4).max()
+
+    assert worst_error() < 0.6
+    monkeypatch.setattr("hpc_abc.samplers.smc.stand_in._has_strayed", lambda *given: False)
+    assert worst_error() > 0.6

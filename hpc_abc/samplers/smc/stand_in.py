@@ -13,6 +13,7 @@ TESTS = (30, 100)  # the fewest simulations that the surrogate must have foretol
 SLOWEST = 8  # sweeps for each independent draw: slower chains may have left a region untested
 WALKERS = (500, 20_000)  # the fewest and the most
 SWEEPS = (12, 40)  # likewise
+STRAY = (10, 0.002)  # a doubt over the real chains' largest, and the share of the draws that may have it
 
 
 def _is_faithful(state: State, surrogate: Surrogate) -> bool:
@@ -22,6 +23,14 @@ def _is_faithful(state: State, surrogate: Surrogate) -> bool:
     position, energy, *_ = state.chains.settled()
     kept = energy - [surrogate(state.polynomial, snapshot) for snapshot in position]
     return all(np.mean(errors**2) <= FAITHFUL**2 for errors in (state.errors, kept))
+
+
+def _has_strayed(chains: Chains, state: State, surrogate: Surrogate) -> bool:
+    """Away from its simulations, a polynomial has valleys of its own, which the real chains never test."""
+    assert state.polynomial and state.chains
+    known = state.memory, state.particles.energy, state.polynomial
+    real, own = (surrogate.doubt(*known, one.pooled()) for one in (state.chains, chains))
+    return bool(np.mean(own > max(STRAY[0] * real.max(), FAITHFUL**2)) > STRAY[1])
 
 
 @np.errstate(all="ignore")
@@ -54,6 +63,6 @@ def surrogate_chains(
             energy, key = surrogate(state.polynomial, position), rng.bit_generator.random_raw(count)
             chains = chains.after_sweep(position, energy, key)
         if chains.sweeps >= SWEEPS[0] and chains.mixing().is_within(AMPLE):
-            return chains
+            return None if _has_strayed(chains, state, surrogate) else chains
         partners = [chains.pooled(~is_first), chains.pooled(is_first)]
     return None

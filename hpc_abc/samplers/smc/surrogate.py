@@ -178,6 +178,20 @@ class Surrogate:
         white = (inputs - polynomial.centre) @ polynomial.whitening.T
         return monomials(white.astype(np.float32), polynomial.degree)
 
+    def doubt(
+        self, memory: Memory, energies: np.ndarray, polynomial: Polynomial, position: np.ndarray
+    ) -> np.ndarray:
+        """The variance of a fit at β = 1 at these positions, in squared noise scales: leverage × error."""
+        weights = self._weights(memory, 1.0, energies)
+        design, terms = (
+            self._terms_at(polynomial, x, self._natural(x)[0]).astype(float)
+            for x in (memory.position[weights > 0], position[:: 1 + len(position) // 10_000])
+        )
+        gram = design * weights[weights > 0] @ design.T
+        squares = ((polynomial.coefficients @ design - memory.residuals[weights > 0].T) ** 2).sum(axis=0)
+        error = np.average(squares, weights=weights[weights > 0])
+        return error * (terms * np.linalg.solve(gram + RIDGE * np.diag(np.diag(gram) + 1), terms)).sum(axis=0)
+
     def __call__(self, polynomial: Polynomial, position: np.ndarray) -> np.ndarray:
         """ũ"""
         natural, _ = self._natural(position)
