@@ -124,6 +124,20 @@ def _rank(pool: np.ndarray) -> Fit:
     return Fit(p, bool(p < MISFIT_LEVEL or far_beyond), None)
 
 
+def _p_of_largest(sizes: np.ndarray, freedom: float) -> float:
+    """At most so often does noise give as large an error, in noise scales, among so many."""
+    return float(2 * special.stdtr(freedom, -sizes.max()) * len(sizes))
+
+
+def _stands_out(sizes: np.ndarray) -> bool:
+    return bool(sizes.max() > STANDS_OUT * np.delete(sizes, sizes.argmax()).max(initial=0))
+
+
+def may_be_mistyped(sizes: np.ndarray, freedom: float) -> bool:
+    """For a case that is in doubt already, less evidence will do if its largest error stands alone."""
+    return _p_of_largest(sizes, freedom) < (LEVEL if _stands_out(sizes) else WILD_LEVEL)
+
+
 def assess_fit(errors: np.ndarray, replicated: np.ndarray, freedom: float) -> Fit:
     """Compares errors (draws, values), data less model in noise scales, with those of replicated data.
 
@@ -138,10 +152,10 @@ def assess_fit(errors: np.ndarray, replicated: np.ndarray, freedom: float) -> Fi
     p = _p_value(excess)
     sizes = np.abs(np.median(errors, axis=0))
     worst = int(sizes.argmax())
-    if 2 * special.stdtr(freedom, -sizes[worst]) * len(sizes) >= WILD_LEVEL:
+    if _p_of_largest(sizes, freedom) >= WILD_LEVEL:
         return Fit(p, p < MISFIT_LEVEL, None)
     others_fit = _p_value(np.delete(excess, worst, axis=1)) >= MISFIT_LEVEL
-    if others_fit or sizes[worst] > STANDS_OUT * np.delete(sizes, worst).max(initial=0):
+    if others_fit or _stands_out(sizes):
         return Fit(p, not others_fit, worst)
     return Fit(p, True, None)
 

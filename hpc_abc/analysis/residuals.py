@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hpc_abc.analysis.fit import shared_error
+from hpc_abc.analysis.fit import may_be_mistyped, shared_error
 from hpc_abc.analysis.measurements import Measurements, Series
 from hpc_abc.analysis.once import once_for_each_result
 from hpc_abc.problem.model import Model
@@ -71,6 +71,14 @@ def suspect_value(model: Model, posterior: Posterior) -> str:
     """The label of the value that looks mistyped, or nothing."""
     wild = posterior.fit.wild
     return "" if wild is None else model.labels(model.measurements(posterior.case))[wild]
+
+
+def stays_wild(model: Model, posterior: Posterior, factors: np.ndarray) -> bool:
+    """Whether a value is beyond chance even with each output's noise multiplied by its factor."""
+    series = Series.of(model, posterior)
+    errors = Residuals.of(model, posterior, series).scaled / np.resize(factors, len(series.outputs))
+    sizes = np.abs(errors[np.isfinite(errors)])
+    return bool(sizes.size) and may_be_mistyped(sizes, series.dof)
 
 
 def fit_table(result: Result) -> pd.DataFrame:

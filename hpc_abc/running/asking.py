@@ -12,6 +12,7 @@ from hpc_abc.analysis.design import NONE, Design, Question, make_design, pairing
 from hpc_abc.analysis.fit import MISFIT_LEVEL
 from hpc_abc.analysis.population import CohortFit, Modelled, noise_table
 from hpc_abc.analysis.posteriors import MAX_GROUPS
+from hpc_abc.analysis.residuals import stays_wild
 from hpc_abc.analysis.words import number
 from hpc_abc.errors import InputError, SimulationError
 from hpc_abc.files.tables.names import likeness
@@ -144,9 +145,11 @@ def _noisier(fit: CohortFit) -> str:
     )
 
 
-def _judged_again(model: Model, posterior: Posterior, p: float) -> Posterior:
-    """No noise excuses a value that the model knows to be implausible."""
+def _judged_again(model: Model, posterior: Posterior, p: float, factors: np.ndarray) -> Posterior:
+    """No noise excuses a value that the model knows to be implausible. And p sums over the values."""
     if not posterior.fit.doubtful or not p >= MISFIT_LEVEL or model.reviewed(Fit(p), posterior.case).doubtful:
+        return posterior
+    if stays_wild(model, posterior, factors):
         return posterior
     from hpc_abc.running.cautions import without_fit_warnings  # which imports the samplers
 
@@ -165,5 +168,8 @@ def at_inferred_noise(pool: Pool, result: Result, asked: Modelled | None = None)
     if fit is None or not (note := _noisier(fit)):
         return result
     p = dict(zip((case.name for case in fit.design.cases), fit.fitted.sampled.p.tolist(), strict=True))
-    posteriors = (_judged_again(result.model, one, p.get(name, np.nan)) for name, one in result.items())
+    factors = np.exp(np.median(fit.fitted.sampled.draws.log_noise, axis=0))
+    posteriors = (
+        _judged_again(result.model, one, p.get(name, np.nan), factors) for name, one in result.items()
+    )
     return result.with_(posteriors, identity=result.identity | {NOISIER: note})

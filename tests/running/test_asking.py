@@ -22,6 +22,7 @@ def stand_in(pool, result, design):
     """Every donor fits it."""
     fit = Mock(design=design, fault="", notes=list)
     fit.fitted.sampled.p = np.full(len(design.cases), 0.5)
+    fit.fitted.sampled.draws.log_noise = np.full((1, 4), np.log(2.5))
     return fit
 
 
@@ -41,6 +42,15 @@ def test_a_noisy_laboratory_does_not_excuse_a_mistyped_starting_count(monkeypatc
     judged = asking.at_inferred_noise(Pool(), study)
     assert judged["D1"].fit == Fit(0.5)
     assert judged["D0"].fit.wild is not None and "mistyped" in judged["D0"].warnings[0]
+
+
+@pytest.mark.parametrize(("slip", "is_kept"), [(10, True), (2, False)])
+def test_nor_does_it_excuse_a_tenfold_slip_in_a_later_value(slip, is_kept, monkeypatch):
+    monkeypatch.setattr(asking, "fit_cohort", stand_in)
+    monkeypatch.setattr(asking, "_noisier", lambda fit: "The noise is larger.")
+    study = blamed(made_up_study({"": 8}))
+    study["D0"].observed[1, 0] *= slip
+    assert asking.at_inferred_noise(Pool(), study)["D0"].fit.doubtful == is_kept
 
 
 def test_donors_are_checked_although_their_groups_cannot_be_compared():
