@@ -1,21 +1,26 @@
 """Which parameters differ between the groups (Dutta et al. 2022, Tables 1 and 2), and by how much."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import combinations, compress
+from operator import or_
 
 import numpy as np
 import pandas as pd
 
 from hpc_abc.analysis import groups as statistics
+from hpc_abc.analysis import ridges
 from hpc_abc.analysis.coordinates import from_coordinates
 from hpc_abc.analysis.population import NO_INFORMATION, CohortFit, Modelled
 from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.problem.batch import generator
-from hpc_abc.wording import listed
+from hpc_abc.wording import first_few, listed
 
 ORDER = "In “a vs b”, the effect is a's mean over b's (a ratio, ×) or a's mean less b's (a difference)."
 ALL = "all"  # the comparison of more than two groups
 UNCLEAR, NOT_SHOWN = "unclear", "not shown"
+TRADED = "trades off with"  # the groups differ, in this parameter or in those named
+MOST_TRADED = 3  # in one sentence
 EFFECT = ["effect", "effect_low", "effect_high"]
 COLUMNS = [
     *("parameter", "comparison", "H", "p", "p_adjusted", "discriminates"),
@@ -37,6 +42,19 @@ def is_notable(tests: pd.DataFrame) -> pd.Series:
     return tests["discriminates"] | tests.get("borderline", False)
 
 
+def is_traded(tests: pd.DataFrame) -> pd.Series:
+    return tests["finding"].str.startswith(TRADED)
+
+
+def trade_offs(tests: pd.DataFrame) -> str:
+    """As in "a trades off with b", or nothing. Two that name each other are said once."""
+    said: list[str] = []
+    for name, finding in tests.loc[is_traded(tests), ["parameter", "finding"]].to_numpy():
+        if f"{finding.removeprefix(f'{TRADED} ')} {TRADED} {name}" not in said:
+            said.append(f"{name} {finding}")
+    return first_few(dict.fromkeys(said), MOST_TRADED)
+
+
 def group_tests(posteriors: Posteriors, modelled: Modelled | None = None) -> pd.DataFrame:
     """A row for each quantity and comparison: `all` the groups if there are over two, then each `a vs b`.
 
@@ -56,10 +74,56 @@ def group_tests(posteriors: Posteriors, modelled: Modelled | None = None) -> pd.
         ranks, labelled = np.full_like(posteriors.means, np.nan), posteriors.groups != ""
         ranks[labelled] = statistics.mean_ranks(list(compress(posteriors.samples, labelled)))
         tables = [_case_by_case(posteriors, ranks, *own) for own in zip(compared, published, strict=True)]
+    if posteriors.result and not (posteriors.are_maps or posteriors.saw_labels):
+        tables = _beside_ridges(posteriors, compared, tables, is_pooled=bool(modelled and modelled.fit))
     for groups, own in zip(compared, tables, strict=True):
         own["comparison"] = ALL if len(groups) > 2 else comparison_name(*groups)
     table = pd.concat(tables, ignore_index=True)
     return table[[*(name for name in COLUMNS if name in table), *table.filter(like="further_")]]
+
+
+def _rivals(
+    posteriors: Posteriors, pair: tuple[str, ...], table: pd.DataFrame, is_pooled: bool
+) -> pd.DataFrame:
+    """Marks each row's, by name. A model that knows a parameter's rivals names them itself."""
+    result, members = posteriors.result, np.isin(posteriors.groups, pair)
+    assert result is not None
+    names, known = table["parameter"], list(posteriors.parameters)
+    samples = list(compress(posteriors.coordinates, members))
+    marks = pd.DataFrame(ridges.rivals(samples, posteriors.groups[members], is_pooled), known, known)
+    marks = marks.reindex(index=names, columns=names, fill_value=False)
+    for name in marks.index[marks.any(axis=1)]:
+        if result.model.rivals_of_difference(result, name):
+            marks.loc[name] = False
+    return marks
+
+
+def _withdrawn(table: pd.DataFrame, rivals: pd.DataFrame, rows: np.ndarray | bool = True) -> pd.DataFrame:
+    """Without the differences, among these rows, that may be a rival's. Their p still tells of the groups."""
+    table, doubted = table.copy(), rivals.any(axis=1).to_numpy() & rows
+    findings = pd.Series([f"{TRADED} {listed(rivals.columns[row])}" for row in rivals.to_numpy()])
+    found = doubted & table["discriminates"]
+    table.loc[found, table.columns.str.contains("effect")] = np.nan
+    table["finding"] = table["finding"].mask(found, findings)
+    if "further_finding" in table:
+        further = doubted & table["further_finding"].isin(["higher", "lower"])
+        table.loc[further, table.columns.str.contains("further_effect")] = np.nan
+        table["further_finding"] = table["further_finding"].mask(further, findings)
+    table.loc[doubted, ["discriminates", "borderline"]] = False
+    return table
+
+
+def _beside_ridges(
+    posteriors: Posteriors, compared: list[tuple[str, ...]], tables: list[pd.DataFrame], is_pooled: bool
+) -> list[pd.DataFrame]:
+    """On a ridge it is the priors that share a difference out, and more cases only make that look surer."""
+    if not any(is_notable(table).any() for table in tables):
+        return tables
+    first = int(len(tables) > 1)
+    rivals = [_rivals(posteriors, pair, tables[-1], is_pooled) for pair in compared[first:]]
+    pairs = list(map(_withdrawn, tables[first:], rivals))
+    stands = np.any([own["discriminates"] for own in pairs], axis=0)
+    return [*(_withdrawn(own, reduce(or_, rivals), ~stands) for own in tables[:first]), *pairs]
 
 
 def _published(posteriors: Posteriors, names: tuple[str, ...]) -> pd.DataFrame:
@@ -158,3 +222,8 @@ def comparison_notes(tests: pd.DataFrame, modelled: Modelled, brief: bool = Fals
         yield f"The further results are also adjusted for {listed(sorted(names[0] - names[1]))}."
     if (tests["finding"] == UNCLEAR).any():
         yield f"“{UNCLEAR}”: the interval lies to one side of no effect, as chance may give in so many rows."
+    if is_traded(tests).any():
+        yield (
+            f"“{TRADED}”: the data show only a combination of these parameters, so a change in one passes "
+            "for a change in another. Fix one of them, or measure something that parts them."
+        )

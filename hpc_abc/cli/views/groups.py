@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from hpc_abc.analysis.comparisons import ALL, NOT_SHOWN, compared_pairs, comparison_name
+from hpc_abc.analysis.comparisons import ALL, NOT_SHOWN, compared_pairs, comparison_name, trade_offs
 from hpc_abc.analysis.population import NO_INFORMATION, Modelled
 from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.cli.output import print_answer
@@ -46,7 +46,10 @@ def findings(tests: pd.DataFrame, posteriors: Posteriors, modelled: Modelled) ->
         yield f"The table has {counted(len(found) - SAID, 'more difference')}."
     quiet = []
     for comparison, own in rows[rows["comparison"] != ALL].groupby("comparison", sort=False):
-        if own["effect"].isna().all():
+        if traded := trade_offs(own):
+            between = listed(pairs[str(comparison)])
+            yield f"There is a difference between {between} that the data cannot place: {traded}."
+        elif own["effect"].isna().all():
             yield f"There is no answer for {comparison}: {listed(own['finding'].unique())}."
         elif not own["discriminates"].any():
             quiet.append(str(comparison))

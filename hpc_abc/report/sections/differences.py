@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from hpc_abc.analysis.comparisons import is_notable
+from hpc_abc.analysis.comparisons import is_notable, is_traded, trade_offs
 from hpc_abc.analysis.groups import LEVEL
 from hpc_abc.analysis.words import number
 from hpc_abc.problem.model import Quantity
@@ -133,17 +133,24 @@ def difference_notes(tables: Tables) -> Iterator[Note]:
     if len(notable) > MAX_FINDINGS:
         more = counted(len(notable) - MAX_FINDINGS, "more parameter")
         yield Note(f"{more} may differ:", "see “The groups in numbers”.")
+    traded = [pair for pair in tables.pairs if is_traded(pair.tests).any()]
+    for pair in traded[:MAX_PAIRS]:
+        yield Note(
+            f"There is a difference between {pair.group} and {pair.baseline} that the data cannot place:",
+            f"{trade_offs(pair.tests)}. A change in one of them would look like a change in another.",
+        )
     compared = [
         pair for pair in tables.pairs if not (fit and fit.design.entangled(pair.group, pair.baseline))
     ]
-    alike = [pair for pair in compared if not is_notable(pair.tests).any()]
+    alike = [pair for pair in compared if not (is_notable(pair.tests) | is_traded(pair.tests)).any()]
     if alike and (len(alike) < len(tables.pairs) or not len(notable)):
         yield _alike(tables, alike)
 
 
 def _is_disputed(tests: pd.DataFrame) -> pd.Series:
-    """A borderline result is at odds with neither answer."""
-    return ((tests["p_adjusted"] < LEVEL) != is_notable(tests)) & ~tests["borderline"] & tests["H"].notna()
+    """A borderline result, or a trade-off, is at odds with neither answer."""
+    is_open = tests["borderline"] | is_traded(tests)
+    return ((tests["p_adjusted"] < LEVEL) != is_notable(tests)) & ~is_open & tests["H"].notna()
 
 
 def published_note(tables: Tables) -> Iterator[Note]:
