@@ -1,5 +1,7 @@
 """Known posteriors and evidences with `noise=` and the defaults. benchmarks/known_noise.py has more seeds."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -117,6 +119,24 @@ def test_no_draw_comes_from_a_valley_that_only_the_surrogate_has(monkeypatch):
         posterior = hpc_abc.infer(lambda x, rng: x * x[:, ::-1], prior, [4, 4], 100, 4_000, **options)
         return np.abs(posterior.samples.prod(axis=1) - 4).max()
 
+    monkeypatch.setattr("hpc_abc.samplers.smc.stand_in._is_refuted", lambda *given: False)  # a second guard
     assert worst_error() < 0.6
     monkeypatch.setattr("hpc_abc.samplers.smc.stand_in._has_strayed", lambda *given: False)
     assert worst_error() > 0.6
+
+
+@pytest.mark.parametrize("cliff", [np.nan, 2.0])
+def test_no_draw_lies_beyond_a_cliff_that_the_surrogate_runs_over(monkeypatch, cliff):
+    prior, observed = dict.fromkeys("ab", stats.norm(0, 1.5)), np.random.default_rng(0).normal(2, 0.1, 1)
+
+    def simulate(theta, rng):
+        return theta.sum(axis=1, keepdims=True) + np.where(theta[:, :1] > 3.3, cliff, 0)
+
+    def impossible_draws():
+        with warnings.catch_warnings(action="ignore", category=hpc_abc.InferenceWarning):
+            found = hpc_abc.infer(simulate, prior, observed, 500, 1_000, noise=0.1, batched=1_000, quiet=True)
+        return np.sum(~(np.abs(simulate(found.samples, None) - observed) < 0.5))
+
+    assert impossible_draws() == 0
+    monkeypatch.setattr("hpc_abc.samplers.smc.stand_in._is_refuted", lambda *given: False)
+    assert impossible_draws() > 0

@@ -26,7 +26,7 @@ from hpc_abc.samplers.smc.shapes import covering_mixture
 from hpc_abc.samplers.smc.sizing import Sizing
 from hpc_abc.samplers.smc.stand_in import TESTS, surrogate_chains
 from hpc_abc.samplers.smc.state import Draws, Particles, State, Stretch, Turn
-from hpc_abc.samplers.smc.surrogate import Memory, Surrogate
+from hpc_abc.samplers.smc.surrogate import LEAST_REMEMBERED, Memory, Surrogate
 
 STRETCH = (2, 8)  # the fewest and most sweeps between two meetings of the halves
 QUICK_TERMS = 300  # a polynomial with more is fitted less often
@@ -59,7 +59,8 @@ class Smc:
         size = self.sizing.parameters
         none = Particles(np.empty((0, size)), np.empty(0), np.empty(0, np.uint64))
         memory = Memory(none.position, np.empty((0, len(self.target.observed)), np.float32), none.energy)
-        return self._draw_prior(State((), none, memory, Tuning.first(size), Failures.none(size), History()))
+        state = State((), none, memory, Tuning.first(size), Failures.none(size), History(), none.position)
+        return self._draw_prior(state)
 
     def advance(self, state: State, outputs: np.ndarray) -> State:
         pending = state.queue[0]
@@ -114,6 +115,7 @@ class Smc:
             failures=note_failures(
                 state.failures, batch, valid, self.target.prior, self.plan.budget, self.plan.name
             ),
+            failed=np.vstack([state.failed, position[~valid]])[-LEAST_REMEMBERED:],
             simulations=state.simulations + len(outputs),
         )
         return state, Particles(position, np.where(valid, energy, np.inf), batch.keys)

@@ -14,6 +14,7 @@ SLOWEST = 8  # sweeps for each independent draw: slower chains may have left a r
 WALKERS = (500, 20_000)  # the fewest and the most
 SWEEPS = (12, 40)  # likewise
 STRAY = (10, 0.002)  # a doubt over the real chains' largest, and the share of the draws that may have it
+BLUNDER = 5.0  # of energy, by which the surrogate flatters a simulation
 
 
 def _is_faithful(state: State, surrogate: Surrogate) -> bool:
@@ -31,6 +32,18 @@ def _has_strayed(chains: Chains, state: State, surrogate: Surrogate) -> bool:
     known = state.memory, state.particles.energy, state.polynomial
     real, own = (surrogate.doubt(*known, one.pooled()) for one in (state.chains, chains))
     return bool(np.mean(own > max(STRAY[0] * real.max(), FAITHFUL**2)) > STRAY[1])
+
+
+def _is_refuted(chains: Chains, state: State, surrogate: Surrogate) -> bool:
+    """Whether a simulation among the chains failed, or fits far worse: a polynomial runs over a cliff."""
+    assert state.polynomial
+    draws = chains.pooled()
+    position = np.vstack([state.memory.position, state.failed])
+    energy = np.append(state.memory.energy, np.full(len(state.failed), np.inf))
+    expected = surrogate(state.polynomial, position)
+    among = ((position >= draws.min(axis=0)) & (position <= draws.max(axis=0))).all(axis=1)
+    among &= expected <= np.quantile(chains.settled().energy, 1 - STRAY[1])
+    return bool((among & (energy > expected + BLUNDER)).any())
 
 
 @np.errstate(all="ignore")
@@ -63,6 +76,7 @@ def surrogate_chains(
             energy, key = surrogate(state.polynomial, position), rng.bit_generator.random_raw(count)
             chains = chains.after_sweep(position, energy, key)
         if chains.sweeps >= SWEEPS[0] and chains.mixing().is_within(AMPLE):
-            return None if _has_strayed(chains, state, surrogate) else chains
+            is_wrong = _has_strayed(chains, state, surrogate) or _is_refuted(chains, state, surrogate)
+            return None if is_wrong else chains
         partners = [chains.pooled(~is_first), chains.pooled(is_first)]
     return None

@@ -59,6 +59,7 @@ class State(NamedTuple):
     tuning: Tuning
     failures: Failures
     history: History
+    failed: np.ndarray  # (n, parameters): the positions of the latest failures
     beta: float = 0.0
     due: int = 0  # sweeps of this stage, after the stretch
     stretch: Stretch | None = None
