@@ -1,7 +1,7 @@
 """Which parameters differ between the groups (Dutta et al. 2022, Tables 1 and 2), and by how much."""
 
-from collections.abc import Iterator, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
 from itertools import combinations, compress
 from operator import or_
 
@@ -20,6 +20,7 @@ ORDER = "In “a vs b”, the effect is a's mean over b's (a ratio, ×) or a's m
 ALL = "all"  # the comparison of more than two groups
 UNCLEAR, NOT_SHOWN = "unclear", "not shown"
 TRADED = "trades off with"  # the groups differ, in this parameter or in those named
+JOINT = 0.01  # the level of a test of such parameters together, which comes on top of their own
 MOST_TRADED = 3  # in one sentence
 EFFECT = ["effect", "effect_low", "effect_high"]
 COLUMNS = [
@@ -75,7 +76,7 @@ def group_tests(posteriors: Posteriors, modelled: Modelled | None = None) -> pd.
         ranks[labelled] = statistics.mean_ranks(list(compress(posteriors.samples, labelled)))
         tables = [_case_by_case(posteriors, ranks, *own) for own in zip(compared, published, strict=True)]
     if posteriors.result and not (posteriors.are_maps or posteriors.saw_labels):
-        tables = _beside_ridges(posteriors, compared, tables, is_pooled=bool(modelled and modelled.fit))
+        tables = _beside_ridges(posteriors, modelled.fit if modelled else None, compared, tables)
     for groups, own in zip(compared, tables, strict=True):
         own["comparison"] = ALL if len(groups) > 2 else comparison_name(*groups)
     table = pd.concat(tables, ignore_index=True)
@@ -98,30 +99,65 @@ def _rivals(
     return marks
 
 
+def _findings(rivals: pd.DataFrame) -> pd.Series:
+    return pd.Series([f"{TRADED} {listed(rivals.columns[row])}" for row in rivals.to_numpy()])
+
+
 def _withdrawn(table: pd.DataFrame, rivals: pd.DataFrame, rows: np.ndarray | bool = True) -> pd.DataFrame:
     """Without the differences, among these rows, that may be a rival's. Their p still tells of the groups."""
     table, doubted = table.copy(), rivals.any(axis=1).to_numpy() & rows
-    findings = pd.Series([f"{TRADED} {listed(rivals.columns[row])}" for row in rivals.to_numpy()])
     found = doubted & table["discriminates"]
     table.loc[found, table.columns.str.contains("effect")] = np.nan
-    table["finding"] = table["finding"].mask(found, findings)
+    table["finding"] = table["finding"].mask(found, _findings(rivals))
     if "further_finding" in table:
         further = doubted & table["further_finding"].isin(["higher", "lower"])
         table.loc[further, table.columns.str.contains("further_effect")] = np.nan
-        table["further_finding"] = table["further_finding"].mask(further, findings)
+        table["further_finding"] = table["further_finding"].mask(further, _findings(rivals))
     table.loc[doubted, ["discriminates", "borderline"]] = False
     return table
 
 
+def _joint_p(posteriors: Posteriors, fit: CohortFit | None, pair: tuple[str, ...], rows: np.ndarray) -> float:
+    """Of the parameters in these rows together."""
+    members = [posteriors.groups == name for name in pair]
+    freedom = int(np.sum(members)) - 2
+    if fit:
+        shifts = np.subtract(*(fit.distribution(name)[0][:, rows] for name in pair))
+        return ridges.joint_p(shifts.mean(axis=0), np.cov(shifts.T), freedom)
+    first, second = (posteriors.means[own][:, rows] for own in members)
+    if (fewest := min(len(first), len(second))) < 2:
+        return 1.0
+    covariance = np.cov(first.T) / len(first) + np.cov(second.T) / len(second)
+    return ridges.joint_p(first.mean(axis=0) - second.mean(axis=0), covariance, fewest - 1)
+
+
+def _unplaced(
+    table: pd.DataFrame, rivals: pd.DataFrame, p_fn: Callable[[np.ndarray], float], level: float
+) -> pd.DataFrame:
+    """Groups may lie far apart across a ridge, though no parameter alone shows it."""
+    tied = rivals.any(axis=1).to_numpy() & table["finding"].isin([NOT_SHOWN, UNCLEAR, NO_INFORMATION])
+    together = (tied | rivals[tied.to_numpy()].any(axis=0).to_numpy()).to_numpy()
+    if (
+        not tied.any()
+        or (table["discriminates"] | is_traded(table))[together].any()
+        or p_fn(together) > level
+    ):
+        return table
+    table = table.assign(finding=table["finding"].mask(tied, _findings(rivals)))
+    table.loc[tied, table.columns.str.contains("effect|p_posterior")] = np.nan
+    return table
+
+
 def _beside_ridges(
-    posteriors: Posteriors, compared: list[tuple[str, ...]], tables: list[pd.DataFrame], is_pooled: bool
+    posteriors: Posteriors, fit: CohortFit | None, compared: list[tuple[str, ...]], tables: list[pd.DataFrame]
 ) -> list[pd.DataFrame]:
     """On a ridge it is the priors that share a difference out, and more cases only make that look surer."""
-    if not any(is_notable(table).any() for table in tables):
-        return tables
     first = int(len(tables) > 1)
-    rivals = [_rivals(posteriors, pair, tables[-1], is_pooled) for pair in compared[first:]]
-    pairs = list(map(_withdrawn, tables[first:], rivals))
+    rivals = [_rivals(posteriors, pair, tables[-1], is_pooled=bool(fit)) for pair in compared[first:]]
+    pairs = [
+        _unplaced(_withdrawn(table, own), own, partial(_joint_p, posteriors, fit, pair), JOINT / len(rivals))
+        for table, own, pair in zip(tables[first:], rivals, compared[first:], strict=True)
+    ]
     stands = np.any([own["discriminates"] for own in pairs], axis=0)
     return [*(_withdrawn(own, reduce(or_, rivals), ~stands) for own in tables[:first]), *pairs]
 

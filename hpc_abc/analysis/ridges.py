@@ -5,7 +5,7 @@ doing, and does not average out over cases.
 """
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from hpc_abc.analysis.information import UNINFORMED
 
@@ -45,3 +45,12 @@ def rivals(samples: list[np.ndarray], groups: np.ndarray, is_pooled: bool) -> np
     ties = np.abs(_ridge_covariance(within / np.outer(sd, sd), between, freedom, blind))
     np.fill_diagonal(ties, 0)
     return ties > np.maximum(TIED, np.ptp(centres, axis=0) / sd / REACH)[:, None]
+
+
+def joint_p(shift: np.ndarray, covariance: np.ndarray, freedom: int) -> float:
+    """Hotelling's test of a difference in any combination of the parameters."""
+    size, sd = len(shift), np.sqrt(np.diag(covariance))
+    if freedom < size or not sd.all():
+        return 1.0
+    squared = shift / sd @ np.linalg.pinv(covariance / np.outer(sd, sd)) @ (shift / sd)
+    return float(special.fdtrc(size, freedom - size + 1, squared * (freedom - size + 1) / (size * freedom)))

@@ -27,11 +27,11 @@ def exact_draws(design, truths, noise, rng):
     return (data @ design @ covariance)[:, None] + spread
 
 
-def cohort(design, groups=("control", "ill")):
-    """b is higher in the last group, and so is c."""
+def cohort(design, groups=("control", "ill"), effect=(0, 2, 1)):
+    """The last group has the effect."""
     rng, cases = np.random.default_rng(0), normal_cases([3] * 12 * len(groups), groups)
     result = made_up_result(cases, dict(zip("abc", map(stats.norm, 0 * SDS, SDS), strict=True)))
-    truths = np.outer([case.group == groups[-1] for case in cases], [0, 2, 1]) - [0, 1, 0]
+    truths = np.outer([case.group == groups[-1] for case in cases], effect) - [0, 1, 0]
     draws = exact_draws(design, truths + rng.normal(0, 0.1, truths.shape), 0.1, rng)
     for posterior, own in zip(result.values(), draws, strict=True):
         posterior.samples[:] = own
@@ -50,6 +50,12 @@ def test_a_difference_on_a_ridge_is_not_given_to_the_parameter_with_the_wider_pr
 
     control = group_tests(Posteriors.of(cohort(BOTH, groups)))
     assert set(control["parameter"][control["discriminates"]]) == {"b", "c"}
+
+
+@pytest.mark.parametrize(("effect", "finding"), [(0.6, "trades off with b"), (0, "not shown")])
+def test_groups_that_differ_only_across_a_ridge_are_not_called_alike(effect, finding):
+    tests = group_tests(Posteriors.of(cohort(SUM, effect=(0, effect, 0))))
+    assert tests["finding"][0] == finding and not tests["discriminates"].any()
 
 
 def test_the_page_says_so_too():
