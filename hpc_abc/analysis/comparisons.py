@@ -1,27 +1,22 @@
 """Which parameters differ between the groups (Dutta et al. 2022, Tables 1 and 2), and by how much."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial, reduce
+from collections.abc import Iterator, Sequence
 from itertools import combinations, compress
-from operator import or_
 
 import numpy as np
 import pandas as pd
 
 from hpc_abc.analysis import groups as statistics
-from hpc_abc.analysis import ridges
 from hpc_abc.analysis.coordinates import from_coordinates
 from hpc_abc.analysis.population import NO_INFORMATION, CohortFit, Modelled
 from hpc_abc.analysis.posteriors import Posteriors
+from hpc_abc.analysis.trade_offs import TRADED, is_traded, with_trade_offs
 from hpc_abc.problem.batch import generator
-from hpc_abc.wording import first_few, listed
+from hpc_abc.wording import listed
 
 ORDER = "In “a vs b”, the effect is a's mean over b's (a ratio, ×) or a's mean less b's (a difference)."
 ALL = "all"  # the comparison of more than two groups
 UNCLEAR, NOT_SHOWN = "unclear", "not shown"
-TRADED = "trades off with"  # the groups differ, in this parameter or in those named
-JOINT = 0.01  # the level of a test of such parameters together, which comes on top of their own
-MOST_TRADED = 3  # in one sentence
 EFFECT = ["effect", "effect_low", "effect_high"]
 COLUMNS = [
     *("parameter", "comparison", "H", "p", "p_adjusted", "discriminates"),
@@ -43,19 +38,6 @@ def is_notable(tests: pd.DataFrame) -> pd.Series:
     return tests["discriminates"] | tests.get("borderline", False)
 
 
-def is_traded(tests: pd.DataFrame) -> pd.Series:
-    return tests["finding"].str.startswith(TRADED)
-
-
-def trade_offs(tests: pd.DataFrame) -> str:
-    """As in "a trades off with b", or nothing. Two that name each other are said once."""
-    said: list[str] = []
-    for name, finding in tests.loc[is_traded(tests), ["parameter", "finding"]].to_numpy():
-        if f"{finding.removeprefix(f'{TRADED} ')} {TRADED} {name}" not in said:
-            said.append(f"{name} {finding}")
-    return first_few(dict.fromkeys(said), MOST_TRADED)
-
-
 def group_tests(posteriors: Posteriors, modelled: Modelled | None = None) -> pd.DataFrame:
     """A row for each quantity and comparison: `all` the groups if there are over two, then each `a vs b`.
 
@@ -65,8 +47,9 @@ def group_tests(posteriors: Posteriors, modelled: Modelled | None = None) -> pd.
     pairs, names = compared_pairs(posteriors), tuple(posteriors.compared_groups())
     compared: list[tuple[str, ...]] = [names, *pairs] if len(names) > 2 else list(pairs)
     published = [_published(posteriors, groups) for groups in compared]
-    if modelled and modelled.fit:
-        answers = cohort_effects(modelled.fit, pairs)
+    fit = modelled.fit if modelled else None
+    if modelled and fit:
+        answers = cohort_effects(fit, pairs)
         if modelled.wider:
             answers = list(map(_both_ways, answers, cohort_effects(modelled.wider, pairs)))
         answers = [_overall(answers), *answers] if len(names) > 2 else answers
@@ -75,91 +58,12 @@ def group_tests(posteriors: Posteriors, modelled: Modelled | None = None) -> pd.
         ranks, labelled = np.full_like(posteriors.means, np.nan), posteriors.groups != ""
         ranks[labelled] = statistics.mean_ranks(list(compress(posteriors.samples, labelled)))
         tables = [_case_by_case(posteriors, ranks, *own) for own in zip(compared, published, strict=True)]
-    if posteriors.result and not (posteriors.are_maps or posteriors.saw_labels):
-        tables = _beside_ridges(posteriors, modelled.fit if modelled else None, compared, tables)
+    if posteriors.result and not (posteriors.are_maps or posteriors.saw_labels or (fit and fit.fault)):
+        tables = with_trade_offs(tables, pairs, posteriors, fit)
     for groups, own in zip(compared, tables, strict=True):
         own["comparison"] = ALL if len(groups) > 2 else comparison_name(*groups)
     table = pd.concat(tables, ignore_index=True)
     return table[[*(name for name in COLUMNS if name in table), *table.filter(like="further_")]]
-
-
-def _rivals(
-    posteriors: Posteriors, pair: tuple[str, ...], table: pd.DataFrame, is_pooled: bool
-) -> pd.DataFrame:
-    """Marks each row's, by name. A model that knows a parameter's rivals names them itself."""
-    result, members = posteriors.result, np.isin(posteriors.groups, pair)
-    assert result is not None
-    names, known = table["parameter"], list(posteriors.parameters)
-    samples = list(compress(posteriors.coordinates, members))
-    marks = pd.DataFrame(ridges.rivals(samples, posteriors.groups[members], is_pooled), known, known)
-    marks = marks.reindex(index=names, columns=names, fill_value=False)
-    for name in marks.index[marks.any(axis=1)]:
-        if result.model.rivals_of_difference(result, name):
-            marks.loc[name] = False
-    return marks
-
-
-def _findings(rivals: pd.DataFrame) -> pd.Series:
-    return pd.Series([f"{TRADED} {listed(rivals.columns[row])}" for row in rivals.to_numpy()])
-
-
-def _withdrawn(table: pd.DataFrame, rivals: pd.DataFrame, rows: np.ndarray | bool = True) -> pd.DataFrame:
-    """Without the differences, among these rows, that may be a rival's. Their p still tells of the groups."""
-    table, doubted = table.copy(), rivals.any(axis=1).to_numpy() & rows
-    found = doubted & table["discriminates"]
-    table.loc[found, table.columns.str.contains("effect")] = np.nan
-    table["finding"] = table["finding"].mask(found, _findings(rivals))
-    if "further_finding" in table:
-        further = doubted & table["further_finding"].isin(["higher", "lower"])
-        table.loc[further, table.columns.str.contains("further_effect")] = np.nan
-        table["further_finding"] = table["further_finding"].mask(further, _findings(rivals))
-    table.loc[doubted, ["discriminates", "borderline"]] = False
-    return table
-
-
-def _joint_p(posteriors: Posteriors, fit: CohortFit | None, pair: tuple[str, ...], rows: np.ndarray) -> float:
-    """Of the parameters in these rows together."""
-    members = [posteriors.groups == name for name in pair]
-    freedom = int(np.sum(members)) - 2
-    if fit:
-        shifts = np.subtract(*(fit.distribution(name)[0][:, rows] for name in pair))
-        return ridges.joint_p(shifts.mean(axis=0), np.cov(shifts.T), freedom)
-    first, second = (posteriors.means[own][:, rows] for own in members)
-    if (fewest := min(len(first), len(second))) < 2:
-        return 1.0
-    covariance = np.cov(first.T) / len(first) + np.cov(second.T) / len(second)
-    return ridges.joint_p(first.mean(axis=0) - second.mean(axis=0), covariance, fewest - 1)
-
-
-def _unplaced(
-    table: pd.DataFrame, rivals: pd.DataFrame, p_fn: Callable[[np.ndarray], float], level: float
-) -> pd.DataFrame:
-    """Groups may lie far apart across a ridge, though no parameter alone shows it."""
-    tied = rivals.any(axis=1).to_numpy() & table["finding"].isin([NOT_SHOWN, UNCLEAR, NO_INFORMATION])
-    together = (tied | rivals[tied.to_numpy()].any(axis=0).to_numpy()).to_numpy()
-    if (
-        not tied.any()
-        or (table["discriminates"] | is_traded(table))[together].any()
-        or p_fn(together) > level
-    ):
-        return table
-    table = table.assign(finding=table["finding"].mask(tied, _findings(rivals)))
-    table.loc[tied, table.columns.str.contains("effect|p_posterior")] = np.nan
-    return table
-
-
-def _beside_ridges(
-    posteriors: Posteriors, fit: CohortFit | None, compared: list[tuple[str, ...]], tables: list[pd.DataFrame]
-) -> list[pd.DataFrame]:
-    """On a ridge it is the priors that share a difference out, and more cases only make that look surer."""
-    first = int(len(tables) > 1)
-    rivals = [_rivals(posteriors, pair, tables[-1], is_pooled=bool(fit)) for pair in compared[first:]]
-    pairs = [
-        _unplaced(_withdrawn(table, own), own, partial(_joint_p, posteriors, fit, pair), JOINT / len(rivals))
-        for table, own, pair in zip(tables[first:], rivals, compared[first:], strict=True)
-    ]
-    stands = np.any([own["discriminates"] for own in pairs], axis=0)
-    return [*(_withdrawn(own, reduce(or_, rivals), ~stands) for own in tables[:first]), *pairs]
 
 
 def _published(posteriors: Posteriors, names: tuple[str, ...]) -> pd.DataFrame:

@@ -4,6 +4,8 @@ A posterior on such a ridge slides as a whole when either changes. Its width alo
 doing, and does not average out over cases.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import linalg, special
 
@@ -14,6 +16,19 @@ POOLED = 8.0  # that, times the cases of a cohort model: it then learns under tw
 LUCK = 0.5  # of the least scatter that chance usually gives among so many directions (Marchenko and Pastur)
 TIED = 0.25  # the least correlation of two parameters that is due to ridges
 REACH = 4.0  # posterior standard deviations that a group may have moved along a ridge unseen
+
+
+class Members(NamedTuple):
+    """The posteriors of one group."""
+
+    means: np.ndarray  # (cases, parameters)
+    within: np.ndarray  # (parameters, parameters), the sum of their covariances
+
+    @classmethod
+    def of(cls, samples: list[np.ndarray]) -> "Members":
+        means = np.array([draws.mean(axis=0) for draws in samples])
+        centred = (draws - mean for draws, mean in zip(samples, means, strict=True))
+        return cls(means, sum((own.T @ own / len(own) for own in centred), np.zeros(1)))
 
 
 def _ridge_covariance(within: np.ndarray, between: np.ndarray, freedom: int, blind: float) -> np.ndarray:
@@ -31,20 +46,19 @@ def _ridge_covariance(within: np.ndarray, between: np.ndarray, freedom: int, bli
     return ridges @ ridges.T
 
 
-def rivals(samples: list[np.ndarray], groups: np.ndarray, is_pooled: bool) -> np.ndarray:
+def rivals(first: Members, second: Members, is_pooled: bool) -> np.ndarray:
     """(parameters, parameters): where the groups' difference in the row's could be one in the column's."""
-    names, codes = np.unique(groups, return_inverse=True)
-    means = np.array([draws.mean(axis=0) for draws in samples])
-    within = np.mean([np.atleast_2d(np.cov(draws.T, ddof=0)) for draws in samples], axis=0)
+    count = len(first.means) + len(second.means)
+    within = (first.within + second.within) / count
     sd = np.sqrt(np.diag(within))
     sd = np.where(sd > 0, sd, np.inf)
-    centres = np.array([means[codes == code].mean(axis=0) for code in range(len(names))])
-    residuals, freedom = (means - centres[codes]) / sd, len(groups) - len(names)
-    between = residuals.T @ residuals / max(freedom, 1)
-    blind = min(BLIND, POOLED / len(groups)) if is_pooled else BLIND
-    ties = np.abs(_ridge_covariance(within / np.outer(sd, sd), between, freedom, blind))
+    residuals = np.vstack([own.means - own.means.mean(axis=0) for own in (first, second)]) / sd
+    between = residuals.T @ residuals / max(count - 2, 1)
+    blind = min(BLIND, POOLED / count) if is_pooled else BLIND
+    ties = np.abs(_ridge_covariance(within / np.outer(sd, sd), between, count - 2, blind))
     np.fill_diagonal(ties, 0)
-    return ties > np.maximum(TIED, np.ptp(centres, axis=0) / sd / REACH)[:, None]
+    shift = np.abs(first.means.mean(axis=0) - second.means.mean(axis=0)) / sd
+    return ties > np.maximum(TIED, shift / REACH)[:, None]
 
 
 def joint_p(shift: np.ndarray, covariance: np.ndarray, freedom: int) -> float:

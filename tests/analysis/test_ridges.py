@@ -9,7 +9,7 @@ from support.reports import opening
 from hpc_abc.analysis.comparisons import group_tests
 from hpc_abc.analysis.population import Modelled
 from hpc_abc.analysis.posteriors import Posteriors
-from hpc_abc.analysis.ridges import rivals
+from hpc_abc.analysis.ridges import Members, rivals
 from hpc_abc.cli.views.groups import findings
 from hpc_abc.report.sections.page import result_page
 
@@ -65,9 +65,11 @@ def test_the_page_says_so_too():
 
 @pytest.mark.parametrize("count", [8, 40])
 def test_alike_cases_of_correlated_parameters_seldom_pass_for_a_ridge(count):
-    rng, groups, truths = np.random.default_rng(0), np.arange(count) % 2, np.zeros((count, 3))
-    shares = [
-        np.mean([rivals(list(exact_draws(x, truths, 0.05, rng)), groups, False).any() for _ in range(50)])
-        for x in (BOTH, SUM)
-    ]
-    assert shares[0] <= 0.1 and shares[1] >= 0.9
+    rng, truths = np.random.default_rng(0), np.zeros((count // 2, 3))
+
+    def has_rivals(design):
+        groups = [Members.of(list(exact_draws(design, truths, 0.05, rng))) for _ in range(2)]
+        return rivals(*groups, is_pooled=False).any()
+
+    assert np.mean([has_rivals(BOTH) for _ in range(50)]) <= 0.1
+    assert np.mean([has_rivals(SUM) for _ in range(50)]) >= 0.9

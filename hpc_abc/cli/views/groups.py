@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from hpc_abc.analysis.comparisons import ALL, NOT_SHOWN, compared_pairs, comparison_name, trade_offs
+from hpc_abc.analysis.comparisons import ALL, NOT_SHOWN, compared_pairs, comparison_name
 from hpc_abc.analysis.population import NO_INFORMATION, Modelled
 from hpc_abc.analysis.posteriors import Posteriors
+from hpc_abc.analysis.trade_offs import trade_offs
 from hpc_abc.cli.output import print_answer
 from hpc_abc.cli.views.cells import estimate, short, span, with_intervals
 from hpc_abc.wording import counted, listed

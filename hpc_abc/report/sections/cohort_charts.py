@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hpc_abc.analysis.comparisons import EFFECT, is_notable
+from hpc_abc.analysis.trade_offs import is_traded
 from hpc_abc.analysis.words import number
 from hpc_abc.problem.model import Quantity
 from hpc_abc.report import charts, style
@@ -141,7 +142,7 @@ def _ratio_label(value: float) -> str:
 def _remark(rows: pd.DataFrame) -> str:
     if (rows["discriminates"] & ~rows["borderline"]).any():
         return "differs"
-    return "may differ" if is_notable(rows).any() else ALIKE
+    return "may differ" if (is_notable(rows) | is_traded(rows)).any() else ALIKE
 
 
 def _effect_strip(

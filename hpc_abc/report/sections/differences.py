@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from hpc_abc.analysis.comparisons import is_notable, is_traded, trade_offs
+from hpc_abc.analysis.comparisons import is_notable
 from hpc_abc.analysis.groups import LEVEL
+from hpc_abc.analysis.trade_offs import is_traded, trade_offs
 from hpc_abc.analysis.words import number
 from hpc_abc.problem.model import Quantity
 from hpc_abc.report.blocks import Note
