@@ -155,6 +155,8 @@ def cautions(posteriors: Posteriors, brief: bool = False) -> list[str]:
     if posteriors.result is not None:
         return notes + study_cautions(posteriors.result, brief)
     unknown = "whether the labels shaped its estimates, or whether the model fits"
+    if posteriors.are_maps:
+        notes.append("MAPs do not show which parameters trade off, so a difference in one may be another's.")
     if posteriors.uninformed is None:
         unknown = "which parameters the data inform, " + unknown
     return [*notes, f"A plain table does not say {unknown}."]

@@ -58,7 +58,7 @@ def group_tests(posteriors: Posteriors, modelled: Modelled | None = None) -> pd.
         ranks, labelled = np.full_like(posteriors.means, np.nan), posteriors.groups != ""
         ranks[labelled] = statistics.mean_ranks(list(compress(posteriors.samples, labelled)))
         tables = [_case_by_case(posteriors, ranks, *own) for own in zip(compared, published, strict=True)]
-    if posteriors.result and not (posteriors.are_maps or posteriors.saw_labels or (fit and fit.fault)):
+    if not (posteriors.are_maps or posteriors.saw_labels or (fit and fit.fault)):
         tables = with_trade_offs(tables, pairs, posteriors, fit)
     for groups, own in zip(compared, tables, strict=True):
         own["comparison"] = ALL if len(groups) > 2 else comparison_name(*groups)

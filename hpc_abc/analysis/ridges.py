@@ -4,6 +4,7 @@ A posterior on such a ridge slides as a whole when either changes. Its width alo
 doing, and does not average out over cases.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from hpc_abc.analysis.information import UNINFORMED
 BLIND = 1 - UNINFORMED**2  # the variance between the cases' means over that within them, along a ridge
 POOLED = 8.0  # that, times the cases of a cohort model: it then learns under twice what its prior knows
 LUCK = 0.5  # of the least scatter that chance usually gives among so many directions (Marchenko and Pastur)
-TIED = 0.25  # the least correlation of two parameters that is due to ridges
+TIED = 0.25  # the least correlation of a parameter with the others that is due to ridges
 REACH = 4.0  # posterior standard deviations that a group may have moved along a ridge unseen
 
 
@@ -46,19 +47,20 @@ def _ridge_covariance(within: np.ndarray, between: np.ndarray, freedom: int, bli
     return ridges @ ridges.T
 
 
-def rivals(first: Members, second: Members, is_pooled: bool) -> np.ndarray:
-    """(parameters, parameters): where the groups' difference in the row's could be one in the column's."""
-    count = len(first.means) + len(second.means)
-    within = (first.within + second.within) / count
+def rivals(groups: Sequence[Members], is_pooled: bool, shift: np.ndarray | float = 0) -> np.ndarray:
+    """(parameters, parameters): where a shift of the row's posterior mean could be the column's doing."""
+    count = sum(len(own.means) for own in groups)
+    within = np.sum([own.within for own in groups], axis=0) / count
     sd = np.sqrt(np.diag(within))
     sd = np.where(sd > 0, sd, np.inf)
-    residuals = np.vstack([own.means - own.means.mean(axis=0) for own in (first, second)]) / sd
-    between = residuals.T @ residuals / max(count - 2, 1)
+    residuals = np.vstack([own.means - own.means.mean(axis=0) for own in groups]) / sd
+    between = residuals.T @ residuals / max(count - len(groups), 1)
     blind = min(BLIND, POOLED / count) if is_pooled else BLIND
-    ties = np.abs(_ridge_covariance(within / np.outer(sd, sd), between, count - 2, blind))
+    ties = np.abs(_ridge_covariance(within / np.outer(sd, sd), between, count - len(groups), blind))
     np.fill_diagonal(ties, 0)
-    shift = np.abs(first.means.mean(axis=0) - second.means.mean(axis=0)) / sd
-    return ties > np.maximum(TIED, shift / REACH)[:, None]
+    # In a sum of many, each tie is weak, though together they hide as much as one strong one.
+    is_tied = np.linalg.norm(ties, axis=1) > np.maximum(TIED, np.abs(shift) / sd / REACH)
+    return is_tied[:, None] & (ties > np.minimum(TIED, ties.max(axis=1) / 2)[:, None])
 
 
 def joint_p(shift: np.ndarray, covariance: np.ndarray, freedom: int) -> float:

@@ -10,6 +10,7 @@ from operator import or_
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.csgraph import connected_components
 
 from hpc_abc.analysis import ridges
 from hpc_abc.analysis.population import CohortFit
@@ -18,6 +19,7 @@ from hpc_abc.wording import first_few, listed
 
 TRADED = "trades off with"  # the groups differ, in this parameter or in those named
 JOINT = 0.01  # the level of a test of such parameters together, which comes on top of their own
+FEW = 2  # cases for each parameter, up to which a pair of groups may well miss its own ridges
 MOST_SAID = 3  # in one sentence
 
 Pair = tuple[str, str]
@@ -36,6 +38,23 @@ def trade_offs(tests: pd.DataFrame) -> str:
     return first_few(dict.fromkeys(said), MOST_SAID)
 
 
+def ridge_notes(posteriors: Posteriors, is_pooled: bool) -> dict[str, str]:
+    """For each parameter with rivals, a caution on its values. `is_pooled` if those are a whole group's."""
+    if posteriors.are_maps or posteriors.saw_labels:
+        return {}
+    marks = ridges.rivals(list(_members(posteriors).values()), is_pooled) & _is_open(posteriors)
+    return {
+        name: f"The data show only a combination of {listed(compress(posteriors.parameters, own))}, so a "
+        "change in one of them may pass for a change in another."
+        for own in _linked(marks)
+        for name in compress(posteriors.parameters, own & marks.any(axis=1))
+    }
+
+
+def all_ridge_notes(posteriors: Posteriors, is_pooled: bool) -> list[str]:
+    return list(dict.fromkeys(ridge_notes(posteriors, is_pooled).values()))
+
+
 def with_trade_offs(
     tables: list[pd.DataFrame], pairs: Sequence[Pair], posteriors: Posteriors, fit: CohortFit | None
 ) -> list[pd.DataFrame]:
@@ -46,27 +65,50 @@ def with_trade_offs(
         if not own.any(axis=None) or (fit and fit.design.entangled(*pair)):
             continue
         paired[i] = _withdrawn(paired[i], own, own.any(axis=1).to_numpy())
-        tied, together = _unexplained(paired[i], own)
-        if tied.any() and _joint_p(posteriors, fit, pair, together) < JOINT / len(pairs):
-            paired[i] = _traded(paired[i], own, tied)
-            paired[i].loc[tied, ["p_posterior", "p_posterior_adjusted"]] = np.nan
+        unexplained = _unexplained(paired[i], own)
+        for tied, together in unexplained:
+            if _joint_p(posteriors, fit, pair, together) < JOINT / len(pairs) / len(unexplained):
+                paired[i] = _traded(paired[i], own, tied)
+                paired[i].loc[tied, ["p_posterior", "p_posterior_adjusted"]] = np.nan
     anywhere = reduce(or_, rivals)
     doubted = anywhere.any(axis=1).to_numpy() & ~np.any([own["discriminates"] for own in paired], axis=0)
     return [*(_withdrawn(own, anywhere, doubted) for own in overall), *paired]
 
 
+def _members(posteriors: Posteriors) -> dict[str, ridges.Members]:
+    """Of each group, and of the cases with none."""
+    return {
+        name: ridges.Members.of(list(compress(posteriors.coordinates, posteriors.groups == name)))
+        for name in dict.fromkeys(posteriors.groups.tolist())
+    }
+
+
+def _is_open(posteriors: Posteriors) -> np.ndarray:
+    """(parameters, 1). A model that knows a parameter's rivals names them itself."""
+    result, names = posteriors.result, posteriors.parameters
+    return np.array([[not (result and result.model.rivals_of_difference(result, name))] for name in names])
+
+
+def _linked(marks: np.ndarray) -> list[np.ndarray]:
+    """Marks each set of parameters that are tied to one another."""
+    labels = connected_components(marks, directed=False)[1]
+    return [labels == label for label in np.unique(labels[marks.any(axis=1)])]
+
+
 def _rivals(
     posteriors: Posteriors, pairs: Sequence[Pair], names: pd.Series, is_pooled: bool
 ) -> list[pd.DataFrame]:
-    """For each pair, marks each row's rivals. A model that knows a parameter's rivals names them itself."""
-    result, known = posteriors.result, list(posteriors.parameters)
-    assert result is not None
-    groups = {
-        name: ridges.Members.of(list(compress(posteriors.coordinates, posteriors.groups == name)))
-        for name in posteriors.group_names
-    }
-    is_open = np.array([[not result.model.rivals_of_difference(result, name)] for name in known])
-    marks = [ridges.rivals(groups[first], groups[second], is_pooled) & is_open for first, second in pairs]
+    """For each pair, marks each row's rivals."""
+    groups, is_open, known = _members(posteriors), _is_open(posteriors), list(posteriors.parameters)
+
+    def of_pair(first: ridges.Members, second: ridges.Members) -> np.ndarray:
+        shift = first.means.mean(axis=0) - second.means.mean(axis=0)
+        marks = ridges.rivals([first, second], is_pooled, shift)
+        if len(first.means) + len(second.means) - 2 <= FEW * len(known):
+            marks |= ridges.rivals(list(groups.values()), is_pooled, shift)
+        return marks & is_open
+
+    marks = [of_pair(groups[first], groups[second]) for first, second in pairs]
     return [pd.DataFrame(own, known, known).reindex(names, columns=names, fill_value=False) for own in marks]
 
 
@@ -90,11 +132,11 @@ def _withdrawn(table: pd.DataFrame, rivals: pd.DataFrame, doubted: np.ndarray) -
     return table
 
 
-def _unexplained(table: pd.DataFrame, rivals: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The rows with rivals and no finding among them, and those rows together with their rivals."""
+def _unexplained(table: pd.DataFrame, rivals: pd.DataFrame) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each ridge: the rows with rivals and no finding among them, and those rows with their rivals."""
     has_finding = (table["discriminates"] | is_traded(table)).to_numpy()
     tied = rivals.any(axis=1).to_numpy() & ~has_finding & ~rivals.values[:, has_finding].any(axis=1)
-    return tied, tied | rivals.values[tied].any(axis=0)
+    return [(tied & together, together) for together in _linked(rivals.values & tied[:, None])]
 
 
 def _joint_p(posteriors: Posteriors, fit: CohortFit | None, pair: Pair, rows: np.ndarray) -> float:

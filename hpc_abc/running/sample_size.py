@@ -8,6 +8,7 @@ from pydantic import Field
 from hpc_abc.analysis import design
 from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.analysis.power import SIZES, make_trial
+from hpc_abc.analysis.trade_offs import ridge_notes
 from hpc_abc.errors import InputError
 from hpc_abc.files.jobs.jobfile import Integer, Section
 from hpc_abc.parallel.pool import Pool
@@ -51,4 +52,7 @@ def sample_sizes(
         answer = f"Even {SIZES[-1]:,} {model.noun}s in each group are too few for a power of {POWER:.0%}."
     whose = f"group {baseline!r}" if baseline else f"{model.noun}s"
     basis = f"That is for unpaired groups like the study's {whose}, which differ in {sizing.name} alone."
-    return pd.DataFrame(rows, columns=["size", "power", "power_unadjusted"]), [answer, basis, *fit.notes()]
+    notes = [answer, basis, *fit.notes()]
+    if is_as_now and (ridge := ridge_notes(Posteriors.of(study), is_pooled=True).get(sizing.name)):
+        notes.append(f"{ridge} So `test` may find a trade-off, and not {sizing.name} itself, at any size.")
+    return pd.DataFrame(rows, columns=["size", "power", "power_unadjusted"]), notes

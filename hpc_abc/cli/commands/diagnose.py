@@ -76,6 +76,7 @@ def _give_verdicts(
     format: Format,
 ) -> None:
     from hpc_abc.analysis.diagnosis import diagnosis_notes, scored_groups
+    from hpc_abc.analysis.trade_offs import all_ridge_notes
     from hpc_abc.analysis.verdicts import check_study, verdict_table
     from hpc_abc.cli.views.diagnosis import print_verdicts
     from hpc_abc.running.asking import ask_scorer
@@ -111,6 +112,7 @@ def _give_verdicts(
             f"range: too few of its {model.noun}s have the same conditions and shape to compare raw values."
         )
     note("Probabilities and error rates take all of the study's groups as equally common.")
+    note(*all_ridge_notes(known, is_pooled=False))
     known = judged(pool, known)
     note(*modelled.notes, *diagnosis_notes(known, scorer, brief))
     if out:

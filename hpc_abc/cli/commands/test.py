@@ -73,6 +73,7 @@ def _drive(
 
 def _describe(posteriors: "Posteriors", modelled: "Modelled", show: Part, format: Format) -> None:
     from hpc_abc.analysis.population import noise_table, population_table
+    from hpc_abc.analysis.trade_offs import all_ridge_notes
     from hpc_abc.cli.views.groups import print_populations
 
     assert modelled.fit is not None
@@ -87,6 +88,7 @@ def _describe(posteriors: "Posteriors", modelled: "Modelled", show: Part, format
         print_table(table, format)
     if design.setting:
         note(f"The populations are {design.setting}.")
+    note(*all_ridge_notes(posteriors, is_pooled=True))
 
 
 def _compare(posteriors: "Posteriors", modelled: "Modelled", show: Part, format: Format) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 from hpc_abc.analysis.comparisons import ALL, NOT_SHOWN, compared_pairs, comparison_name
 from hpc_abc.analysis.population import NO_INFORMATION, Modelled
 from hpc_abc.analysis.posteriors import Posteriors
-from hpc_abc.analysis.trade_offs import trade_offs
+from hpc_abc.analysis.trade_offs import is_traded, trade_offs
 from hpc_abc.cli.output import print_answer
 from hpc_abc.cli.views.cells import estimate, short, span, with_intervals
 from hpc_abc.wording import counted, listed
@@ -45,6 +45,8 @@ def findings(tests: pd.DataFrame, posteriors: Posteriors, modelled: Modelled) ->
         yield _difference(row, {quantity.name: quantity.meaning for quantity in quantities}, pairs)
     if len(found) > SAID:
         yield f"The table has {counted(len(found) - SAID, 'more difference')}."
+    if traded := trade_offs(rows[rows["comparison"] == ALL]):
+        yield f"There is a difference among the groups that the data cannot place: {traded}."
     quiet = []
     for comparison, own in rows[rows["comparison"] != ALL].groupby("comparison", sort=False):
         if traded := trade_offs(own):
@@ -66,7 +68,8 @@ def _rows(tests: pd.DataFrame) -> pd.DataFrame:
     """Those of pairs, and those of all groups that say more."""
     overall = tests["comparison"] == ALL
     in_pairs = tests["parameter"].isin(tests["parameter"][tests["discriminates"] & ~overall])
-    return tests[~overall | (tests["discriminates"] & ~in_pairs)]
+    unpaired = is_traded(tests) & (not is_traded(tests[~overall]).any())
+    return tests[~overall | (tests["discriminates"] & ~in_pairs) | unpaired]
 
 
 def _effects(rows: pd.DataFrame, name: str) -> list[str]:

@@ -134,17 +134,23 @@ def difference_notes(tables: Tables) -> Iterator[Note]:
     if len(notable) > MAX_FINDINGS:
         more = counted(len(notable) - MAX_FINDINGS, "more parameter")
         yield Note(f"{more} may differ:", "see “The groups in numbers”.")
-    traded = [pair for pair in tables.pairs if is_traded(pair.tests).any()]
-    for pair in traded[:MAX_PAIRS]:
+    traded = [
+        (f"between {pair.group} and {pair.baseline}", pair.tests)
+        for pair in tables.pairs
+        if is_traded(pair.tests).any()
+    ]
+    if is_unpaired := not traded and is_traded(overall).any():
+        traded = [("among the groups", overall)]
+    for where, tests in traded[:MAX_PAIRS]:
         yield Note(
-            f"There is a difference between {pair.group} and {pair.baseline} that the data cannot place:",
-            f"{trade_offs(pair.tests)}. A change in one of them would look like a change in another.",
+            f"There is a difference {where} that the data cannot place:",
+            f"{trade_offs(tests)}. A change in one of them would look like a change in another.",
         )
     compared = [
         pair for pair in tables.pairs if not (fit and fit.design.entangled(pair.group, pair.baseline))
     ]
     alike = [pair for pair in compared if not (is_notable(pair.tests) | is_traded(pair.tests)).any()]
-    if alike and (len(alike) < len(tables.pairs) or not len(notable)):
+    if alike and (len(alike) < len(tables.pairs) or not (len(notable) or is_unpaired)):
         yield _alike(tables, alike)
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 from hpc_abc.analysis.comparisons import comparison_name, comparison_notes, is_notable
 from hpc_abc.analysis.groups import BORDERLINE, LEVEL
 from hpc_abc.analysis.population import CohortFit, noise_table
+from hpc_abc.analysis.trade_offs import all_ridge_notes, is_traded
 from hpc_abc.analysis.words import interval
 from hpc_abc.report.blocks import Block, Section, Table
 from hpc_abc.report.sections.cases import maps_table
@@ -47,7 +48,9 @@ def groups_section(tables: Tables) -> Section:
 
 
 def _notable_names(tests: pd.DataFrame) -> pd.Series:
-    return (marked_names(tests) + np.where(tests["borderline"], " (borderline)", ""))[is_notable(tests)]
+    traded = is_traded(tests)
+    remarks = np.select([traded, tests["borderline"]], [" (" + tests["finding"] + ")", " (borderline)"], "")
+    return (marked_names(tests) + remarks)[is_notable(tests) | traded]
 
 
 def _differing(tables: Tables) -> pd.DataFrame:
@@ -97,6 +100,7 @@ def _cohort_tables(tables: Tables, fit: CohortFit, people: pd.DataFrame) -> list
         + ", with 95% intervals. A mean is geometric where the effect is a ratio. A row is empty where the "
         "data say little."
     )
+    populations = " ".join([populations, *all_ridge_notes(tables.posteriors, is_pooled=True)])
     scales = "The scale of the measurements' errors, beside the one that the posteriors were inferred with."
     return [
         long_table("populations", populations, people, shown),

@@ -12,6 +12,7 @@ from hpc_abc.analysis.checks import recorded_settings
 from hpc_abc.analysis.diagnosis import DISCLAIMER
 from hpc_abc.analysis.fit import MISFIT_LEVEL
 from hpc_abc.analysis.residuals import is_misfit, suspect_value, verdict_on_fit
+from hpc_abc.analysis.trade_offs import ridge_notes
 from hpc_abc.analysis.usual import Measured, Outlier, Standing, Usual
 from hpc_abc.problem.result import Posterior
 from hpc_abc.problem.sample import STOP_REASONS
@@ -107,6 +108,10 @@ class Sheets:
         return list(self.cases.model.rival_causes(self.cases.result))
 
     @cached_property
+    def _ridges(self) -> dict[str, str]:
+        return ridge_notes(self.study.posteriors, is_pooled=False)
+
+    @cached_property
     def _verdicts(self) -> dict[str, dict]:
         rows = [] if self.verdicts is None else self.verdicts.to_dict("records")
         return {row[self.cases.model.dimension]: row for row in rows}
@@ -165,6 +170,7 @@ class Sheets:
         for one in sorted(reading.outside, key=lambda one: not one.is_clear)[:NAMED]:
             verb = "is" if one.is_clear else "is probably"
             yield f"{called(one.quantity, capital=True)} {verb} {one.side} the usual range."
+        yield from dict.fromkeys(filter(None, (self._ridges.get(x.quantity.name) for x in reading.outside)))
         if reading.answer == ORDINARY and (rough := [one for one in reading.standings if one.is_rough]):
             names = listed((called(one.quantity) for one in rough), NAMED)
             yield f"Outside the usual range, but too roughly known to judge: {names}."
