@@ -135,7 +135,9 @@ def _case_by_case(
     if posteriors.are_maps or posteriors.saw_labels:  # the published method, whose answer is its own test's
         found = table["p_adjusted"] < statistics.LEVEL
     elif len(names) > 2:
-        found = adjusted < statistics.LEVEL
+        p = statistics.unequal_spreads_p(posteriors.means[members], posteriors.groups[members])
+        is_shift = statistics.benjamini_hochberg(p) < statistics.BORDERLINE[1]
+        found, table["borderline"] = (adjusted < statistics.LEVEL) & is_shift, table["borderline"] & is_shift
     else:  # where most of the prior remains, so does its pull towards no effect
         return _judged(table.assign(obstacle=np.where(vague, NO_INFORMATION, "")), adjusted)
     return table.assign(discriminates=found, finding=np.where(found, "differs", NOT_SHOWN))

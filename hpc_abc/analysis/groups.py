@@ -1,5 +1,6 @@
 """Do the groups differ? Tests and effect sizes, for every parameter at once."""
 
+from itertools import combinations
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -97,6 +98,21 @@ def _in_doubt(p: np.ndarray, permutations: int) -> bool:
     margin = SETTLED * np.sqrt(p * (1 - p) / permutations)
     low, high = (benjamini_hochberg(np.clip(bound, 0, 1)) for bound in (p - margin, p + margin))
     return bool(((low < LEVEL) & (high >= LEVEL)).any())
+
+
+def unequal_spreads_p(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each column, the least p of Welch's test among the pairs of groups, times their number.
+
+    Shuffling the labels takes a small group's wide spread for a shift. This does not.
+    """
+    members = [scores[groups == group] for group in np.unique(groups)]
+    moments = [(own.mean(axis=0), own.std(axis=0, ddof=1), len(own)) for own in members if len(own) > 1]
+    pairs, p = list(combinations(moments, 2)), np.ones(scores.shape[1])
+    with np.errstate(invalid="ignore", divide="ignore"):
+        for first, second in pairs:
+            own = scipy.stats.ttest_ind_from_stats(*first, *second, equal_var=False).pvalue
+            p = np.fmin(p, len(pairs) * own)
+    return p
 
 
 def mean_difference(first: list[np.ndarray], second: list[np.ndarray]) -> Interval[np.ndarray]:

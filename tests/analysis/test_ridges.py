@@ -148,3 +148,18 @@ def test_a_sheet_does_not_blame_one_parameter_of_a_ridge():
     assert "above the usual range. The data show only a combination of a and b" in said["c20"]
     assert "combination" not in said["c0"]
     assert not ridge_notes(Posteriors.of(study(BOTH, [3, 1, 1], groups)), is_pooled=False)
+
+
+@pytest.mark.parametrize("design", [SUM, np.eye(3)])
+def test_a_small_group_with_a_wide_spread_seldom_passes_for_a_difference_among_all(design):
+    sizes, rng = {"control": 10, "ill": 6, "other": 20}, np.random.default_rng(0)
+    posteriors = Posteriors.of(study(design, SDS, {name: (n, [0, 0, 0]) for name, n in sizes.items()}))
+    is_ill = (posteriors.groups == "ill")[:, None]
+
+    def differs(effect):
+        truths = rng.normal(effect * is_ill, np.where(is_ill, 0.5, 0.1), (len(is_ill), 3))
+        tests = group_tests(replace(posteriors, samples=list(exact_draws(design, truths, 0.1, rng))))
+        return (tests["discriminates"] | is_traded(tests))[tests["comparison"] == "all"].any()
+
+    assert np.mean([differs(0) for _ in range(40)]) <= 0.2
+    assert differs(1.5)
