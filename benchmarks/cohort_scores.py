@@ -71,7 +71,8 @@ def permutation(folder):
     def p_values(cases):
         result = run(Pool(), Request(MODEL, Cohort(cases)), quiet=True)
         labels = np.array([case.group for case in cases])
-        return groups.settled_p(groups.mean_ranks(list(result.samples)), labels, generator("permutations"))
+        ranks = groups.mean_ranks(list(result.samples))
+        return groups.settled_p([(ranks, labels)], generator("permutations"))[0]
 
     for kind, number, fit, *_ in finished(folder, ["vAP 32"]):
         p = kept(folder / f"{kind},{number}.permutation", lambda fit=fit: p_values(fit.design.cases))

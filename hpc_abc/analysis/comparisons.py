@@ -55,9 +55,8 @@ def group_tests(posteriors: Posteriors, modelled: Modelled | None = None) -> pd.
         answers = [_overall(answers), *answers] if len(names) > 2 else answers
         tables = [own.merge(h, "left", "parameter") for own, h in zip(answers, published, strict=True)]
     else:
-        ranks, labelled = np.full_like(posteriors.means, np.nan), posteriors.groups != ""
-        ranks[labelled] = statistics.mean_ranks(list(compress(posteriors.samples, labelled)))
-        tables = [_case_by_case(posteriors, ranks, *own) for own in zip(compared, published, strict=True)]
+        tested = published if posteriors.are_maps else _permuted(posteriors, compared, published)
+        tables = [_case_by_case(posteriors, *own) for own in zip(compared, tested, strict=True)]
     if not (posteriors.are_maps or posteriors.saw_labels or (fit and fit.fault)):
         tables = with_trade_offs(tables, pairs, posteriors, fit)
     for groups, own in zip(compared, tables, strict=True):
@@ -120,15 +119,26 @@ def _overall(pairs: Sequence[pd.DataFrame]) -> pd.DataFrame:
     )
 
 
-def _case_by_case(
-    posteriors: Posteriors, ranks: np.ndarray, names: tuple[str, ...], table: pd.DataFrame
-) -> pd.DataFrame:
-    members, adjusted = np.isin(posteriors.groups, names), table["p_adjusted"]
-    if not posteriors.are_maps:
-        p = statistics.settled_p(ranks[members], posteriors.groups[members], generator("permutations"))
-        table = table.assign(p_posterior=p, p_posterior_adjusted=statistics.benjamini_hochberg(p))
-        adjusted = table["p_posterior_adjusted"]
-        table["borderline"] = statistics.is_borderline(adjusted.to_numpy())
+def _permuted(
+    posteriors: Posteriors, compared: list[tuple[str, ...]], tables: list[pd.DataFrame]
+) -> list[pd.DataFrame]:
+    """With the test of whole posteriors. As in `cohort_effects`, all pairs are adjusted together."""
+    ranks, labelled = np.full_like(posteriors.means, np.nan), posteriors.groups != ""
+    ranks[labelled] = statistics.mean_ranks(list(compress(posteriors.samples, labelled)))
+    members = [np.isin(posteriors.groups, names) for names in compared]
+    scored = [(ranks[own], posteriors.groups[own]) for own in members]
+    families = filter(None, (scored[:1], scored[1:]))  # all the groups, and then any pairs among them
+    p = [statistics.settled_p(family, generator("permutations")) for family in families]
+    adjusted = np.vstack(list(map(statistics.benjamini_hochberg, p)))
+    return [
+        table.assign(p_posterior=own, p_posterior_adjusted=q, borderline=statistics.is_borderline(q))
+        for table, own, q in zip(tables, np.vstack(p), adjusted, strict=True)
+    ]
+
+
+def _case_by_case(posteriors: Posteriors, names: tuple[str, ...], table: pd.DataFrame) -> pd.DataFrame:
+    members = np.isin(posteriors.groups, names)
+    adjusted = table["p_adjusted" if posteriors.are_maps else "p_posterior_adjusted"]
     table, vague = table.assign(**_effect(posteriors, names)), posteriors.vague(members)
     if posteriors.uninformed is not None:
         table["uninformed"] = vague

@@ -1,5 +1,6 @@
 """Do the groups differ? Tests and effect sizes, for every parameter at once."""
 
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Generic, NamedTuple, TypeVar
 
@@ -40,7 +41,7 @@ def kruskal_wallis(estimates: np.ndarray, groups: np.ndarray) -> tuple[np.ndarra
 
 
 def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
-    return np.atleast_1d(scipy.stats.false_discovery_control(p))
+    return np.reshape(scipy.stats.false_discovery_control(p.ravel()), p.shape)
 
 
 def is_borderline(adjusted: np.ndarray) -> np.ndarray:
@@ -58,46 +59,56 @@ def mean_ranks(posteriors: list[np.ndarray]) -> np.ndarray:
     return np.add.reduceat(ranks, np.cumsum(counts) - counts) / (counts[:, None] * counts.sum())
 
 
+def _between(centred: np.ndarray, labellings: np.ndarray) -> np.ndarray:
+    """The sum of squares between groups: on plain ranks, a multiple of Kruskal-Wallis's H."""
+    sizes = enumerate(np.bincount(labellings[0]))
+    return np.sum([((labellings == code) @ centred) ** 2 / n for code, n in sizes], axis=0)
+
+
+def _welch(centred: np.ndarray, labellings: np.ndarray) -> np.ndarray:
+    """t² of two groups, up to a factor. Unlike `_between`, a small group's wide spread does not raise it."""
+    first, squares = (labellings == 0).astype(float), centred**2
+    total, own = first @ centred, first @ squares  # the other group has the rest
+    parts = zip(np.bincount(labellings[0]), (own, squares.sum(axis=0) - own), strict=True)
+    variance = sum(np.maximum(x - total**2 / n, 0) / (n * max(n - 1, 1)) for n, x in parts)
+    return total**2 / (variance + 1e-4 * squares.mean(axis=0) + 1e-20)
+
+
 def permutation_p(
     scores: np.ndarray, groups: np.ndarray, rng: np.random.Generator, permutations: int = PERMUTATIONS
 ) -> np.ndarray:
-    """For each column of scores (donors, parameters), the share of labellings that part the groups as far.
-
-    The statistic is the sum of squares between groups: on plain ranks, a multiple of Kruskal-Wallis's H.
-    """
-    codes = np.unique(groups, return_inverse=True)[1]
-    centred = scores - scores.mean(axis=0)
-
-    def between(labellings: np.ndarray) -> np.ndarray:
-        return np.sum(
-            [((labellings == c) @ centred) ** 2 / n for c, n in enumerate(np.bincount(codes))], axis=0
-        )
-
-    observed = between(codes) * (1 - 1e-9) - 1e-20  # ties count, despite rounding
+    """For each column of scores (donors, parameters), the share of labellings that part the groups as far."""
+    names, codes = np.unique(groups, return_inverse=True)
+    centred, statistic_fn = scores - scores.mean(axis=0), _welch if len(names) == 2 else _between
+    observed = statistic_fn(centred, codes[None]) * (1 - 1e-9) - 1e-20  # ties count, despite rounding
     as_far = np.ones(scores.shape[1])  # the true labelling is one
     for done in range(0, permutations, BLOCK):
         shuffled = rng.permuted(np.tile(codes, (min(BLOCK, permutations - done), 1)), axis=1)
-        as_far += (between(shuffled) >= observed).sum(axis=0)
+        as_far += (statistic_fn(centred, shuffled) >= observed).sum(axis=0)
     return as_far / (permutations + 1)
 
 
-def settled_p(scores: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """`permutation_p`, with the shuffles doubled while their luck could carry an adjusted p across LEVEL."""
-    most = min(MOST_PERMUTATIONS, MOST_LABELS // len(groups))
-    p, done = permutation_p(scores, groups, rng), PERMUTATIONS
-    while done < most and _in_doubt(p, done):
-        more = min(done, most - done)
-        # Both shares count the true labelling, which must count once.
-        as_far = p * (done + 1) + permutation_p(scores, groups, rng, more) * (more + 1) - 1
-        done += more
-        p = np.rint(as_far) / (done + 1)
+def settled_p(comparisons: Sequence[tuple[np.ndarray, np.ndarray]], rng: np.random.Generator) -> np.ndarray:
+    """(comparisons, parameters): `permutation_p` of each one's scores and groups.
+
+    The shuffles are doubled while their luck could carry a p across LEVEL, once all are adjusted together.
+    """
+    most = np.array([min(MOST_PERMUTATIONS, MOST_LABELS // len(groups)) for _, groups in comparisons])
+    p, done = np.array([permutation_p(*one, rng) for one in comparisons]), np.full(len(most), PERMUTATIONS)
+    while len(doubted := np.flatnonzero((done < most) & _in_doubt(p, done[:, None]).any(axis=1))):
+        for i in doubted.tolist():
+            (scores, groups), more = comparisons[i], min(done[i], most[i] - done[i])
+            # Both shares count the true labelling, which must count once.
+            as_far = p[i] * (done[i] + 1) + permutation_p(scores, groups, rng, more) * (more + 1) - 1
+            done[i] += more
+            p[i] = np.rint(as_far) / (done[i] + 1)
     return p
 
 
-def _in_doubt(p: np.ndarray, permutations: int) -> bool:
+def _in_doubt(p: np.ndarray, permutations: np.ndarray) -> np.ndarray:
     margin = SETTLED * np.sqrt(p * (1 - p) / permutations)
     low, high = (benjamini_hochberg(np.clip(bound, 0, 1)) for bound in (p - margin, p + margin))
-    return bool(((low < LEVEL) & (high >= LEVEL)).any())
+    return (low < LEVEL) & (high >= LEVEL)
 
 
 def unequal_spreads_p(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -43,12 +43,12 @@ def test_the_shuffles_do_not_decide_a_result_near_the_level():
     first_round = found(permutation_p, range(40))
     unlucky = np.flatnonzero(np.logical_not(first_round))
     assert len(unlucky) >= 3
-    assert all(found(settled_p, unlucky[:3]))
+    assert all(found(lambda *one: settled_p([one[:2]], one[2])[0], unlucky[:3]))
 
 
 def test_a_clear_result_takes_no_more_shuffles():
     scores = np.c_[np.arange(24.0), np.tile(np.arange(8.0), 3)]
-    assert list(settled_p(scores, GROUPS, np.random.default_rng(0))) == [1 / (PERMUTATIONS + 1), 1]
+    assert list(settled_p([(scores, GROUPS)], np.random.default_rng(0))[0]) == [1 / (PERMUTATIONS + 1), 1]
 
 
 @pytest.mark.parametrize(("shift", "low", "high"), [(0, 0.03, 0.07), (2, 0.85, 1)])
@@ -57,6 +57,18 @@ def test_whole_posterior_test_has_its_level_and_power(shift, low, high):
     centres = rng.normal(size=(24, 1, 1000)) + shift * (GROUPS == "c")[:, None, None]
     scores = mean_ranks(list(centres + rng.normal(0, 0.5, (24, 20, 1000))))
     assert low <= (permutation_p(scores, GROUPS, rng, 999) < 0.05).mean() <= high
+
+
+def test_a_small_group_with_a_wide_spread_does_not_pass_for_a_shifted_one():
+    rng, is_few = np.random.default_rng(0), np.arange(38) < 8
+    values = rng.normal(size=(38, 1000)) * np.where(is_few, 4, 1)[:, None]
+
+    def found(shift):
+        scores = mean_ranks(list((values + shift * is_few[:, None])[:, None]))
+        return (permutation_p(scores, is_few, rng, 999) < 0.05).mean()
+
+    assert found(0) < 0.08 and found(6) > 0.8
+    assert (kruskal_wallis(values, is_few)[1] < 0.05).mean() > 0.11  # which pools the spreads
 
 
 def test_a_vague_posterior_ranks_near_the_middle():

@@ -163,3 +163,16 @@ def test_a_small_group_with_a_wide_spread_seldom_passes_for_a_difference_among_a
 
     assert np.mean([differs(0) for _ in range(40)]) <= 0.2
     assert differs(1.5)
+
+
+def test_many_groups_seldom_give_a_pair_that_differs_by_chance():
+    rng, groups = np.random.default_rng(0), dict.fromkeys(["control", *"wxyz"], (10, [0, 0, 0]))
+    posteriors = Posteriors.of(study(np.eye(3), SDS, groups))
+
+    def differs(effect):
+        truths = rng.normal(effect * (posteriors.groups == "z")[:, None], 0.1, (50, 3))
+        tests = group_tests(replace(posteriors, samples=list(exact_draws(np.eye(3), truths, 0.1, rng))))
+        return tests["discriminates"][tests["comparison"] != "all"].any()
+
+    assert np.mean([differs(0) for _ in range(20)]) <= 0.1
+    assert differs(0.3)

@@ -56,8 +56,8 @@ def test_labels_that_mean_nothing_find_nothing(tmp_path):
 def page_with_p(monkeypatch, folder, overall, pairs):
     """Of three groups that the published test tells apart by vNAP, with these adjusted p-values for it."""
 
-    def chosen_p(scores, groups, rng):
-        return np.append(np.ones(6), (overall if len(set(groups)) == 3 else pairs) / 7)
+    def chosen_p(comparisons, rng):
+        return np.array([[1] * 6 + [(overall if len(comparisons) == 1 else pairs) / 7] for _ in comparisons])
 
     monkeypatch.setattr("hpc_abc.analysis.groups.settled_p", chosen_p)
     return page_of(made_up_study({"healthy": 6, "b": 6, "c": 6}), folder)
@@ -78,12 +78,12 @@ def test_a_pair_that_differs_is_named_though_all_groups_do_not(monkeypatch, tmp_
     words = opening(page_with_p(monkeypatch, tmp_path, 0.2, pairs))
     assert ("Nothing differs clearly" in words) == (pairs > 0.05) and "The published test disagrees" in words
     is_named = bool(re.search(r"about \S+ times as high in c as in healthy", words))
-    assert is_named == ("number of pairs" in words) == (pairs < 0.05)
+    assert is_named == (pairs < 0.05)
 
 
 def test_a_difference_between_two_of_many_groups_is_drawn_under_names_that_differ(monkeypatch, tmp_path):
-    def chosen_p(scores, groups, rng):
-        return np.append(np.ones(6), next(p_values))
+    def chosen_p(comparisons, rng):
+        return np.array([[1.0] * 6 + [next(p_values)] for _ in comparisons])
 
     p_values = iter([1] * 6 + [1e-4])  # all the groups, and then each pair
     monkeypatch.setattr("hpc_abc.analysis.groups.settled_p", chosen_p)

@@ -78,7 +78,7 @@ def _finding(tables: Tables, overall: pd.Series, index: int) -> Note:
         f"The data allow anything {_range(row, quantity)} (the 95% interval).",
         _chance(tables, row, not is_sure),
     ]
-    if not overall["discriminates"] and not overall["borderline"]:
+    if tables.posteriors.saw_labels and not overall["discriminates"] and not overall["borderline"]:
         text.append(
             "It shows only in pairs, and that does not allow for the number of pairs that were tried."
         )
