@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
 from hpc_abc.analysis.information import UNINFORMED
 
@@ -41,9 +41,10 @@ def _ridge_covariance(within: np.ndarray, between: np.ndarray, freedom: int, bli
     if freedom <= size:
         return np.zeros_like(within)
     by_luck = LUCK * (1 - np.sqrt(size / freedom)) ** 2
-    within = within + 1e-9 * np.eye(size)  # the shares of a whole lie in a plane
-    scatter, directions = linalg.eigh(between + 1e-9 * np.eye(size), within)
-    ridges = within @ directions[:, scatter < min(blind, by_luck)]
+    root = np.linalg.cholesky(within + 1e-9 * np.eye(size))  # the shares of a whole lie in a plane
+    whiten = np.linalg.inv(root)
+    scatter, directions = np.linalg.eigh(whiten @ (between + 1e-9 * np.eye(size)) @ whiten.T)
+    ridges = root @ directions[:, scatter < min(blind, by_luck)]
     return ridges @ ridges.T
 
 

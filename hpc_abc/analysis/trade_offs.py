@@ -10,7 +10,7 @@ from operator import or_
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from hpc_abc.analysis import ridges
 from hpc_abc.analysis.population import CohortFit
@@ -91,7 +91,9 @@ def _is_open(posteriors: Posteriors) -> np.ndarray:
 
 def _linked(marks: np.ndarray) -> list[np.ndarray]:
     """Marks each set of parameters that are tied to one another."""
-    labels = connected_components(marks, directed=False)[1]
+    if not marks.any():  # as is usual, and it spares a slow import
+        return []
+    labels = scipy.sparse.csgraph.connected_components(marks, directed=False)[1]
     return [labels == label for label in np.unique(labels[marks.any(axis=1)])]
 
 
