@@ -18,16 +18,18 @@ SAID = 5  # differences, each in a sentence
 
 def _difference(row: Any, meanings: dict[str, str], pairs: dict[str, tuple[str, str]]) -> str:
     name = row.parameter + (f" ({meanings[row.parameter]})" if meanings.get(row.parameter) else "")
+    is_borderline = getattr(row, "borderline", False)
+    differs = "may differ" if is_borderline else "differs"
     if row.comparison == ALL:
-        return f"{name} differs among the groups, though no one pair shows it."
+        return f"{name} {differs} among the groups, though no one pair shows it."
     group, baseline = pairs[row.comparison]
     if row.finding == "differs":  # by its ranks, which the means need not follow
-        text = f"{name} differs between {group} and {baseline}"
+        text = f"{name} {differs} between {group} and {baseline}"
     else:
-        text = f"{name} is {row.finding} in {group} than in {baseline}"
+        text = f"{name} {'may be' if is_borderline else 'is'} {row.finding} in {group} than in {baseline}"
     size = estimate(row.effect, row.effect_low, row.effect_high)
     text += f": the {row.measure} is {size}." if size else "."
-    if getattr(row, "borderline", False):
+    if is_borderline:
         text += " This is borderline."
     if getattr(row, "further_finding", row.finding) != row.finding:
         text += f" With the other confounded columns allowed for, the finding is “{row.further_finding}”."
