@@ -1,7 +1,7 @@
 """A fitted cohort model, read in the user's units: effects, populations and noise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -52,6 +52,8 @@ def estimate(name: str, draws: np.ndarray) -> dict[str, np.ndarray]:
 class CohortFit:
     design: Design
     fitted: Fitted
+    # The note on each parameter that lies on a ridge, along which its emulators cannot place a population.
+    traded: dict[str, str] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
@@ -103,7 +105,8 @@ class CohortFit:
 
     def is_vague(self, group: str) -> np.ndarray:
         """(quantities,): where the data leave most of the prior of a group's mean."""
-        return self.distribution(group)[0].std(axis=0) > UNINFORMED
+        is_traded = np.array([name in self.traded for name in self.names])
+        return is_traded | (self.distribution(group)[0].std(axis=0) > UNINFORMED)
 
     def usual_range(self, group: str, columns: np.ndarray | None = None) -> np.ndarray:
         """(2, quantities): it holds 95% of new members, allowing for the doubt about their population."""

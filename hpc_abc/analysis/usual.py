@@ -115,6 +115,7 @@ class Usual:
             self._design, self._fault = Design(self._model, cases), str(error)
         categories = tuple(one for one in self._design.adjusted if not one.is_quantity)
         self._categories = replace(self._design, covariates=categories)
+        self._has_quantity = len(categories) < len(self._design.adjusted)  # that matters, and peers differ in
         self._members = [i for i, case in enumerate(cases) if case.group == self.group or not self.group]
         self._names = np.array([cases[i].name for i in self._members])
         self._settings = np.array([self._setting(cases[i]) for i in self._members])
@@ -147,8 +148,8 @@ class Usual:
         # A few peers can agree more closely than the noise allows, or exactly, as at a floor.
         own = own._replace(scale=np.maximum(own.scale, pooled(series.places, series.scales)[1]))
         judged = np.isfinite(values + own.scale)  # so nothing is, without a noise model
-        if len(self._categories.covariates) < len(self._design.adjusted):
-            judged[:] = False  # the peers differ in a quantity that matters
+        if self._has_quantity:
+            judged[:] = False
         (low, high), (lowest, highest) = own.ends(), own.ends(LEVEL / max(judged.sum(), 1))
         is_far = (values < lowest) | (values > highest)
         outliers = []
@@ -162,12 +163,19 @@ class Usual:
         return Measured(int(alike.sum()), band, outliers, int(judged.sum()))
 
     def _ranges(self, case: Case) -> dict[str, np.ndarray]:
-        """From the cohort model, or else from the peers' posteriors: those between them, and within each."""
+        """From the cohort model, or else from the peers."""
         if self.obstacle(case):
             return {}
-        if self._fit:
-            group, columns = self.group or self._design.groups[0], self._design.columns([case])[0]
-            return dict(zip(self._fit.names, self._fit.usual_range(group, columns).T, strict=True))
+        if not (fit := self._fit):
+            return self._peer_ranges(case)
+        group, columns = self.group or self._design.groups[0], self._design.columns([case])[0]
+        ranges = dict(zip(fit.names, fit.usual_range(group, columns).T, strict=True))
+        if fit.traded and not self._has_quantity:
+            ranges |= {name: ends for name, ends in self._peer_ranges(case).items() if name in fit.traded}
+        return ranges
+
+    def _peer_ranges(self, case: Case) -> dict[str, np.ndarray]:
+        """From their posteriors: the spread between them, and that within each."""
         study, peers = self._study, np.compress(self._peers(case), self._members)
         if len(peers) < FEWEST:
             return {}

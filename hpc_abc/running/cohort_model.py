@@ -14,6 +14,8 @@ from hpc_abc.analysis.coordinates import to_coordinates
 from hpc_abc.analysis.design import Design
 from hpc_abc.analysis.information import logarithmic_parameters
 from hpc_abc.analysis.population import GRID, CohortFit, Fitted, HeldOut, Scorer
+from hpc_abc.analysis.posteriors import Posteriors
+from hpc_abc.analysis.trade_offs import ridge_notes
 from hpc_abc.files.identity import package_versions, to_json
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.parallel.threads import environment_with
@@ -131,7 +133,10 @@ def fit_cohort(pool: Pool, result: Result, design: Design) -> CohortFit:
             fitted = _fit_local(pool, design, result, checkpoint)
         emulator_cache.write(name, fitted)
         emulator_cache.remove(checkpoint)
-    return CohortFit(design, fitted)
+    if is_shared(result):
+        return CohortFit(design, fitted)
+    # Along a ridge the data exert no pull, and the small errors of the cases' own emulators add up to one.
+    return CohortFit(design, fitted, ridge_notes(Posteriors.of(result), is_pooled=True))
 
 
 def make_scorer(result: Result, fit: CohortFit) -> Scorer:

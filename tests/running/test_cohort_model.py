@@ -12,11 +12,15 @@ from support.studies import made_up_study
 
 import hpc_abc
 from hpc_abc.analysis.design import Question
+from hpc_abc.analysis.population import population_table
+from hpc_abc.analysis.posteriors import Posteriors
+from hpc_abc.analysis.usual import Usual
 from hpc_abc.errors import InputError
 from hpc_abc.parallel.pool import Pool
-from hpc_abc.running import emulator_cache
+from hpc_abc.running import emulator_cache, planning
 from hpc_abc.running.asking import ask
 from hpc_abc.running.cohort_likelihoods import Shared
+from hpc_abc.running.sample_size import Sizing, sample_sizes
 from hpc_abc.samplers.cohort import fitting, hmc
 
 pytestmark = pytest.mark.cohort_model
@@ -50,6 +54,43 @@ def test_a_confounded_condition_gives_its_result_both_ways(tmp_path):
     assert (row.finding, row.further_finding) == ("higher", "not shown")
     assert -0.3 < row.further_effect_low < 0 < row.further_effect_high < 0.3
     assert "also adjusted for dose" in done.stderr
+
+
+def test_no_population_is_placed_along_a_ridge(tmp_path):
+    """Only share ÷ volume shows. The emulators' errors would put the shares near their prior's edge."""
+    rng, time = np.random.default_rng(1), np.array([0.5, 1, 2, 4, 8, 12])
+
+    def curves(theta, rng):
+        return 100 * theta[:, :1] / theta[:, 1:2] * np.exp(-theta[:, 2:] * time)
+
+    truths = rng.lognormal(np.log([[0.8, 10, 0.2]] * 12 + [[0.32, 10, 0.2]] * 12), 0.08)
+    observed = {f"s{i}": row for i, row in enumerate(rng.normal(curves(truths, rng), 0.3))}
+    hpc_abc.infer(
+        curves,
+        {
+            "share": stats.uniform(0.1, 0.9),
+            "volume": stats.lognorm(1, 0, 10),
+            "rate": stats.lognorm(0.7, 0, 0.2),
+        },
+        observed,
+        groups={name: ["control", "ill"][i // 12] for i, name in enumerate(observed)},
+        noise=0.3,
+        particles=200,
+        batched=True,
+        out=(store := tmp_path / "store.h5"),
+    )
+    study = hpc_abc.load(store)
+    fit = ask(Pool(), study, Question()).fit
+    people = population_table(fit, ["control"]).set_index("parameter")
+    assert list(people["uninformed"]) == list(people["mean"].isna()) == [True, True, False]
+    assert people["mean_low"]["rate"] < 0.2 < people["mean_high"]["rate"]
+
+    _, volume, _ = Usual(Posteriors.of(study), fit).standings(study["s0"], list(study.model.parameters))
+    assert volume.usual[0] < 10 < volume.usual[1]  # from the peers' own posteriors
+
+    with pytest.raises(InputError, match="only a combination of share and volume"):
+        sample_sizes(Pool(), study, planning.Question(), Sizing(name="share", effect=0.1))
+    assert len(sample_sizes(Pool(), study, planning.Question(), Sizing(name="rate", effect=1.1))[0])
 
 
 def test_an_emulator_that_real_simulations_contradict_gives_no_number(monkeypatch):
