@@ -142,6 +142,7 @@ def mean_difference(first: list[np.ndarray], second: list[np.ndarray]) -> Interv
     variance = errors[0] + errors[1]
     with np.errstate(invalid="ignore", divide="ignore"):
         welch = variance**2 / (errors[0] ** 2 / freedom[0] + errors[1] ** 2 / freedom[1])
-    margin = special.stdtrit(welch, 1 - LEVEL / 2) * np.sqrt(variance)
+    # A discrete parameter can be certain, and the same throughout each group. It then has no freedom.
+    margin = np.where(variance == 0, 0, special.stdtrit(welch, 1 - LEVEL / 2) * np.sqrt(variance))
     difference = means[1] - means[0]
     return Interval(difference, difference - margin, difference + margin)

@@ -96,6 +96,11 @@ def test_one_donor_gives_an_effect_without_an_interval():
     np.testing.assert_array_equal(np.ravel(effect), [2, np.nan, np.nan])
 
 
+def test_a_whole_number_that_is_certain_in_each_group_has_an_interval():
+    effect = mean_difference([np.ones((3, 1))] * 4, [np.full((3, 1), 3)] * 4)
+    np.testing.assert_array_equal(np.ravel(effect), [2, 2, 2])
+
+
 def test_confounding_of_categories_and_quantities():
     assert association(np.where(GROUPS == "a", "100", "400"), GROUPS) == pytest.approx((1, 0), abs=1e-4)
     assert association(np.tile(["100", "400"], 12), GROUPS) == (0, 1)
