@@ -165,6 +165,18 @@ def test_a_small_group_with_a_wide_spread_seldom_passes_for_a_difference_among_a
     assert differs(1.5)
 
 
+def test_a_clear_pair_is_not_hedged_because_a_wide_group_blurs_the_test_of_all():
+    groups = {"control": (15, [0, 0, 0]), "ill": (15, [0.4, 0, 0]), "other": (15, [0.2, 0, 0])}
+    result = study(np.eye(3), SDS, groups)
+    for i, posterior in enumerate(list(result.values())[30:]):
+        posterior.samples[:, 0] += 3 if i % 2 else -3
+    tests = compared(result).set_index(["comparison", "parameter"])
+    assert tests["p_posterior_adjusted"]["ill vs control", "a"] < 0.01
+    assert not tests["discriminates"]["all", "a"] or tests["borderline"]["all", "a"]
+    said = opening(result_page(result))
+    assert "a is about" in said and "borderline" not in said
+
+
 def test_many_groups_seldom_give_a_pair_that_differs_by_chance():
     rng, groups = np.random.default_rng(0), dict.fromkeys(["control", *"wxyz"], (10, [0, 0, 0]))
     posteriors = Posteriors.of(study(np.eye(3), SDS, groups))

@@ -72,7 +72,9 @@ def _finding(tables: Tables, overall: pd.Series, index: int) -> Note:
         text = [_chance(tables, overall, overall["borderline"]), "No one pair of groups stands out."]
         return Note(lead, " ".join([*text, *_rivals(tables, overall, quantity)]).strip())
     pair, row = found[0]
-    is_sure = overall["discriminates"] and not overall["borderline"] and not row["borderline"]
+    is_sure = not row["borderline"]
+    if tables.posteriors.saw_labels:  # the published test does not allow for the number of pairs
+        is_sure = is_sure and overall["discriminates"] and not overall["borderline"]
     text = [
         _baseline(tables, pair, index),
         f"The data allow anything {_range(row, quantity)} (the 95% interval).",

@@ -26,8 +26,8 @@ def groups_section(tables: Tables) -> Section:
         )
     else:
         method = (
-            "The test on whole posteriors shuffles the labels, and is adjusted for the number of parameters. "
-            f"The intervals include each {tables.model.noun}'s own uncertainty."
+            "The test on whole posteriors shuffles the labels, and is adjusted for the number of parameters "
+            f"and pairs. The intervals include each {tables.model.noun}'s own uncertainty."
         )
     reading = " ".join([*comparison_notes(tables.tests, tables.modelled), *tables.modelled.notes])
     tests = (
