@@ -42,7 +42,9 @@ def sample_sizes(
     if fit.fault:
         raise InputError(f"the study's cohort model gives no numbers, as {fit.fault}")
     if ridge := fit.traded.get(sizing.name):
-        raise InputError(f"no sample size would show an effect on {sizing.name} alone. {ridge}")
+        raise InputError(
+            f"a sample size needs the population of {sizing.name}, which the study cannot place. {ridge}"
+        )
     cases = Shared.of(pool, model, [planned], study.emulators).likelihoods() if planned else fit.fitted.cases
     groups = fit.design.groups
     baseline = Posteriors.of(study).reference().name if len(groups) > 1 else groups[0]

@@ -88,7 +88,7 @@ def test_no_population_is_placed_along_a_ridge(tmp_path):
     _, volume, _ = Usual(Posteriors.of(study), fit).standings(study["s0"], list(study.model.parameters))
     assert volume.usual[0] < 10 < volume.usual[1]  # from the peers' own posteriors
 
-    with pytest.raises(InputError, match="only a combination of share and volume"):
+    with pytest.raises(InputError, match=r"study cannot place\. .* only a combination of share and volume"):
         sample_sizes(Pool(), study, planning.Question(), Sizing(name="share", effect=0.1))
     assert len(sample_sizes(Pool(), study, planning.Question(), Sizing(name="rate", effect=1.1))[0])
 
