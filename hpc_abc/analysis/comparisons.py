@@ -62,7 +62,18 @@ def group_tests(posteriors: Posteriors, modelled: Modelled | None = None) -> pd.
     for groups, own in zip(compared, tables, strict=True):
         own["comparison"] = ALL if len(groups) > 2 else comparison_name(*groups)
     table = pd.concat(tables, ignore_index=True)
+    if fit and fit.traded:
+        table = _unbounded(table, table["parameter"].isin(fit.traded) & ~is_notable(table))
     return table[[*(name for name in COLUMNS if name in table), *table.filter(like="further_")]]
+
+
+def _unbounded(table: pd.DataFrame, rows: pd.Series) -> pd.DataFrame:
+    """Without these rows' intervals, which would rule out differences that the data cannot show."""
+    table = table.copy()
+    table.loc[rows, table.columns.str.contains("effect")] = np.nan
+    for column in table.columns.intersection(["finding", "further_finding"]):
+        table.loc[rows & (table[column] == UNCLEAR), column] = NOT_SHOWN
+    return table
 
 
 def _published(posteriors: Posteriors, names: tuple[str, ...]) -> pd.DataFrame:
@@ -179,3 +190,7 @@ def comparison_notes(tests: pd.DataFrame, modelled: Modelled, brief: bool = Fals
             f"“{TRADED}”: the data show only a combination of these parameters, so a change in one passes "
             "for a change in another. Fix one of them, or measure something that parts them."
         )
+    if modelled.fit:
+        unbounded = tests["parameter"][(tests["finding"] == NOT_SHOWN) & (tests["comparison"] != ALL)]
+        for ridge in dict.fromkeys(filter(None, map(modelled.fit.traded.get, unbounded))):
+            yield f"{ridge} Changes that cancel would go unseen, so “{NOT_SHOWN}” has no interval there."

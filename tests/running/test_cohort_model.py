@@ -11,10 +11,12 @@ from support.commands import command
 from support.studies import made_up_study
 
 import hpc_abc
+from hpc_abc.analysis.comparisons import comparison_notes, group_tests
 from hpc_abc.analysis.design import Question
 from hpc_abc.analysis.population import population_table
 from hpc_abc.analysis.posteriors import Posteriors
 from hpc_abc.analysis.usual import Usual
+from hpc_abc.cli.views.groups import findings
 from hpc_abc.errors import InputError
 from hpc_abc.parallel.pool import Pool
 from hpc_abc.running import emulator_cache, planning
@@ -56,14 +58,14 @@ def test_a_confounded_condition_gives_its_result_both_ways(tmp_path):
     assert "also adjusted for dose" in done.stderr
 
 
-def test_no_population_is_placed_along_a_ridge(tmp_path):
-    """Only share ÷ volume shows. The emulators' errors would put the shares near their prior's edge."""
+def ridge_study(folder, ill):
+    """Only share ÷ volume shows."""
     rng, time = np.random.default_rng(1), np.array([0.5, 1, 2, 4, 8, 12])
 
     def curves(theta, rng):
         return 100 * theta[:, :1] / theta[:, 1:2] * np.exp(-theta[:, 2:] * time)
 
-    truths = rng.lognormal(np.log([[0.8, 10, 0.2]] * 12 + [[0.32, 10, 0.2]] * 12), 0.08)
+    truths = rng.lognormal(np.log([[0.8, 10, 0.2]] * 12 + [ill] * 12), 0.08)
     observed = {f"s{i}": row for i, row in enumerate(rng.normal(curves(truths, rng), 0.3))}
     hpc_abc.infer(
         curves,
@@ -77,9 +79,23 @@ def test_no_population_is_placed_along_a_ridge(tmp_path):
         noise=0.3,
         particles=200,
         batched=True,
-        out=(store := tmp_path / "store.h5"),
+        out=(store := folder / "store.h5"),
     )
-    study = hpc_abc.load(store)
+    return hpc_abc.load(store)
+
+
+def test_no_interval_rules_out_changes_that_cancel_along_a_ridge(tmp_path):
+    study = ridge_study(tmp_path, [0.2, 2.5, 0.2])
+    posteriors, modelled = Posteriors.of(study), ask(Pool(), study, Question())
+    tests = group_tests(posteriors, modelled)
+    assert list(tests["effect_low"].isna()) == [True, True, False]
+    assert "combination of share and volume" in " ".join(comparison_notes(tests, modelled))
+    assert next(findings(tests[:2], posteriors, modelled)).startswith("No difference is shown")
+
+
+def test_no_population_is_placed_along_a_ridge(tmp_path):
+    """The emulators' errors would put the shares near their prior's edge."""
+    study = ridge_study(tmp_path, [0.32, 10, 0.2])
     fit = ask(Pool(), study, Question()).fit
     people = population_table(fit, ["control"]).set_index("parameter")
     assert list(people["uninformed"]) == list(people["mean"].isna()) == [True, True, False]

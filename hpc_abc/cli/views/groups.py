@@ -54,7 +54,7 @@ def findings(tests: pd.DataFrame, posteriors: Posteriors, modelled: Modelled) ->
         if traded := trade_offs(own):
             between = listed(pairs[str(comparison)])
             yield f"There is a difference between {between} that the data cannot place: {traded}."
-        elif own["effect"].isna().all():
+        elif own["effect"].isna().all() and NOT_SHOWN not in set(own["finding"]):
             yield f"There is no answer for {comparison}: {listed(own['finding'].unique())}."
         elif not own["discriminates"].any():
             quiet.append(str(comparison))
