@@ -150,6 +150,14 @@ def test_a_sheet_does_not_blame_one_parameter_of_a_ridge():
     assert not ridge_notes(Posteriors.of(study(BOTH, [3, 1, 1], groups)), is_pooled=False)
 
 
+def test_a_sheet_that_finds_nothing_names_an_estimate_with_no_usual_range(monkeypatch):
+    result = study(np.eye(3), SDS, {"control": (12, [0, 0, 0]), "ill": (12, [0, 0, 0])})
+    assert "no usual range" not in sheets(result_page(result))["c0"]
+    ranges = dict.fromkeys("bc", np.array([-9.0, 9.0]))  # as on a ridge, in a study that allows for age
+    monkeypatch.setattr("hpc_abc.analysis.usual.Usual._ranges", lambda self, case: ranges)
+    assert "There is no usual range for a, so" in sheets(result_page(result))["c0"]
+
+
 @pytest.mark.parametrize("design", [SUM, np.eye(3)])
 def test_a_small_group_with_a_wide_spread_seldom_passes_for_a_difference_among_all(design):
     sizes, rng = {"control": 10, "ill": 6, "other": 20}, np.random.default_rng(0)

@@ -176,6 +176,9 @@ class Sheets:
             yield f"Outside the usual range, but too roughly known to judge: {names}."
         elif reading.answer == ORDINARY and any(one.has_range for one in reading.standings):
             yield "No estimate lies outside its usual range."
+        lacking = [called(one.quantity) for one in reading.standings if not one.has_range]
+        if reading.answer == ORDINARY and lacking:
+            yield f"There is no usual range for {listed(lacking, NAMED)}, so a fault there could go unseen."
         if reading.far:
             yield f"Measured far outside the usual band: {self._values(reading.far)}."
         elif reading.outliers:
