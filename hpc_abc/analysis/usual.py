@@ -32,13 +32,25 @@ class Spread(NamedTuple):
     freedom: np.ndarray
 
     @classmethod
-    def of(cls, sample: np.ndarray, added_variance: np.ndarray | float = 0) -> "Spread":
+    def of(cls, sample: np.ndarray) -> "Spread":
         """Over the first axis. NaN where fewer than FEWEST values are known."""
         count = np.isfinite(sample).sum(axis=0)
         n = np.where(count >= FEWEST, count, np.nan)
         mean = np.nansum(sample, axis=0) / n
         variance = np.nansum((sample - mean) ** 2, axis=0) / (n - 1)
-        return cls(mean, np.sqrt(variance * (1 + 1 / n) + added_variance), n - 1)
+        return cls(mean, np.sqrt(variance * (1 + 1 / n)), n - 1)
+
+    @classmethod
+    def regressed(cls, sample: np.ndarray, covariates: np.ndarray, added_variance: np.ndarray) -> "Spread":
+        """By least squares, for a new member whose covariates are 0. NaN if the sample cannot tell."""
+        x = np.column_stack([np.ones(len(sample)), covariates])
+        freedom = len(x) - x.shape[1]
+        if freedom < FEWEST - 1 or np.linalg.matrix_rank(x) < x.shape[1]:
+            return cls(*np.full((3, sample.shape[1]), np.nan))
+        solver = np.linalg.pinv(x)
+        variance = ((sample - x @ (solver @ sample)) ** 2).sum(axis=0) / freedom
+        leverage = solver[0] @ solver[0]  # 1 ÷ n at the sample's mean covariates
+        return cls(solver[0] @ sample, np.sqrt(variance * (1 + leverage) + added_variance), np.array(freedom))
 
     def ends(self, level: float = LEVEL) -> np.ndarray:
         """(low high, ...): a new member lies outside with this chance."""
@@ -108,14 +120,15 @@ class Usual:
         self._fit = fit if fit and not fit.fault else None
         self.data = Measurements.of(study.result)
         self.group = study.reference().name if 1 < len(study.group_names) <= MAX_GROUPS else ""
-        cases = study.result.cohort.cases
+        self._cases = cases = study.result.cohort.cases
         try:
             self._design, self._fault = fit.design if fit else make_design(self._model, cases, Question()), ""
         except InputError as error:
             self._design, self._fault = Design(self._model, cases), str(error)
         categories = tuple(one for one in self._design.adjusted if not one.is_quantity)
         self._categories = replace(self._design, covariates=categories)
-        self._has_quantity = len(categories) < len(self._design.adjusted)  # that matters, and peers differ in
+        quantities = tuple(one for one in self._design.adjusted if one.is_quantity)
+        self._quantities = replace(self._design, covariates=quantities)
         self._members = [i for i, case in enumerate(cases) if case.group == self.group or not self.group]
         self._names = np.array([cases[i].name for i in self._members])
         self._settings = np.array([self._setting(cases[i]) for i in self._members])
@@ -148,8 +161,8 @@ class Usual:
         # A few peers can agree more closely than the noise allows, or exactly, as at a floor.
         own = own._replace(scale=np.maximum(own.scale, pooled(series.places, series.scales)[1]))
         judged = np.isfinite(values + own.scale)  # so nothing is, without a noise model
-        if self._has_quantity:
-            judged[:] = False
+        if self._quantities.covariates:
+            judged[:] = False  # the peers differ in a quantity that matters
         (low, high), (lowest, highest) = own.ends(), own.ends(LEVEL / max(judged.sum(), 1))
         is_far = (values < lowest) | (values > highest)
         outliers = []
@@ -170,16 +183,18 @@ class Usual:
             return self._peer_ranges(case)
         group, columns = self.group or self._design.groups[0], self._design.columns([case])[0]
         ranges = dict(zip(fit.names, fit.usual_range(group, columns).T, strict=True))
-        if fit.traded and not self._has_quantity:
+        if fit.traded:
             ranges |= {name: ends for name, ends in self._peer_ranges(case).items() if name in fit.traded}
         return ranges
 
     def _peer_ranges(self, case: Case) -> dict[str, np.ndarray]:
-        """From their posteriors: the spread between them, and that within each."""
+        """From their posteriors: the spread between them at the case's quantities, and that within each."""
         study, peers = self._study, np.compress(self._peers(case), self._members)
         if len(peers) < FEWEST:
             return {}
-        ends = Spread.of(study.means[peers], study.variances[peers].mean(axis=0)).ends()
+        columns = self._quantities.columns([case, *(self._cases[i] for i in peers)])
+        within = study.variances[peers].mean(axis=0)
+        ends = Spread.regressed(study.means[peers], columns[1:] - columns[0], within).ends()
         ends = np.where(study.vague(peers), np.nan, from_coordinates(ends, study.logarithmic))
         return dict(zip(study.parameters, ends.T, strict=True))
 

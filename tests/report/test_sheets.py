@@ -120,6 +120,19 @@ def test_a_band_misses_one_new_member_in_twenty(peers):
     assert np.isnan(Spread.of(np.array(sample[:4])).ends()).all()
 
 
+def test_a_range_at_an_age_beyond_the_peers_misses_one_new_member_in_twenty():
+    ages, none = np.linspace(-3, -1, 8)[:, None], np.zeros(1)  # less the new member's
+    values = np.random.default_rng(0).normal(2 * np.vstack([ages, 0]), 1, (9, 20_000))
+
+    def missed(spread):
+        low, high = spread.ends()
+        return np.mean((values[-1] < low) | (values[-1] > high))
+
+    assert missed(Spread.regressed(values[:-1], ages, none)) == pytest.approx(0.05, abs=0.005)
+    assert missed(Spread.of(values[:-1])) > 0.2
+    assert np.isnan(Spread.regressed(values[:-1], np.ones_like(ages), none).ends()).all()
+
+
 @pytest.mark.parametrize(
     "effect, is_ratio, words",
     [
