@@ -10,7 +10,7 @@ from hpc_abc.analysis import groups as statistics
 from hpc_abc.analysis.coordinates import from_coordinates
 from hpc_abc.analysis.population import NO_INFORMATION, CohortFit, Modelled
 from hpc_abc.analysis.posteriors import Posteriors
-from hpc_abc.analysis.trade_offs import TRADED, is_traded, with_trade_offs
+from hpc_abc.analysis.trade_offs import TRADED, is_traded, ridge_notes, with_trade_offs
 from hpc_abc.problem.batch import generator
 from hpc_abc.wording import listed
 
@@ -62,8 +62,8 @@ def group_tests(posteriors: Posteriors, modelled: Modelled | None = None) -> pd.
     for groups, own in zip(compared, tables, strict=True):
         own["comparison"] = ALL if len(groups) > 2 else comparison_name(*groups)
     table = pd.concat(tables, ignore_index=True)
-    if fit and fit.traded:
-        table = _unbounded(table, table["parameter"].isin(fit.traded) & ~is_notable(table))
+    if traded := fit.traded if fit else ridge_notes(posteriors, is_pooled=False):
+        table = _unbounded(table, table["parameter"].isin(traded) & ~is_notable(table))
     return table[[*(name for name in COLUMNS if name in table), *table.filter(like="further_")]]
 
 
@@ -190,7 +190,9 @@ def comparison_notes(tests: pd.DataFrame, modelled: Modelled, brief: bool = Fals
             f"“{TRADED}”: the data show only a combination of these parameters, so a change in one passes "
             "for a change in another. Fix one of them, or measure something that parts them."
         )
-    if modelled.fit:
-        unbounded = tests["parameter"][(tests["finding"] == NOT_SHOWN) & (tests["comparison"] != ALL)]
-        for ridge in dict.fromkeys(filter(None, map(modelled.fit.traded.get, unbounded))):
-            yield f"{ridge} Changes that cancel would go unseen, so “{NOT_SHOWN}” has no interval there."
+    unbounded = tests[(tests["finding"] == NOT_SHOWN) & (tests["comparison"] != ALL) & tests["effect"].isna()]
+    if len(unbounded):
+        yield (
+            f"“{NOT_SHOWN}” has no interval for {listed(unbounded['parameter'].unique())}: changes that "
+            "cancel in a combination of parameters would go unseen."
+        )

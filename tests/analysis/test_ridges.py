@@ -82,6 +82,11 @@ def test_groups_that_differ_only_across_a_ridge_are_not_called_alike(effect, fin
     assert tests["finding"][0] == finding and not tests["discriminates"].any()
 
 
+def test_no_interval_rules_out_changes_that_cancel():
+    assert list(compared(cohort(SUM, effect=(1, -1, 0)))["effect_low"].isna()) == [True, True, False]
+    assert compared(cohort(BOTH, effect=(0, 0, 0)))["effect_low"].notna().all()
+
+
 def test_the_page_says_so_too():
     page = result_page(cohort(SUM))
     assert "a trades off with b" in opening(page) and "Nothing differs" not in opening(page)
@@ -153,7 +158,7 @@ def test_a_sheet_does_not_blame_one_parameter_of_a_ridge():
 def test_a_sheet_that_finds_nothing_names_an_estimate_with_no_usual_range(monkeypatch):
     result = study(np.eye(3), SDS, {"control": (12, [0, 0, 0]), "ill": (12, [0, 0, 0])})
     assert "no usual range" not in sheets(result_page(result))["c0"]
-    ranges = dict.fromkeys("bc", np.array([-9.0, 9.0]))  # as on a ridge, in a study that allows for age
+    ranges = dict.fromkeys("bc", np.array([-9.0, 9.0]))  # as where the peers say little of a
     monkeypatch.setattr("hpc_abc.analysis.usual.Usual._ranges", lambda self, case: ranges)
     assert "There is no usual range for a, so" in sheets(result_page(result))["c0"]
 

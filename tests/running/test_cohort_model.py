@@ -76,6 +76,7 @@ def ridge_study(folder, ill):
         },
         observed,
         groups={name: ["control", "ill"][i // 12] for i, name in enumerate(observed)},
+        covariates={name: {"age": 30 + 7 * i % 40} for i, name in enumerate(observed)},
         noise=0.3,
         particles=200,
         batched=True,
@@ -89,14 +90,14 @@ def test_no_interval_rules_out_changes_that_cancel_along_a_ridge(tmp_path):
     posteriors, modelled = Posteriors.of(study), ask(Pool(), study, Question())
     tests = group_tests(posteriors, modelled)
     assert list(tests["effect_low"].isna()) == [True, True, False]
-    assert "combination of share and volume" in " ".join(comparison_notes(tests, modelled))
+    assert "no interval for share and volume" in " ".join(comparison_notes(tests, modelled))
     assert next(findings(tests[:2], posteriors, modelled)).startswith("No difference is shown")
 
 
 def test_no_population_is_placed_along_a_ridge(tmp_path):
     """The emulators' errors would put the shares near their prior's edge."""
     study = ridge_study(tmp_path, [0.32, 10, 0.2])
-    fit = ask(Pool(), study, Question()).fit
+    fit = ask(Pool(), study, Question(adjust=("age",))).fit
     people = population_table(fit, ["control"]).set_index("parameter")
     assert list(people["uninformed"]) == list(people["mean"].isna()) == [True, True, False]
     assert people["mean_low"]["rate"] < 0.2 < people["mean_high"]["rate"]
