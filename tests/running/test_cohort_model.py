@@ -58,19 +58,20 @@ def test_a_confounded_condition_gives_its_result_both_ways(tmp_path):
     assert "also adjusted for dose" in done.stderr
 
 
-def ridge_study(folder, ill):
-    """Only share ÷ volume shows."""
+@pytest.fixture(scope="module")
+def ridge(tmp_path_factory):
+    """Only share ÷ volume shows, and the ill have half of both. It gives the study and its cohort model."""
     rng, time = np.random.default_rng(1), np.array([0.5, 1, 2, 4, 8, 12])
 
     def curves(theta, rng):
         return 100 * theta[:, :1] / theta[:, 1:2] * np.exp(-theta[:, 2:] * time)
 
-    truths = rng.lognormal(np.log([[0.8, 10, 0.2]] * 12 + [ill] * 12), 0.08)
+    truths = rng.lognormal(np.log([[0.8, 10, 0.2]] * 12 + [[0.4, 5, 0.2]] * 12), 0.08)
     observed = {f"s{i}": row for i, row in enumerate(rng.normal(curves(truths, rng), 0.3))}
     hpc_abc.infer(
         curves,
         {
-            "share": stats.uniform(0.1, 0.9),
+            "share": stats.lognorm(1, 0, 0.5),
             "volume": stats.lognorm(1, 0, 10),
             "rate": stats.lognorm(0.7, 0, 0.2),
         },
@@ -80,24 +81,22 @@ def ridge_study(folder, ill):
         noise=0.3,
         particles=200,
         batched=True,
-        out=(store := folder / "store.h5"),
+        out=(store := tmp_path_factory.mktemp("ridge") / "store.h5"),
     )
-    return hpc_abc.load(store)
+    study = hpc_abc.load(store)
+    return study, ask(Pool(), study, Question(adjust=("age",)))
 
 
-def test_no_interval_rules_out_changes_that_cancel_along_a_ridge(tmp_path):
-    study = ridge_study(tmp_path, [0.2, 2.5, 0.2])
-    posteriors, modelled = Posteriors.of(study), ask(Pool(), study, Question())
+def test_no_interval_rules_out_changes_that_cancel_along_a_ridge(ridge):
+    posteriors, modelled = Posteriors.of(ridge[0]), ridge[1]
     tests = group_tests(posteriors, modelled)
     assert list(tests["effect_low"].isna()) == [True, True, False]
     assert "no interval for share and volume" in " ".join(comparison_notes(tests, modelled))
     assert next(findings(tests[:2], posteriors, modelled)).startswith("No difference is shown")
 
 
-def test_no_population_is_placed_along_a_ridge(tmp_path):
-    """The emulators' errors would put the shares near their prior's edge."""
-    study = ridge_study(tmp_path, [0.32, 10, 0.2])
-    fit = ask(Pool(), study, Question(adjust=("age",))).fit
+def test_no_population_is_placed_along_a_ridge(ridge, monkeypatch):
+    study, fit = ridge[0], ridge[1].fit
     people = population_table(fit, ["control"]).set_index("parameter")
     assert list(people["uninformed"]) == list(people["mean"].isna()) == [True, True, False]
     assert people["mean_low"]["rate"] < 0.2 < people["mean_high"]["rate"]
@@ -105,6 +104,7 @@ def test_no_population_is_placed_along_a_ridge(tmp_path):
     _, volume, _ = Usual(Posteriors.of(study), fit).standings(study["s0"], list(study.model.parameters))
     assert volume.usual[0] < 10 < volume.usual[1]  # from the peers' own posteriors
 
+    monkeypatch.setattr("hpc_abc.running.sample_size.ask", Mock(return_value=ridge[1]))  # spares a fit
     with pytest.raises(InputError, match=r"study cannot place\. .* only a combination of share and volume"):
         sample_sizes(Pool(), study, planning.Question(), Sizing(name="share", effect=0.1))
     assert len(sample_sizes(Pool(), study, planning.Question(), Sizing(name="rate", effect=1.1))[0])
