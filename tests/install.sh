@@ -51,7 +51,7 @@ cell_model() {
     block cell-models toml 1 >cells.toml
     block cell-models csv 1 >drugs.csv
     block cell-models sh 1 | bash -e >cells.txt
-    grep -q 'cell.s_CaL for V20.*APD90 lengthens' <(tr -s ' \n' ' ' <cells.txt)
+    grep -q 'cell.s_CaL (L-type calcium current) for V20.*APD90 lengthens' <(tr -s ' \n' ' ' <cells.txt)
     grep -q 'Without a drug' trial.html
     grep -q 'Which parameters drive' cells.html
 }
