@@ -1,6 +1,7 @@
 """Is a case unusual? Its measurements and estimates, beside what is usual in a study's reference group."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -187,14 +188,19 @@ class Usual:
             ranges |= {name: ends for name, ends in self._peer_ranges(case).items() if name in fit.traded}
         return ranges
 
+    @cached_property
+    def _member_quantities(self) -> dict[int, np.ndarray]:
+        """Of those who can be peers, by their place in the study. Every sheet needs them."""
+        known = [i for i in self._members if not self.obstacle(self._cases[i])]
+        return dict(zip(known, self._quantities.columns([self._cases[i] for i in known]), strict=True))
+
     def _peer_ranges(self, case: Case) -> dict[str, np.ndarray]:
         """From their posteriors: the spread between them at the case's quantities, and that within each."""
         study, peers = self._study, np.compress(self._peers(case), self._members)
         if len(peers) < FEWEST:
             return {}
-        columns = self._quantities.columns([case, *(self._cases[i] for i in peers)])
-        within = study.variances[peers].mean(axis=0)
-        ends = Spread.regressed(study.means[peers], columns[1:] - columns[0], within).ends()
+        offsets = np.array([self._member_quantities[i] for i in peers]) - self._quantities.columns([case])
+        ends = Spread.regressed(study.means[peers], offsets, study.variances[peers].mean(axis=0)).ends()
         ends = np.where(study.vague(peers), np.nan, from_coordinates(ends, study.logarithmic))
         return dict(zip(study.parameters, ends.T, strict=True))
 
