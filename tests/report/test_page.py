@@ -79,6 +79,18 @@ def test_a_pair_that_differs_is_named_though_all_groups_do_not(monkeypatch, tmp_
     assert ("Nothing differs clearly" in words) == (pairs > 0.05) and "The published test disagrees" in words
     is_named = bool(re.search(r"about \S+ times as high in c as in healthy", words))
     assert is_named == (pairs < 0.05)
+    assert "number of pairs" not in words  # their p allows for it
+
+
+@pytest.mark.parametrize("overall", [0.2, 0.001])
+def test_the_published_test_says_when_a_difference_shows_only_in_pairs(monkeypatch, tmp_path, overall):
+    def chosen_p(estimates, groups):
+        p = np.append(np.ones(6), (overall if len(set(groups)) == 3 else 0.01) / 7)
+        return np.ones(7), p
+
+    monkeypatch.setattr("hpc_abc.analysis.groups.kruskal_wallis", chosen_p)
+    words = opening(page_of(made_up_study({"healthy": 6, "b": 6, "c": 6}, protocol="paper"), tmp_path))
+    assert ("number of pairs" in words) == ("(vNAP) may be about" in words) == (overall > 0.05)
 
 
 def test_a_difference_between_two_of_many_groups_is_drawn_under_names_that_differ(monkeypatch, tmp_path):
