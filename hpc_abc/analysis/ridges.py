@@ -41,6 +41,7 @@ def _ridge_covariance(within: np.ndarray, between: np.ndarray, freedom: int, bli
     if freedom <= size:
         return np.zeros_like(within)
     by_luck = LUCK * (1 - np.sqrt(size / freedom)) ** 2
+    # Whitened by hand, as SciPy's generalised `eigh` would add a slow import to every `diagnose`.
     root = np.linalg.cholesky(within + 1e-9 * np.eye(size))  # the shares of a whole lie in a plane
     whiten = np.linalg.inv(root)
     scatter, directions = np.linalg.eigh(whiten @ (between + 1e-9 * np.eye(size)) @ whiten.T)
